@@ -1,0 +1,2 @@
+//! rewire.
+fn main() {}
