@@ -1,1 +1,6 @@
 //! rewire.
+
+mod config;
+mod object;
+
+pub use object::{Key, KeyError};

@@ -1,0 +1,1 @@
+../../../guest-sdk/src/text/duration.rs

@@ -1,0 +1,116 @@
+//! The namespace and name by which caches and queues know an object.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+/// The longest namespace and name together, in bytes. No object has a longer one: etcd would not store it.
+const MAX_LENGTH: usize = 4096;
+
+/// What to reconcile: a name, and a namespace unless the kind has none. The object need not exist.
+///
+/// ```
+/// let key: kube_rewire::Key = "team-a/baseline".parse()?;
+/// assert_eq!((key.namespace(), key.name()), (Some("team-a"), "baseline"));
+/// # Ok::<(), kube_rewire::KeyError>(())
+/// ```
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key(Arc<str>);
+
+/// Why a namespace and a name are not a [`Key`].
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum KeyError {
+    /// The name is empty.
+    #[error("the name is empty")]
+    Empty,
+    /// The name or the namespace holds a slash.
+    #[error("{0:?} holds a slash, which no name or namespace may")]
+    Slash(String),
+    /// The key is longer than any object's.
+    #[error("a namespace and a name are together at most {MAX_LENGTH} bytes long")]
+    Long,
+}
+
+impl Key {
+    /// Makes a key. An empty namespace is the same as none.
+    pub fn new(namespace: Option<&str>, name: &str) -> Result<Self, KeyError> {
+        let namespace = namespace.unwrap_or_default();
+        if name.is_empty() {
+            Err(KeyError::Empty)
+        } else if namespace.len() + name.len() > MAX_LENGTH {
+            Err(KeyError::Long)
+        } else if let Some(part) = [namespace, name].into_iter().find(|part| part.contains('/')) {
+            Err(KeyError::Slash(part.to_owned()))
+        } else if namespace.is_empty() {
+            Ok(Self(name.into()))
+        } else {
+            Ok(Self([namespace, "/", name].concat().into()))
+        }
+    }
+
+    /// The namespace, if there is one.
+    pub fn namespace(&self) -> Option<&str> {
+        self.parts().0
+    }
+
+    /// The name.
+    pub fn name(&self) -> &str {
+        self.parts().1
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn parts(&self) -> (Option<&str>, &str) {
+        self.0.split_once('/').map_or((None, &self.0), |(namespace, name)| (Some(namespace), name))
+    }
+}
+
+impl FromStr for Key {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        match text.split_once('/') {
+            Some((namespace, name)) => Self::new(Some(namespace), name),
+            None => Self::new(None, text),
+        }
+    }
+}
+
+impl Ord for Key {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.parts().cmp(&other.parts())
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// As the two members `namespace`, which may be null, and `name`.
+impl serde::Serialize for Key {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeStruct;
+        let mut key = serializer.serialize_struct("Key", 2)?;
+        key.serialize_field("namespace", &self.namespace())?;
+        key.serialize_field("name", self.name())?;
+        key.end()
+    }
+}

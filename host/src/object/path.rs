@@ -1,0 +1,149 @@
+//! RFC 6901 pointers into raw JSON, where a `*` segment stands for every element or member.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::json::{self, Children};
+
+/// The longest path, in bytes.
+const MAX_LENGTH: usize = 1024;
+
+/// A path that is known to be well formed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Path(Box<str>);
+
+/// Why a text is not a path.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PathError {
+    #[error("the path {0:?} must be empty or start with a slash, as /spec/replicas does")]
+    Relative(String),
+    #[error("in the path {0:?}, a ~ must be followed by 0 (for ~) or 1 (for /)")]
+    Escape(String),
+    #[error("the path {0:?} must name one value, so it cannot hold a *")]
+    Wildcard(String),
+    #[error("a path is at most {MAX_LENGTH} bytes long")]
+    Long,
+}
+
+impl Path {
+    /// Parses a path that may hold `*`.
+    pub fn parse(text: impl Into<String>) -> Result<Self, PathError> {
+        let text = text.into();
+        if text.len() > MAX_LENGTH {
+            Err(PathError::Long)
+        } else if !text.is_empty() && !text.starts_with('/') {
+            Err(PathError::Relative(text))
+        } else if text.split('~').skip(1).any(|rest| !rest.starts_with(['0', '1'])) {
+            Err(PathError::Escape(text))
+        } else {
+            Ok(Self(text.into()))
+        }
+    }
+
+    /// Parses a path to one value.
+    pub fn parse_exact(text: impl Into<String>) -> Result<Self, PathError> {
+        let path = Self::parse(text)?;
+        if path.segments().any(|segment| segment == "*") { Err(PathError::Wildcard(path.0.into())) } else { Ok(path) }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The segments, still escaped.
+    pub fn segments(&self) -> impl Iterator<Item = &str> {
+        self.0.split('/').skip(1)
+    }
+
+    /// Whether whatever `other` names lies at or under this path.
+    pub fn covers(&self, other: &Path) -> bool {
+        let mut inner = other.segments();
+        self.segments().all(|segment| inner.next().is_some_and(|inner| segment == "*" || segment == inner))
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The first segment of a path, and the path that is left.
+pub(super) fn split_first(path: &str) -> Option<(&str, &str)> {
+    let path = path.strip_prefix('/')?;
+    Some(path.split_at(path.find('/').unwrap_or(path.len())))
+}
+
+/// A member's name as a segment.
+pub(super) fn escape(name: &str) -> String {
+    name.replace('~', "~0").replace('/', "~1")
+}
+
+/// What one segment selects among a container's children.
+struct Step<'a> {
+    name: Cow<'a, str>,
+    index: Option<usize>,
+}
+
+impl<'a> Step<'a> {
+    fn new(segment: &'a str) -> Self {
+        let name =
+            if segment.contains('~') { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() };
+        let plain = segment == "0" || !segment.starts_with(['0', '+']);
+        Self { name, index: segment.parse().ok().filter(|_| plain) }
+    }
+
+    fn is_wildcard(&self) -> bool {
+        self.name == "*"
+    }
+
+    fn selects(&self, index: usize, child: &json::Child<'_>) -> bool {
+        self.is_wildcard() || child.name.as_ref().map_or(self.index == Some(index), |name| *name == self.name)
+    }
+}
+
+/// Calls `found` with each value at `path` under the value at `at`, in document order.
+pub(super) fn visit<'a>(text: &'a str, at: usize, path: &str, found: &mut impl FnMut(&'a str)) {
+    let Some((segment, rest)) = split_first(path) else {
+        return json::value_at(text, at).into_iter().for_each(found);
+    };
+    let step = Step::new(segment);
+    let mut children = Children::of(text, at);
+    let mut index = 0;
+    while let Some(child) = children.next() {
+        if step.selects(index, &child) {
+            if rest.is_empty() {
+                children.value_end().and_then(|end| text.get(child.value..end)).into_iter().for_each(&mut *found);
+            } else {
+                visit(text, child.value, rest, found);
+            }
+            if !step.is_wildcard() {
+                return;
+            }
+        }
+        index += 1;
+    }
+}
+
+/// Appends `value` to `out`, less whatever is at any of `paths`.
+pub(super) fn copy_without(value: &str, paths: &[&str], out: &mut String) {
+    let steps: Vec<_> =
+        paths.iter().filter_map(|path| split_first(path)).map(|(s, rest)| (Step::new(s), rest)).collect();
+    let (open, close) = match value.as_bytes().first() {
+        Some(b'{') if !steps.is_empty() => ('{', '}'),
+        Some(b'[') if !steps.is_empty() => ('[', ']'),
+        _ => return out.push_str(value),
+    };
+    out.push(open);
+    let opened = out.len();
+    let mut children = Children::of(value, 0);
+    for (index, (child, inner)) in std::iter::from_fn(|| children.next_whole()).enumerate() {
+        let below: Vec<&str> = steps.iter().filter(|(step, _)| step.selects(index, &child)).map(|s| s.1).collect();
+        if !below.contains(&"") {
+            out.push_str(if out.len() > opened { "," } else { "" });
+            out.push_str(&value[child.start..child.value]);
+            copy_without(inner, &below, out);
+        }
+    }
+    out.push(close);
+}

@@ -1,0 +1,74 @@
+//! Which objects of a kind a watch or a read wants, and how much of each.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::{FieldSelector, Object, Path, Selector};
+
+pub(super) const MANAGED_FIELDS: &str = "/metadata/managedFields";
+
+/// Watches and reads whose resources are equal share one informer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub api_version: String,
+    pub kind: String,
+    /// Empty means all. A kind without namespaces ignores it.
+    pub namespaces: BTreeSet<String>,
+    pub labels: Selector,
+    pub fields: FieldSelector,
+    pub metadata_only: bool,
+    /// Removed before caching. They may hold `*`.
+    pub drop: BTreeSet<Path>,
+}
+
+/// Whether a kind's objects live in namespaces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub enum Scope {
+    #[default]
+    Namespaced,
+    Cluster,
+}
+
+impl Resource {
+    /// Every object of a kind, less its `managedFields`.
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self {
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+            namespaces: BTreeSet::new(),
+            labels: Selector::default(),
+            fields: FieldSelector::default(),
+            metadata_only: false,
+            drop: Path::parse(MANAGED_FIELDS).into_iter().collect(),
+        }
+    }
+
+    pub fn is(&self, api_version: &str, kind: &str) -> bool {
+        self.kind == kind && self.api_version == api_version
+    }
+
+    pub fn covers_namespace(&self, namespace: Option<&str>) -> bool {
+        namespace.is_none_or(|namespace| self.namespaces.is_empty() || self.namespaces.contains(namespace))
+    }
+
+    /// Whether the server would send `object`, which is whole and of this kind.
+    pub fn selects(&self, object: &Object) -> bool {
+        self.covers_namespace(object.key().namespace())
+            && self.labels.matches(|key| object.label(key))
+            && self.fields.matches(object)
+    }
+}
+
+/// The kind, and whatever narrows it.
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.kind, self.api_version)?;
+        if !self.namespaces.is_empty() {
+            write!(f, " in {}", Vec::from_iter(self.namespaces.iter().map(String::as_str)).join(","))?;
+        }
+        for selector in [self.labels.to_string(), self.fields.to_string()].iter().filter(|s| !s.is_empty()) {
+            write!(f, " with {selector}")?;
+        }
+        f.write_str(if self.metadata_only { ", metadata only" } else { "" })
+    }
+}
