@@ -1,0 +1,17 @@
+# Ties the Policies and PolicySets in `subjects` to the Placement or PlacementRule in `placementRef`.
+# A stand-in for the demo and the tests: it has the names of the real kind, and accepts any fields.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: placementbindings.policy.open-cluster-management.io
+spec:
+  group: policy.open-cluster-management.io
+  scope: Namespaced
+  names: {kind: PlacementBinding, plural: placementbindings}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}

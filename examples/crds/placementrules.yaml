@@ -1,0 +1,17 @@
+# The older way to choose clusters.
+# A stand-in for the demo and the tests: it has the names of the real kind, and accepts any fields.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: placementrules.apps.open-cluster-management.io
+spec:
+  group: apps.open-cluster-management.io
+  scope: Namespaced
+  names: {kind: PlacementRule, plural: placementrules}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
