@@ -1,2 +1,45 @@
-//! rewire.
-fn main() {}
+//! The project's tasks, run as `cargo xtask TASK`.
+
+mod cargo;
+mod checks;
+mod cluster;
+mod demo;
+mod toolchain;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  demo             show what edits wake, on a real API server
+  test [FILTER…]   set up what is missing and run every test
+  soak             run the long tests at their full size
+  lint             run rustfmt and clippy
+  cluster          leave a control plane running, and print the path of its kubeconfig
+  cluster stop     stop it";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["demo"] => demo::run(),
+        ["test", ref filters @ ..] => checks::test(filters),
+        ["soak"] => checks::soak(),
+        ["lint"] => checks::lint(),
+        ["cluster"] => cluster::start(),
+        ["cluster", "stop"] => cluster::stop(),
+        ["cluster", cluster::KEEP] => cluster::keep(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    if let Err(error) = outcome {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
