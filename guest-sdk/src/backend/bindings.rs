@@ -1,0 +1,28 @@
+//! The generated bindings. Each role has a world of its own, and the linker merges those that a plugin
+//! exports, so a component declares no interface that it lacks.
+
+#![allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+pub mod base {
+    wit_bindgen::generate!({ path: "wit", world: "base", pub_export_macro: true });
+}
+
+pub mod predicate {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package rewire:predicate-role; world filters { export rewire:plugin/predicate@1.0.0; }",
+        with: { "rewire:plugin/types@1.0.0": crate::backend::bindings::base::rewire::plugin::types },
+        generate_all,
+        pub_export_macro: true,
+    });
+}
+
+pub mod mapper {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package rewire:mapper-role; world maps { export rewire:plugin/mapper@1.0.0; }",
+        with: { "rewire:plugin/types@1.0.0": crate::backend::bindings::base::rewire::plugin::types },
+        generate_all,
+        pub_export_macro: true,
+    });
+}

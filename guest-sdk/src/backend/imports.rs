@@ -1,0 +1,52 @@
+//! The host's functions, in the SDK's own types.
+
+use super::bindings::base::rewire::plugin::{cache, log, types};
+use crate::cache::Refusal;
+use crate::log::Level;
+use crate::{CacheErrorKind, EventKind, Query};
+
+pub(crate) type Event = types::Event;
+pub(crate) type Object = types::Object;
+
+pub(crate) fn event_kind(event: &Event) -> EventKind {
+    match event.kind() {
+        types::EventKind::Create => EventKind::Create,
+        types::EventKind::Update => EventKind::Update,
+        types::EventKind::Delete => EventKind::Delete,
+        types::EventKind::Generic => EventKind::Generic,
+    }
+}
+
+pub(crate) fn get(
+    api_version: &str,
+    kind: &str,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Option<Object>, Refusal> {
+    cache::get(api_version, kind, namespace, name).map_err(refusal)
+}
+
+pub(crate) fn find(query: &Query<'_>) -> Result<Vec<Object>, Refusal> {
+    cache::find(query.api_version, query.kind, query.namespace, query.labels, &query.fields).map_err(refusal)
+}
+
+fn refusal(error: cache::Error) -> Refusal {
+    match error {
+        cache::Error::NotGranted => (CacheErrorKind::NotGranted, String::new()),
+        cache::Error::KindMissing => (CacheErrorKind::KindMissing, String::new()),
+        cache::Error::Unavailable => (CacheErrorKind::Unavailable, String::new()),
+        cache::Error::Invalid(detail) => (CacheErrorKind::Invalid, detail),
+        cache::Error::Other(detail) => (CacheErrorKind::Other, detail),
+    }
+}
+
+pub(crate) fn log(level: Level, message: &str) {
+    let level = match level {
+        Level::Trace => log::Level::Trace,
+        Level::Debug => log::Level::Debug,
+        Level::Info => log::Level::Info,
+        Level::Warn => log::Level::Warn,
+        Level::Error => log::Level::Error,
+    };
+    log::log(level, message);
+}

@@ -1,0 +1,140 @@
+//! The contract's `cache` and `setup`: a watch's grants, the objects behind them, and loading a plugin.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Loaded;
+use super::document::Document;
+use crate::cache::Refusal;
+use crate::text::path::{self, Stars};
+use crate::{CacheErrorKind, Mapper, Predicate, Query, Result, Selector};
+
+/// What a plugin runs in: the watch's `reads`, and the cached objects. A new one grants nothing.
+///
+/// ```
+/// # use kube_rewire_sdk::testing::{Host, yaml};
+/// let host = Host::new()
+///     .grant("v1", "Namespace")
+///     .grant_in("v1", "Secret", &["team-a"])
+///     .object(yaml("{apiVersion: v1, kind: Namespace, metadata: {name: team-a}}"));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Host {
+    /// By apiVersion and kind.
+    kinds: BTreeMap<(String, String), Cached>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Cached {
+    granted: bool,
+    /// Empty means all.
+    namespaces: Vec<String>,
+    failure: Option<CacheErrorKind>,
+    objects: BTreeMap<(Option<String>, String), Document>,
+}
+
+impl Host {
+    /// A host with no grants and no objects.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Grants a kind in every namespace.
+    pub fn grant(self, api_version: &str, kind: &str) -> Self {
+        self.grant_in(api_version, kind, &[])
+    }
+
+    /// Grants a kind in these namespaces only. An empty list means all.
+    pub fn grant_in(mut self, api_version: &str, kind: &str, namespaces: &[&str]) -> Self {
+        let cached = self.cached(api_version, kind);
+        cached.granted = true;
+        cached.namespaces = namespaces.iter().map(|&namespace| namespace.to_owned()).collect();
+        self
+    }
+
+    /// Makes every granted read of a kind fail in this way.
+    pub fn failing(mut self, api_version: &str, kind: &str, failure: CacheErrorKind) -> Self {
+        self.cached(api_version, kind).failure = Some(failure);
+        self
+    }
+
+    /// Caches an object under its `apiVersion` and `kind`, in place of any of its name. Reading it takes a grant.
+    pub fn object(mut self, object: Value) -> Self {
+        let object = Document::new(object);
+        self.cached(&object.api_version(), &object.kind()).objects.insert((object.namespace(), object.name()), object);
+        self
+    }
+
+    /// Configures a predicate. The error is the one that would reject the configuration.
+    pub fn predicate<T: Predicate>(&self, settings: Value) -> Result<Loaded<T>> {
+        Loaded::new(self, &settings, T::validate)
+    }
+
+    /// Configures a mapper. The error is the one that would reject the configuration.
+    pub fn mapper<T: Mapper>(&self, settings: Value) -> Result<Loaded<T>> {
+        Loaded::new(self, &settings, T::validate)
+    }
+
+    /// The host as a plugin sees it while it is configured: nothing has synced.
+    pub(super) fn unsynced(&self) -> Self {
+        let mut host = self.clone();
+        host.kinds.values_mut().for_each(|cached| cached.failure = Some(CacheErrorKind::Unavailable));
+        host
+    }
+
+    pub(super) fn get(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Document>, Refusal> {
+        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        let mut objects = self.readable(api_version, kind, namespace)?;
+        Ok(objects.find(|object| object.namespace().as_deref() == namespace && object.name() == name).cloned())
+    }
+
+    pub(super) fn find(&self, query: &Query<'_>) -> Result<Vec<Document>, Refusal> {
+        let namespace = query.namespace.filter(|namespace| !namespace.is_empty());
+        let objects = self.readable(query.api_version, query.kind, namespace)?;
+        let invalid = |detail: String| (CacheErrorKind::Invalid, detail);
+        let selector =
+            query.labels.unwrap_or_default().parse::<Selector>().map_err(|error| invalid(error.to_string()))?;
+        query.fields.iter().try_for_each(|(path, _)| path::check(path, Stars::Allowed)).map_err(invalid)?;
+        Ok(objects
+            .filter(|object| namespace.is_none() || object.namespace().as_deref() == namespace)
+            .filter(|object| selector.matches(|key| object.label(key)))
+            .filter(|object| query.fields.iter().all(|(path, value)| object.strings(path).contains(value)))
+            .cloned()
+            .collect())
+    }
+
+    /// Every granted object of a kind, if a read of `namespace` would be answered.
+    fn readable(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+    ) -> Result<impl Iterator<Item = &Document>, Refusal> {
+        let cached = self.kinds.get(&(api_version.to_owned(), kind.to_owned()));
+        let cached =
+            cached.filter(|cached| cached.grants(namespace)).ok_or((CacheErrorKind::NotGranted, String::new()))?;
+        match cached.failure {
+            Some(failure) => Err((failure, "the test made this read fail".to_owned())),
+            None => Ok(cached.objects.values().filter(|object| cached.grants(object.namespace().as_deref()))),
+        }
+    }
+
+    fn cached(&mut self, api_version: &str, kind: &str) -> &mut Cached {
+        self.kinds.entry((api_version.to_owned(), kind.to_owned())).or_default()
+    }
+}
+
+impl Cached {
+    fn grants(&self, namespace: Option<&str>) -> bool {
+        let listed = |namespace| self.namespaces.iter().any(|granted| granted == namespace);
+        self.granted && (self.namespaces.is_empty() || namespace.is_none_or(listed))
+    }
+}

@@ -1,0 +1,71 @@
+//! A configured plugin, called as the host would call it.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Host, TestEvent, call};
+use crate::plugin::{self, Check};
+use crate::request::is_key;
+use crate::{Error, Event, Mapper, Predicate, Request, Result};
+
+const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// A plugin that [`Host::predicate`] or [`Host::mapper`] has configured.
+pub struct Loaded<T> {
+    plugin: T,
+    host: Host,
+    logs: RefCell<Vec<String>>,
+}
+
+impl<T: DeserializeOwned> Loaded<T> {
+    pub(super) fn new(host: &Host, settings: &Value, check: Check<T>) -> Result<Self> {
+        let logs = RefCell::default();
+        let plugin =
+            call::run(&host.unsynced(), &logs, || plugin::configure(settings.to_string().as_bytes(), &[check]))?;
+        Ok(Self { plugin, host: host.clone(), logs })
+    }
+
+    /// Every line that the plugin has logged, as `level: message`.
+    pub fn logs(&self) -> Vec<String> {
+        self.logs.borrow().clone()
+    }
+}
+
+impl<T: Predicate> Loaded<T> {
+    /// Whether the event passes.
+    pub fn filter(&self, event: &TestEvent) -> Result<bool> {
+        call::run(&self.host, &self.logs, || self.plugin.filter(&Event::new(event)))
+    }
+}
+
+impl<T: Mapper> Loaded<T> {
+    /// The requests as the host takes them, sorted and without repeats. One that cannot be a key is an error.
+    pub fn requests(&self, event: &TestEvent) -> Result<Vec<Request>> {
+        let mut requests = call::run(&self.host, &self.logs, || self.plugin.requests(&Event::new(event)))?;
+        for request in &mut requests {
+            request.namespace.take_if(|namespace| namespace.is_empty());
+            request.after = Duration::from_millis(request.after_millis()).min(YEAR);
+            if !is_key(&request.name) || !request.namespace.as_deref().is_none_or(is_key) {
+                return Err(Error::new(format!("the request \"{request}\" is not a key")));
+            }
+        }
+        requests.sort();
+        requests.dedup();
+        Ok(requests)
+    }
+
+    /// The keys of [`requests`](Self::requests), as `namespace/name` or `name`.
+    pub fn keys(&self, event: &TestEvent) -> Result<Vec<String>> {
+        Ok(self.requests(event)?.iter().map(Request::to_string).collect())
+    }
+}
+
+impl<T> fmt::Debug for Loaded<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Loaded<{}>", std::any::type_name::<T>())
+    }
+}
