@@ -4,6 +4,7 @@ mod cargo;
 mod checks;
 mod cluster;
 mod demo;
+mod plugins;
 mod toolchain;
 
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ Usage: cargo xtask TASK
   test [FILTER…]   set up what is missing and run every test
   soak             run the long tests at their full size
   lint             run rustfmt and clippy
+  plugins          rebuild the bundled plugins
   cluster          leave a control plane running, and print the path of its kubeconfig
   cluster stop     stop it";
 
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
         ["test", ref filters @ ..] => checks::test(filters),
         ["soak"] => checks::soak(),
         ["lint"] => checks::lint(),
+        ["plugins"] => plugins::run(),
         ["cluster"] => cluster::start(),
         ["cluster", "stop"] => cluster::stop(),
         ["cluster", cluster::KEEP] => cluster::keep(),

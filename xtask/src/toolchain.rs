@@ -8,7 +8,8 @@ use rewire_harness::repository;
 
 use crate::cargo;
 
-const WASM_TARGET: &str = "wasm32-wasip2";
+/// What plugins are built for.
+pub const WASM_TARGET: &str = "wasm32-wasip2";
 
 /// Makes sure that `cargo fmt` and `cargo clippy` work.
 pub fn ensure_linters() -> Result<()> {

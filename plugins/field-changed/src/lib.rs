@@ -1,0 +1,28 @@
+//! Passes updates that change any of the given paths.
+
+use kube_rewire_sdk::prelude::*;
+use kube_rewire_sdk::settings::FieldPath;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FieldChanged {
+    paths: Vec<FieldPath>,
+    #[serde(default)]
+    strict: bool,
+}
+
+impl Predicate for FieldChanged {
+    fn filter(&self, event: &Event) -> Result<bool> {
+        let changed = self.paths.iter().any(|path| event.changed(path));
+        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion()))
+    }
+
+    fn validate(&self, _: &Grants) -> Result<()> {
+        if self.paths.is_empty() {
+            return Err(Error::new("setting paths: give at least one, such as /spec/replicas"));
+        }
+        Ok(())
+    }
+}
+
+kube_rewire_sdk::export!(predicate: FieldChanged);

@@ -1,0 +1,18 @@
+//! Requests the names at a path in the old and the new object.
+
+use kube_rewire_sdk::prelude::*;
+use kube_rewire_sdk::settings::WildPath;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FieldRef {
+    path: WildPath,
+}
+
+impl Mapper for FieldRef {
+    fn requests(&self, event: &Event) -> Result<Vec<Request>> {
+        Ok(event.objects().flat_map(|object| object.siblings(object.strings(&self.path))).collect())
+    }
+}
+
+kube_rewire_sdk::export!(mapper: FieldRef);

@@ -1,0 +1,23 @@
+//! Passes updates that change metadata.generation.
+
+use kube_rewire_sdk::prelude::*;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GenerationChanged {
+    #[serde(default)]
+    strict: bool,
+}
+
+impl Predicate for GenerationChanged {
+    fn filter(&self, event: &Event) -> Result<bool> {
+        // The host keeps the generation parsed, while `changed` would have to find it in the object's text.
+        let Some(old) = event.old() else { return Ok(true) };
+        let generation = event.object().generation();
+        // controller-runtime reads an absent generation as 0.
+        let changed = generation.unwrap_or(0) != old.generation().unwrap_or(0);
+        Ok(changed || !self.strict && (generation.is_none() || event.is_resync() || event.starts_deletion()))
+    }
+}
+
+kube_rewire_sdk::export!(predicate: GenerationChanged);

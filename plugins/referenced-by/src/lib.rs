@@ -1,0 +1,31 @@
+//! Requests the objects of a kind that hold this object's name at a path.
+
+use kube_rewire_sdk::CacheErrorKind;
+use kube_rewire_sdk::prelude::*;
+use kube_rewire_sdk::settings::{ApiVersion, Kind, WildPath};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct ReferencedBy {
+    api_version: ApiVersion,
+    kind: Kind,
+    path: WildPath,
+}
+
+impl Mapper for ReferencedBy {
+    fn requests(&self, event: &Event) -> Result<Vec<Request>> {
+        let (namespace, name) = (event.object().namespace(), event.object().name());
+        let query = Query::new(&self.api_version, &self.kind).namespace(namespace.as_deref()).field(&self.path, name);
+        match event.cache().find(&query) {
+            // A kind that is not served has no objects, and the host sweeps when it comes.
+            Err(error) if error.kind() == CacheErrorKind::KindMissing => Ok(Vec::new()),
+            found => Ok(found?.iter().map(Object::request).collect()),
+        }
+    }
+
+    fn validate(&self, grants: &Grants) -> Result<()> {
+        grants.require(&self.api_version, &self.kind)
+    }
+}
+
+kube_rewire_sdk::export!(mapper: ReferencedBy);
