@@ -1,0 +1,133 @@
+//! Reads and writes objects as the cluster's admin.
+
+use futures::{StreamExt, stream};
+use http::Method;
+use http::header::CONTENT_TYPE;
+use rewire_harness::ControlPlane;
+use serde_json::{Value, json};
+
+use crate::kinds::{CRD, Kind};
+use crate::wait::PATIENCE;
+use crate::{RUNTIME, eventually, merged};
+
+const PARALLEL_WRITES: usize = 8;
+
+/// A client for the objects of one namespace, and for those that have none.
+#[derive(Clone)]
+pub struct Api {
+    client: reqwest::Client,
+    url: String,
+    token: String,
+    namespace: String,
+}
+
+/// An HTTP client that trusts the control plane and goes straight to it.
+pub(crate) fn client_for(plane: &ControlPlane) -> reqwest::Client {
+    let authority = reqwest::Certificate::from_pem(&std::fs::read(plane.authority()).unwrap()).unwrap();
+    let _runtime = RUNTIME.enter();
+    reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap()
+}
+
+impl Api {
+    pub(crate) fn new(plane: &ControlPlane, namespace: &str) -> Self {
+        let token = plane.admin().token.clone();
+        Self { client: client_for(plane), url: plane.url(), token, namespace: namespace.to_owned() }
+    }
+
+    /// The namespace's name.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Creates an object with these fields, and returns it as it is stored.
+    #[track_caller]
+    pub fn create(&self, kind: Kind, name: &str, fields: Value) -> Value {
+        RUNTIME.block_on(self.post(kind, name, fields)).unwrap()
+    }
+
+    /// Creates an object with the same fields under each name.
+    #[track_caller]
+    pub fn create_all(&self, kind: Kind, names: &[String], fields: &Value) {
+        let writes = stream::iter(names).map(|name| self.post(kind, name, fields.clone()));
+        let results = writes.buffer_unordered(PARALLEL_WRITES).map(|result| result.map(drop));
+        RUNTIME.block_on(results.collect::<Vec<_>>()).into_iter().collect::<Result<(), _>>().unwrap();
+    }
+
+    /// Reads an object.
+    #[track_caller]
+    pub fn get(&self, kind: Kind, name: &str) -> Value {
+        self.call(Method::GET, kind, name, None).unwrap()
+    }
+
+    /// Applies a merge patch, and returns the object.
+    #[track_caller]
+    pub fn patch(&self, kind: Kind, name: &str, patch: Value) -> Value {
+        self.call(Method::PATCH, kind, name, Some(patch)).unwrap()
+    }
+
+    /// Applies a merge patch to the status, and returns the object.
+    #[track_caller]
+    pub fn patch_status(&self, kind: Kind, name: &str, status: Value) -> Value {
+        self.patch(kind, &format!("{name}/status"), json!({"status": status}))
+    }
+
+    /// Deletes an object, or starts to if it has a finalizer.
+    #[track_caller]
+    pub fn delete(&self, kind: Kind, name: &str) {
+        self.call(Method::DELETE, kind, name, None).unwrap();
+    }
+
+    /// Installs a CRD that takes any fields, and waits until it is served.
+    #[track_caller]
+    pub fn define(&self, kind: Kind) {
+        let (group, version) = kind.api_version.split_once('/').expect("a custom kind has a group");
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let spec = json!({
+            "group": group,
+            "scope": if kind.namespaced { "Namespaced" } else { "Cluster" },
+            "names": {"kind": kind.name, "plural": kind.plural},
+            "versions": [
+                {"name": version, "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema},
+            ],
+        });
+        self.create(CRD, &crd_name(kind), json!({"spec": spec}));
+        eventually(|| RUNTIME.block_on(self.send(Method::GET, kind.collection(&self.namespace), None)));
+    }
+
+    /// Removes a CRD with its objects, and waits until it is gone.
+    #[track_caller]
+    pub fn undefine(&self, kind: Kind) {
+        self.delete(CRD, &crd_name(kind));
+        eventually(|| match self.call(Method::GET, CRD, &crd_name(kind), None) {
+            Err(error) if error.starts_with("404") => Ok(()),
+            other => Err(format!("the CRD is not gone: {other:?}")),
+        });
+    }
+
+    fn call(&self, method: Method, kind: Kind, name: &str, body: Option<Value>) -> Result<Value, String> {
+        RUNTIME.block_on(self.send(method, format!("{}/{name}", kind.collection(&self.namespace)), body))
+    }
+
+    async fn post(&self, kind: Kind, name: &str, fields: Value) -> Result<Value, String> {
+        let object = merged(merged(kind.header(), json!({"metadata": {"name": name}})), fields);
+        self.send(Method::POST, kind.collection(&self.namespace), Some(object)).await
+    }
+
+    async fn send(&self, method: Method, path: String, body: Option<Value>) -> Result<Value, String> {
+        let media_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let mut request = self.client.request(method.clone(), format!("{}{path}", self.url));
+        if let Some(body) = body {
+            request = request.header(CONTENT_TYPE, media_type).body(body.to_string());
+        }
+        let failed = |error| format!("{method} {path}: {error:?}");
+        let response = request.bearer_auth(&self.token).timeout(PATIENCE).send().await.map_err(failed)?;
+        match response.status() {
+            status if status.is_success() => response.json().await.map_err(failed),
+            status => Err(format!("{status} for {method} {path}: {}", response.text().await.map_err(failed)?)),
+        }
+    }
+}
+
+fn crd_name(kind: Kind) -> String {
+    format!("{}.{}", kind.plural, kind.group())
+}

@@ -1,0 +1,20 @@
+//! Waits for conditions.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Only a failing test waits this long. It is more than the host's longest backoff, twice over.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `check` gives a value. Its error says what is awaited and what was seen, and ends the test at last.
+#[track_caller]
+pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
+    let start = Instant::now();
+    loop {
+        match check() {
+            Ok(value) => return value,
+            Err(state) if start.elapsed() > PATIENCE => panic!("still, after {PATIENCE:?}: {state}"),
+            Err(_) => thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100))),
+        }
+    }
+}
