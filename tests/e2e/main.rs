@@ -1,0 +1,17 @@
+//! End-to-end tests: the real binary on a real API server. They are one program, so that they link once and share
+//! one control plane.
+
+mod access;
+mod bad_input;
+mod cases;
+mod http;
+mod informers;
+mod mapping;
+mod outages;
+mod process;
+mod queue;
+mod relists;
+mod retries;
+mod soak;
+mod support;
+mod timers;
