@@ -11,7 +11,8 @@ use crate::{Error, Object, Result};
 /// # use kube_rewire_sdk::prelude::*;
 /// fn has_finalizer(object: &Object, wanted: &str) -> Result<bool> {
 ///     let Some(json) = object.json("/metadata/finalizers") else { return Ok(false) };
-///     Ok(json.parse::<Vec<std::borrow::Cow<str>>>()?.iter().any(|name| name == wanted))
+///     // A `&str` borrows from the text, so a string with escapes is an error.
+///     Ok(json.parse::<Vec<&str>>()?.contains(&wanted))
 /// }
 /// ```
 pub struct Json<'a> {

@@ -30,3 +30,6 @@ fn annotations(object: &Object) -> Result<BTreeMap<String, Option<String>>> {
 }
 
 kube_rewire_sdk::export!(predicate: AnnotationsChanged);
+
+#[cfg(test)]
+mod tests;

@@ -22,3 +22,6 @@ impl Predicate for OfKind {
 }
 
 kube_rewire_sdk::export!(predicate: OfKind);
+
+#[cfg(test)]
+mod tests;

@@ -26,3 +26,6 @@ impl Predicate for FieldChanged {
 }
 
 kube_rewire_sdk::export!(predicate: FieldChanged);
+
+#[cfg(test)]
+mod tests;

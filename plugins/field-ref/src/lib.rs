@@ -16,3 +16,6 @@ impl Mapper for FieldRef {
 }
 
 kube_rewire_sdk::export!(mapper: FieldRef);
+
+#[cfg(test)]
+mod tests;

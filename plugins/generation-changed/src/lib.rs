@@ -21,3 +21,6 @@ impl Predicate for GenerationChanged {
 }
 
 kube_rewire_sdk::export!(predicate: GenerationChanged);
+
+#[cfg(test)]
+mod tests;

@@ -20,3 +20,6 @@ impl Predicate for LabelSelector {
 }
 
 kube_rewire_sdk::export!(predicate: LabelSelector);
+
+#[cfg(test)]
+mod tests;

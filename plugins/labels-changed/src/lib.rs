@@ -30,3 +30,6 @@ fn labels(object: &Object) -> Result<BTreeMap<String, Option<String>>> {
 }
 
 kube_rewire_sdk::export!(predicate: LabelsChanged);
+
+#[cfg(test)]
+mod tests;

@@ -20,3 +20,6 @@ impl Predicate for Namespace {
 }
 
 kube_rewire_sdk::export!(predicate: Namespace);
+
+#[cfg(test)]
+mod tests;

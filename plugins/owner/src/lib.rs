@@ -62,3 +62,6 @@ fn group(api_version: &str) -> &str {
 }
 
 kube_rewire_sdk::export!(mapper: Owner);
+
+#[cfg(test)]
+mod tests;

@@ -61,3 +61,6 @@ impl PlacementDecision {
 }
 
 kube_rewire_sdk::export!(mapper: PlacementDecision);
+
+#[cfg(test)]
+mod tests;

@@ -20,12 +20,6 @@ struct PolicySetDiff {}
 #[serde(transparent)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Exclusion {
-    policy_name: Option<String>,
-}
-
 impl Mapper for PolicySetDiff {
     fn requests(&self, event: &Event) -> Result<Vec<Request>> {
         let set = event.object();
@@ -70,11 +64,20 @@ fn changed_exclusions(old: &Object, new: &Object) -> Result<Vec<String>> {
 
 /// Each whole entry beside its `policyName`, sorted by that name.
 fn exclusions(set: &Object) -> Result<Vec<(String, Value)>> {
-    let Some(json) = set.json(EXCLUSIONS) else { return Ok(Vec::new()) };
-    let names = json.parse::<Vec<Exclusion>>()?.into_iter().map(|entry| entry.policy_name.unwrap_or_default());
-    let mut entries: Vec<_> = names.zip(json.parse::<Vec<Value>>()?).collect();
+    let mut entries = Vec::new();
+    for (index, entry) in set.field::<Vec<Value>>(EXCLUSIONS)?.unwrap_or_default().into_iter().enumerate() {
+        let name = match &entry["policyName"] {
+            Value::String(name) => name.clone(),
+            Value::Null if entry.is_object() => String::new(),
+            _ => return Err(Error::new(format!("{set}: {EXCLUSIONS}/{index}/policyName: expected a string"))),
+        };
+        entries.push((name, entry));
+    }
     entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     Ok(entries)
 }
 
 kube_rewire_sdk::export!(mapper: PolicySetDiff);
+
+#[cfg(test)]
+mod tests;

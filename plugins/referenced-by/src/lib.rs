@@ -29,3 +29,6 @@ impl Mapper for ReferencedBy {
 }
 
 kube_rewire_sdk::export!(mapper: ReferencedBy);
+
+#[cfg(test)]
+mod tests;

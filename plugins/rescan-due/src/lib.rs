@@ -66,3 +66,6 @@ impl RescanDue {
 }
 
 kube_rewire_sdk::export!(predicate + mapper: RescanDue);
+
+#[cfg(test)]
+mod tests;

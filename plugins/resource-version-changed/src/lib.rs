@@ -14,3 +14,6 @@ impl Predicate for ResourceVersionChanged {
 }
 
 kube_rewire_sdk::export!(predicate: ResourceVersionChanged);
+
+#[cfg(test)]
+mod tests;

@@ -13,3 +13,6 @@ impl Mapper for Itself {
 }
 
 kube_rewire_sdk::export!(mapper: Itself);
+
+#[cfg(test)]
+mod tests;
