@@ -1,6 +1,7 @@
 //! rewire.
 
 mod config;
+mod document;
 mod object;
 
 pub use object::{Key, KeyError};

@@ -1,0 +1,166 @@
+//! Checks the file's types, and turns them into the model with every default filled in.
+//!
+//! A value that is wrong is reported, and then left out or replaced by its default, so that the checks can go on.
+//! The result is therefore of use only while the report is empty.
+
+mod watch;
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::time::Duration;
+
+use super::field::{Field, Shape};
+use super::report::{Report, unknown};
+use super::{Backoff, Config, Controller, Http, Limits, Origin, Plugin, Reconciler, Role, file, values};
+use crate::document::{Mark, quote};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(60);
+const HTTP_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_WORKERS: usize = 10_000;
+/// The most for `backlog` and `limits.requests`.
+const MAX_COUNT: usize = 1_000_000_000;
+
+pub(super) fn config(root: &Field<file::Config>, origin: &Origin, report: &Report) -> Option<Config> {
+    Resolver { origin, report }.config(root.at, root.get()?)
+}
+
+struct Resolver<'a> {
+    origin: &'a Origin,
+    report: &'a Report,
+}
+
+impl Resolver<'_> {
+    /// Reports a key that the mapping at `at` lacks.
+    fn required<'f, T>(&self, at: Mark, field: &'f Field<T>, key: &str, example: &str) -> &'f Field<T> {
+        if !field.is_stated {
+            self.report.add(at, format!("missing key {key:?}; add it, as in `{key}: {example}`"));
+        }
+        field
+    }
+
+    fn parsed<T, E: Display>(&self, field: &Field<String>, parse: impl Fn(&str) -> Result<T, E>) -> Option<T> {
+        parse(field.get()?).map_err(|error| self.report.add(field.at, error)).ok()
+    }
+
+    fn count(&self, field: &Field<u64>, max: usize) -> Option<usize> {
+        let count = usize::try_from(*field.get()?).ok().filter(|count| (1..=max).contains(count));
+        count.or_else(|| self.report.refuse(field.at, format!("must be from 1 to {max}")))
+    }
+
+    /// Reports each name that came before. `problem` gets the name, quoted, and the line of its first use.
+    fn unique(&self, names: impl IntoIterator<Item = (Mark, String)>, problem: impl Fn(String, u32) -> String) {
+        let mut seen = HashMap::new();
+        for (at, name) in names {
+            match seen.get(&name) {
+                Some(line) => self.report.add(at, problem(quote(&name), *line)),
+                None => drop(seen.insert(name, at.line)),
+            }
+        }
+    }
+
+    fn config(&self, at: Mark, config: &file::Config) -> Option<Config> {
+        if let Some(version) = self.required(at, &config.version, "version", "1").get().filter(|version| **version != 1)
+        {
+            self.report.add(config.version.at, format!("this release reads version 1, not {version}"));
+        }
+        let entries = config.plugins.get().into_iter().flatten();
+        let plugins = entries.filter_map(|(name, plugin)| Some((name.clone(), self.plugin(name, plugin)?))).collect();
+
+        let listed = self.required(at, &config.controllers, "controllers", "[{name: …, for: …}]").get()?;
+        if listed.is_empty() {
+            self.report.add(config.controllers.at, "the list is empty; add a controller");
+        }
+        let names = listed.iter().filter_map(Field::get).filter_map(|c| Some((c.name.at, c.name.get()?.clone())));
+        self.unique(names, |name, line| format!("the controller on line {line} is named {name} too; rename one"));
+        Some(Config { plugins, controllers: listed.iter().filter_map(|entry| self.controller(entry)).collect() })
+    }
+
+    fn plugin(&self, name: &str, entry: &Field<file::Plugin>) -> Option<Plugin> {
+        if let Err(error) = values::name(name) {
+            self.report.add(entry.at, error);
+        }
+        let plugin = entry.get()?;
+        let source = self.required(entry.at, &plugin.source, "source", "./plugin.wasm");
+        Some(Plugin {
+            at: self.report.place(source.at),
+            sha256: self.parsed(&plugin.sha256, values::sha256),
+            poll_interval: self.parsed(&plugin.poll_interval, values::positive_duration).unwrap_or(POLL_INTERVAL),
+            limits: plugin.limits.get().map(|limits| self.limits(limits)).unwrap_or_default(),
+            fresh_instance: plugin.fresh_instance.value.unwrap_or(false),
+            source: self.parsed(source, |text| values::source(text, self.origin))?,
+        })
+    }
+
+    fn limits(&self, limits: &file::Limits) -> Limits {
+        let default = Limits::default();
+        Limits {
+            time: self.parsed(&limits.time, values::positive_duration).unwrap_or(default.time),
+            memory: self.parsed(&limits.memory, values::size).unwrap_or(default.memory),
+            requests: self.count(&limits.requests, MAX_COUNT).unwrap_or(default.requests),
+        }
+    }
+
+    fn controller(&self, entry: &Field<file::Controller>) -> Option<Controller> {
+        let controller = entry.get()?;
+        let main = self.required(entry.at, &controller.r#for, "for", "{apiVersion: v1, kind: ConfigMap}");
+        let watches: Vec<_> = std::iter::once((main, Role::For))
+            .chain(controller.owns.items().iter().map(|watch| (watch, Role::Owns)))
+            .chain(controller.watches.items().iter().map(|watch| (watch, Role::Watches)))
+            .collect();
+        self.unique(
+            watches.iter().filter_map(|(watch, _)| Some((watch.at, watch::name(watch.get()?)?))),
+            |name, line| format!("the watch on line {line} is named {name} too; set `name` on one of them"),
+        );
+        Some(Controller {
+            at: self.report.place(entry.at),
+            workers: self.count(&controller.workers, MAX_WORKERS).unwrap_or(1),
+            backoff: self.backoff(&controller.backoff).unwrap_or_default(),
+            reconciler: self.reconciler(&controller.reconciler).unwrap_or(Reconciler::Log),
+            predicates: self.predicates(controller.predicates.items()),
+            scope: main.get().and_then(|watch| watch.scope.value),
+            watches: watches.into_iter().filter_map(|(watch, role)| self.watch(watch, role)).collect(),
+            name: self.parsed(self.required(entry.at, &controller.name, "name", "my-controller"), values::name)?,
+        })
+    }
+
+    fn backoff(&self, entry: &Field<file::Backoff>) -> Option<Backoff> {
+        let (backoff, default) = (entry.get()?, Backoff::default());
+        let wait = |field: &Field<String>, default| {
+            if field.is_stated { self.parsed(field, values::positive_duration) } else { Some(default) }
+        };
+        let (initial, max) = wait(&backoff.initial, default.initial).zip(wait(&backoff.max, default.max))?;
+        if initial > max {
+            self.report.add(entry.at, format!("initial ({initial:?}) is longer than max ({max:?}); raise max"));
+        }
+        Some(Backoff { initial, max })
+    }
+
+    fn reconciler(&self, entry: &Field<Shape<file::Reconciler>>) -> Option<Reconciler> {
+        let problem = match entry.get()? {
+            Shape::Name(name) if name == "log" => return Some(Reconciler::Log),
+            Shape::Name(name) if name != "http" => unknown("reconciler", name, &["log", "http"]),
+            Shape::Full(file::Reconciler { log, http }) if log.is_stated != http.is_stated => {
+                return Some(if log.is_stated { Reconciler::Log } else { Reconciler::Http(self.http(http)?) });
+            }
+            _ => "expected either `log` or `{http: {url: …}}`".into(),
+        };
+        self.report.refuse(entry.at, problem)
+    }
+
+    fn http(&self, entry: &Field<file::Http>) -> Option<Http> {
+        let http = entry.get()?;
+        let token_file = |text: &str| match self.origin {
+            Origin::File(_) => values::file(text, self.origin),
+            Origin::ConfigMap(_) => Err("a configuration in a ConfigMap may not name a token file, or whoever edits \
+                it could send any of the host's files anywhere; mount the configuration as a file"
+                .into()),
+        };
+        Some(Http {
+            timeout: self.parsed(&http.timeout, values::positive_duration).unwrap_or(HTTP_TIMEOUT),
+            ca_file: self.parsed(&http.ca_file, |text| values::file(text, self.origin)),
+            bearer_token_file: self.parsed(&http.bearer_token_file, token_file),
+            include_secret_data: http.include_secret_data.value.unwrap_or(false),
+            url: self.parsed(self.required(entry.at, &http.url, "url", "http://127.0.0.1:9000"), values::url)?,
+        })
+    }
+}

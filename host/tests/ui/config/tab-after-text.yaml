@@ -1,0 +1,4 @@
+version: 1
+controllers:
+  - name: app
+	workers: 2

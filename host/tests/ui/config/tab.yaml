@@ -1,0 +1,3 @@
+version: 1
+controllers:
+	- name: app

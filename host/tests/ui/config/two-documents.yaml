@@ -1,0 +1,4 @@
+version: 1
+controllers: []
+---
+version: 1
