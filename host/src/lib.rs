@@ -2,6 +2,7 @@
 
 mod config;
 mod document;
+mod input;
 mod object;
 
 pub use object::{Key, KeyError};
