@@ -1,6 +1,6 @@
 //! Notes where a text is indented with tabs.
 //!
-//! The parser takes such a line for more of the unquoted value before it, and blames that value's line.
+//! The parser takes such a line for more of the value before it, and blames that value's line.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;

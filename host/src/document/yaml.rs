@@ -169,11 +169,12 @@ impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
     fn explain(&self, error: &ScanError) -> Error {
         let at = mark(error.marker());
         match error.kind() {
-            ErrorKind::TabInPlainScalar => Cause::Tab.at(self.tabs.first_below(at).unwrap_or(at)),
-            ErrorKind::TabNotAllowed
-            | ErrorKind::TabInBlockIndentation
-            | ErrorKind::TabAtBlockScalarStart
-            | ErrorKind::TabInIndentation => Cause::Tab.at(at),
+            ErrorKind::TabInPlainScalar | ErrorKind::TabAtBlockScalarStart => {
+                Cause::Tab.at(self.tabs.first_below(at).unwrap_or(at))
+            }
+            ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
+                Cause::Tab.at(at)
+            }
             ErrorKind::RecursionLimitExceeded => Cause::TooDeep.at(at),
             other => Cause::Syntax(other.to_string().replace(char::is_control, "\u{fffd}")).at(at),
         }
