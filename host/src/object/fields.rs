@@ -34,7 +34,7 @@ impl FieldSelector {
 
 /// The selectable fields of built-in kinds that are not strings.
 fn zero_value(object: &Object, field: &str) -> &'static str {
-    match (object.kind(), field) {
+    match (&*object.kind(), field) {
         ("Pod", "spec.hostNetwork") | ("Node", "spec.unschedulable") => "false",
         ("ReplicaSet" | "ReplicationController", "status.replicas") => "0",
         _ => "",

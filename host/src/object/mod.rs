@@ -109,22 +109,22 @@ impl Object {
         &self.0.key
     }
 
-    pub fn api_version(&self) -> &str {
-        self.token(self.0.header.api_version)
+    pub fn api_version(&self) -> Cow<'_, str> {
+        self.string(self.0.header.api_version)
     }
 
-    pub fn kind(&self) -> &str {
-        self.token(self.0.header.kind)
-    }
-
-    /// Empty where there is none.
-    pub fn uid(&self) -> &str {
-        self.token(self.0.header.uid)
+    pub fn kind(&self) -> Cow<'_, str> {
+        self.string(self.0.header.kind)
     }
 
     /// Empty where there is none.
-    pub fn resource_version(&self) -> &str {
-        self.token(self.0.header.resource_version)
+    pub fn uid(&self) -> Cow<'_, str> {
+        self.string(self.0.header.uid)
+    }
+
+    /// Empty where there is none.
+    pub fn resource_version(&self) -> Cow<'_, str> {
+        self.string(self.0.header.resource_version)
     }
 
     pub fn generation(&self) -> Option<i64> {
@@ -189,9 +189,8 @@ impl Object {
         }
     }
 
-    /// The content of a string that needs no escapes.
-    fn token(&self, span: Span) -> &str {
-        span.of(self.text()).and_then(|value| value.get(1..value.len() - 1)).unwrap_or_default()
+    fn string(&self, span: Span) -> Cow<'_, str> {
+        span.string(self.text()).unwrap_or_default()
     }
 
     fn entry(&self, map: Span, key: &str) -> Option<Cow<'_, str>> {

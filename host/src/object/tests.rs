@@ -171,7 +171,7 @@ proptest! {
             let read = object.field(&Path::parse(path).unwrap()).map(|text| serde_json::from_str::<Value>(text).unwrap());
             prop_assert_eq!(read.as_ref(), wanted.pointer(path));
         }
-        prop_assert_eq!((object.api_version(), object.kind(), object.key().name()), ("v1", "K", "é<"));
+        prop_assert_eq!([object.api_version(), object.kind(), object.key().name().into()], ["v1", "K", "é<"]);
     }
 
     #[test]
