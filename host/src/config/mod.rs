@@ -17,7 +17,7 @@ use std::io::Read as _;
 
 pub use model::*;
 use report::Report;
-pub use report::suggest;
+pub use report::{no_such, suggest};
 
 use crate::document::{self, Cause, Loader, Mark, Node};
 

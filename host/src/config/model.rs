@@ -239,6 +239,16 @@ impl std::str::FromStr for ConfigMapKey {
     }
 }
 
+impl Origin {
+    /// As `--config` takes it.
+    pub fn parse(place: PathBuf) -> Result<Self, String> {
+        match place.to_str().filter(|text| text.starts_with("configmap://")) {
+            Some(text) => text.parse().map(Self::ConfigMap),
+            None => Ok(Self::File(place)),
+        }
+    }
+}
+
 impl fmt::Display for ConfigMapKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "configmap://{}/{}/{}", self.namespace, self.name, self.key)

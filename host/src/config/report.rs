@@ -31,6 +31,17 @@ pub(super) fn unknown(thing: &str, word: &str, known: &[&str]) -> String {
     }
 }
 
+/// Says that no `thing` is named `name`, and which is.
+pub fn no_such<'a>(thing: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let advice = match suggest(name, known.iter().copied()) {
+        Some(near) => format!("; did you mean {near:?}?"),
+        None if known.is_empty() || known.len() > 30 => String::new(),
+        None => format!("; use one of {}", known.join(", ")),
+    };
+    format!("no {thing} is named {}{advice}", quote(name))
+}
+
 pub(super) struct Report {
     file: Arc<str>,
     /// A set, because a mistake under an anchor is met again at each alias. It keeps the first in the file, and one

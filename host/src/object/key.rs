@@ -64,6 +64,12 @@ impl Key {
         &self.0
     }
 
+    /// FNV-1a-64 of `namespace/name`, which is the same in every process.
+    pub(crate) fn stable_hash(&self) -> u64 {
+        let bytes = self.namespace().unwrap_or_default().bytes().chain([b'/']).chain(self.name().bytes());
+        bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    }
+
     fn parts(&self) -> (Option<&str>, &str) {
         self.0.split_once('/').map_or((None, &self.0), |(namespace, name)| (Some(namespace), name))
     }

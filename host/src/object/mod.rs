@@ -3,6 +3,7 @@
 //! An object is never turned into a tree: most events are dropped after a look at the header, and a tree would
 //! cost several times the text in time and memory. Nothing here does I/O.
 
+mod diff;
 pub mod duration;
 mod fields;
 mod header;
@@ -18,6 +19,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+pub use diff::changed_paths;
 pub use fields::FieldSelector;
 pub use header::ObjectError;
 use header::{Header, Scan, Span};
