@@ -1,0 +1,220 @@
+//! The workqueue: deduplication, priorities without starvation, timers for each source, and backoff.
+//!
+//! It does no I/O and takes the time as an argument.
+
+#[cfg(test)]
+mod tests;
+mod timers;
+mod trail;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use timers::Timers;
+pub use timers::{Source, Timer};
+pub use trail::{Cause, Trail};
+
+use crate::config::Backoff;
+use crate::object::Key;
+use crate::time::YEAR;
+
+/// At least one in so many keys handed out is the one that has waited longest.
+const FAIR_SHARE: u32 = 10;
+
+/// Names a watch, so that the keys and timers that it has outstanding can be counted.
+pub type Account = u64;
+
+#[derive(Default)]
+pub struct Queue {
+    pub backoff: Backoff,
+    /// Keys that are to run, also those that must first end their present run.
+    waiting: HashMap<Key, Waiting>,
+    /// The waiting keys that are not running, by their number. `by_priority` holds the same numbers.
+    by_age: BTreeMap<u64, Key>,
+    by_priority: BTreeSet<(Reverse<i32>, u64)>,
+    /// Since when.
+    running: HashMap<Key, Instant>,
+    /// Failures in a row.
+    failures: HashMap<Key, u32>,
+    timers: Timers,
+    /// No count is 0.
+    outstanding: HashMap<Account, usize>,
+    /// Keys handed out since the last that had waited longest.
+    overtaken: u32,
+    /// How often a key has begun to wait. It numbers them.
+    added: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    number: u64,
+    pub priority: i32,
+    pub since: Instant,
+    pub trail: Trail,
+    /// The watch that added it first.
+    account: Option<Account>,
+}
+
+/// A key that was handed out. It does not run again until this goes back to [`Queue::finish`].
+#[derive(Debug)]
+pub struct Run {
+    pub key: Key,
+    pub priority: i32,
+    /// 1, and one more after each failure in a row.
+    pub attempt: u32,
+    pub waited: Duration,
+    pub trail: Trail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Success,
+    RequeueAfter(Duration),
+    Failure,
+    TerminalFailure,
+}
+
+impl Queue {
+    /// Makes `key` wait, or raises the priority at which it does.
+    pub fn add(&mut self, key: &Key, priority: i32, trail: Trail, account: Option<Account>, now: Instant) {
+        self.advance(now);
+        self.enter(key, priority, trail, account, now);
+    }
+
+    /// Sets a timer in place of its source's old one. A timer from an event that is no newer than the old one's, as
+    /// from a retry or a catch-up, may only bring it forward.
+    pub fn set_timer(&mut self, timer: Timer) {
+        let old = self.timers.get(&timer.key, &timer.source);
+        if let Source::Object(account, _) = timer.source {
+            match old {
+                Some(old) if timer.event <= old.event && timer.due >= old.due => return,
+                Some(_) => {}
+                None => self.charge(Some(account)),
+            }
+        }
+        self.timers.set(timer);
+    }
+
+    /// Hands out the next key.
+    pub fn pop(&mut self, now: Instant) -> Option<Run> {
+        self.advance(now);
+        let oldest = *self.by_age.first_key_value()?.0;
+        let number = if self.overtaken + 1 >= FAIR_SHARE { oldest } else { self.by_priority.first()?.1 };
+        self.overtaken = if number == oldest { 0 } else { self.overtaken + 1 };
+        let key = self.by_age.get(&number)?.clone();
+        let waiting = self.take(&key)?;
+        // This run stands in for the retry, and so must see what the failed one was to see.
+        let mut trail = self.timers.cancel(&key, Source::Retry).map(|retry| retry.trail).unwrap_or_default();
+        trail.merge(waiting.trail);
+        self.running.insert(key.clone(), now);
+        let attempt = self.failures.get(&key).map_or(1, |failures| failures.saturating_add(1));
+        Some(Run {
+            key,
+            priority: waiting.priority,
+            attempt,
+            waited: now.saturating_duration_since(waiting.since),
+            trail,
+        })
+    }
+
+    /// Ends a run. Gives the delay of the timer that its outcome set.
+    pub fn finish(&mut self, run: Run, outcome: Outcome, now: Instant) -> Option<Duration> {
+        let Run { key, priority, attempt, trail, .. } = run;
+        self.running.remove(&key);
+        if let Some(waiting) = self.waiting.get(&key) {
+            self.by_age.insert(waiting.number, key.clone());
+            self.by_priority.insert((Reverse(waiting.priority), waiting.number));
+        }
+        self.failures.remove(&key);
+        let (source, delay, trail) = match outcome {
+            Outcome::Failure => {
+                self.failures.insert(key.clone(), attempt);
+                let factor = 1u32.checked_shl(attempt - 1).unwrap_or(u32::MAX);
+                (Source::Retry, self.backoff.initial.saturating_mul(factor).min(self.backoff.max), trail)
+            }
+            Outcome::RequeueAfter(delay) if !delay.is_zero() => (Source::Requeue, delay, Cause::Requeue.into()),
+            _ => return None,
+        };
+        let delay = delay.min(YEAR);
+        self.set_timer(Timer { key, source, due: now + delay, priority, trail, event: 0 });
+        Some(delay)
+    }
+
+    /// Makes the keys of the timers that are due wait.
+    pub fn advance(&mut self, now: Instant) {
+        while let Some(timer) = self.timers.pop_due(now) {
+            let account = if let Source::Object(account, _) = timer.source { Some(account) } else { None };
+            self.enter(&timer.key, timer.priority, timer.trail, account, timer.due);
+            self.release(account);
+        }
+    }
+
+    /// The keys and timers that a watch has outstanding.
+    pub fn outstanding(&self, account: Account) -> usize {
+        self.outstanding.get(&account).copied().unwrap_or(0)
+    }
+
+    pub fn waiting(&self, key: &Key) -> Option<&Waiting> {
+        self.waiting.get(key)
+    }
+
+    /// The waiting keys that are not running, by priority and then by age.
+    pub fn next_up(&self) -> impl Iterator<Item = (&Key, &Waiting)> {
+        self.by_priority.iter().filter_map(|(_, number)| self.waiting.get_key_value(self.by_age.get(number)?))
+    }
+
+    pub fn waiting_count(&self) -> usize {
+        self.waiting.len()
+    }
+
+    /// With the time at which each began.
+    pub fn running(&self) -> impl ExactSizeIterator<Item = (&Key, &Instant)> {
+        self.running.iter()
+    }
+
+    pub fn timers(&self) -> &Timers {
+        &self.timers
+    }
+
+    fn enter(&mut self, key: &Key, priority: i32, trail: Trail, account: Option<Account>, now: Instant) {
+        if let Some(waiting) = self.waiting.get_mut(key) {
+            waiting.trail.merge(trail);
+            if priority > waiting.priority {
+                if self.by_priority.remove(&(Reverse(waiting.priority), waiting.number)) {
+                    self.by_priority.insert((Reverse(priority), waiting.number));
+                }
+                waiting.priority = priority;
+            }
+            return;
+        }
+        self.added += 1;
+        self.charge(account);
+        self.waiting.insert(key.clone(), Waiting { number: self.added, priority, since: now, trail, account });
+        if !self.running.contains_key(key) {
+            self.by_age.insert(self.added, key.clone());
+            self.by_priority.insert((Reverse(priority), self.added));
+        }
+    }
+
+    fn take(&mut self, key: &Key) -> Option<Waiting> {
+        let waiting = self.waiting.remove(key)?;
+        self.by_age.remove(&waiting.number);
+        self.by_priority.remove(&(Reverse(waiting.priority), waiting.number));
+        self.release(waiting.account);
+        Some(waiting)
+    }
+
+    fn charge(&mut self, account: Option<Account>) {
+        if let Some(account) = account {
+            *self.outstanding.entry(account).or_default() += 1;
+        }
+    }
+
+    fn release(&mut self, account: Option<Account>) {
+        if let Some(account) = account {
+            self.outstanding.entry(account).and_replace_entry_with(|_, count| (count > 1).then(|| count - 1));
+        }
+    }
+}
