@@ -1,0 +1,197 @@
+//! One use of a plugin: an instance that is made on demand, reused, and replaced when it can no longer be trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use wasmtime::component::Resource;
+use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+
+use super::bindings::exports::rewire::plugin::{mapper, predicate};
+use super::imports::{Handles, MAX_HANDLES, State};
+use super::limits::{Memory, Stopped, Stopwatch};
+use super::output::{Output, Speaker};
+use super::wasi::Wasi;
+use super::{Module, one_line};
+use crate::cache::Grant;
+use crate::event::{Event, Wake};
+use crate::object::Key;
+use crate::policy::{Factory, Fault, FaultKind, Identity, Plugin, Purpose};
+use crate::time::YEAR;
+
+/// Bytes that a guest may hand over in one host call or return, besides its requests.
+const TRANSFER: usize = 8 << 20;
+const TRANSFER_PER_REQUEST: usize = 1024;
+/// Guest functions named in a fault.
+const MAX_FRAMES: usize = 8;
+
+/// What makes a module one use of a plugin.
+pub struct Setup {
+    pub module: Arc<Module>,
+    pub identity: Identity,
+    pub grants: Arc<[Grant]>,
+    pub is_mapper: bool,
+}
+
+impl Setup {
+    pub fn factory(self, controller: &str, watch: &str) -> Factory {
+        let speaker = Arc::new(Speaker::new(controller, watch, &self.identity.name));
+        let setup = Arc::new(self);
+        Arc::new(move |purpose| {
+            let speaker = (purpose == Purpose::Real).then(|| speaker.clone());
+            Box::new(Sandboxed { setup: setup.clone(), speaker, instance: None })
+        })
+    }
+}
+
+struct Sandboxed {
+    setup: Arc<Setup>,
+    speaker: Option<Arc<Speaker>>,
+    instance: Option<Instance>,
+}
+
+struct Instance {
+    store: Store<State>,
+    exports: Exports,
+    /// The memory that it had once configured.
+    baseline: usize,
+}
+
+struct Exports {
+    predicate: Option<predicate::Guest>,
+    mapper: Option<mapper::Guest>,
+}
+
+impl Plugin for Sandboxed {
+    fn prepare(&mut self) -> Result<(), Fault> {
+        self.instance = Some(self.instantiate()?);
+        Ok(())
+    }
+
+    fn filter(&mut self, event: &Event) -> Result<bool, Fault> {
+        self.call(event, |store, exports| {
+            let guest = exports.predicate.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a predicate"))?;
+            guest.call_filter(store, Resource::new_borrow(0))
+        })
+    }
+
+    fn requests(&mut self, event: &Event) -> Result<Vec<Wake>, Fault> {
+        let requests = self.call(event, |store, exports| {
+            let guest = exports.mapper.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a mapper"))?;
+            guest.call_requests(store, Resource::new_borrow(0))
+        })?;
+        let (count, limit) = (requests.len(), self.setup.identity.limits.requests);
+        if count > limit {
+            self.instance = None;
+            return Err(Fault::new(
+                FaultKind::Limit,
+                format_args!("it gave {count} requests, and its limit is {limit}"),
+            ));
+        }
+        let wake = |request: mapper::Request| match Key::new(request.namespace.as_deref(), &request.name) {
+            Ok(key) => {
+                let after = Duration::from_millis(request.after).min(YEAR);
+                Ok(Wake { key, after, priority: request.priority.unwrap_or(event.priority()) })
+            }
+            Err(error) => {
+                Err(Fault::new(FaultKind::InvalidRequest, format_args!("it gave an invalid request: {error}")))
+            }
+        };
+        requests.into_iter().map(wake).collect()
+    }
+}
+
+impl Sandboxed {
+    fn call<T>(
+        &mut self,
+        event: &Event,
+        call: impl FnOnce(&mut Store<State>, &Exports) -> wasmtime::Result<Result<T, String>>,
+    ) -> Result<T, Fault> {
+        let instance = match &mut self.instance {
+            Some(instance) => instance,
+            None => self.instance.insert(self.instantiate()?),
+        };
+        instance.store.data_mut().event = Some(event.clone());
+        let answer = enter(&self.setup.module, &mut instance.store, |store| call(store, &instance.exports));
+
+        // An instance that leaks is replaced while it still works, so that no event has to fail first.
+        let State { memory, handles, .. } = instance.store.data();
+        let bloated = memory.used - instance.baseline > (memory.limit - instance.baseline) / 2;
+        if answer.is_err() || bloated || handles.is_worn() || self.setup.identity.fresh_instance {
+            self.instance = None;
+        }
+        answer?.map_err(|message| Fault::new(FaultKind::Error, message))
+    }
+
+    fn instantiate(&self) -> Result<Instance, Fault> {
+        let Setup { module, identity: Identity { limits, settings, .. }, grants, is_mapper } = &*self.setup;
+        let state = State {
+            event: None,
+            handles: Handles::default(),
+            grants: grants.clone(),
+            stopwatch: Stopwatch::new(limits.time),
+            memory: Memory { limit: limits.memory, used: 0 },
+            output: Arc::new(Mutex::new(Output::new(self.speaker.clone()))),
+            random: None,
+            wasi: Wasi::new(),
+        };
+        let mut store = Store::new(module.pre.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        store.epoch_deadline_callback(|store| store.data().stopwatch.check().map(|()| UpdateDeadline::Continue(1)));
+        store.set_max_component_handles(MAX_HANDLES + MAX_HANDLES / 10);
+        let requests =
+            if *is_mapper { limits.requests.saturating_mul(TRANSFER_PER_REQUEST).min(limits.memory) } else { 0 };
+        store.set_hostcall_fuel(TRANSFER.saturating_add(requests));
+
+        let instance = enter(module, &mut store, |store| module.pre.instantiate(store))?;
+        let configured = enter(module, &mut store, |store| {
+            let predicate =
+                module.predicate.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
+            let mapper = module.mapper.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
+            let setup = module.setup.load(&mut *store, &instance)?;
+            Ok(setup.call_configure(store, &settings.to_string().into_bytes())?.map(|()| Exports { predicate, mapper }))
+        })?;
+        let exports = configured.map_err(|message| Fault::new(FaultKind::Error, message))?;
+        Ok(Instance { baseline: store.data().memory.used, store, exports })
+    }
+}
+
+/// Runs guest code within the time limit, and takes back everything that it was given.
+fn enter<T>(
+    module: &Module,
+    store: &mut Store<State>,
+    run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+) -> Result<T, Fault> {
+    store.data_mut().stopwatch.restart();
+    store.set_epoch_deadline(1);
+    let mut result = module.ticker.during(|| run(store));
+    let state = store.data_mut();
+    if !state.stopwatch.slept().is_zero() {
+        result = result.and_then(|answer| state.stopwatch.check().map(|()| answer));
+    }
+    (state.event, state.random) = (None, None);
+    state.handles.end_call();
+    let complaint = state.output.lock().end_call();
+    result.map_err(|error| fault(&error, &complaint))
+}
+
+fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
+    let mut fault = match (error.downcast_ref::<Stopped>(), error.downcast_ref::<Trap>()) {
+        (Some(Stopped(fault)), _) => fault.clone(),
+        (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
+        (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
+        (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
+        _ if error.downcast_ref::<WasmBacktrace>().is_some() => Fault::new(FaultKind::Trap, error.root_cause()),
+        _ => Fault::new(FaultKind::Trap, one_line(error)),
+    };
+    let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
+    let names = frames.iter().filter_map(|frame| frame.func_name()).map(|name| {
+        let name = format!("{:#}", rustc_demangle::demangle(name));
+        crate::text::plain(&name[..name.floor_char_boundary(160)]).into_owned()
+    });
+    let in_runtime =
+        |name: &String| ["std::", "core::", "__rust", "rust_", "abort"].iter().any(|p| name.starts_with(p));
+    fault.stack = names.skip_while(in_runtime).take(MAX_FRAMES).collect();
+    fault.stack.dedup();
+    fault
+}
