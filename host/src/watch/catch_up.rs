@@ -1,0 +1,100 @@
+//! After a swap, queues what the new version requests and the old one did not.
+//!
+//! It runs beside the watch, with instances of its own, so that the version that was just replaced for being slow
+//! cannot hold up live events.
+
+use std::iter::Chain;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use super::outlet::Sender;
+use super::{SweepReason, Watch};
+use crate::cache::Listing;
+use crate::event::{Event, LOW_PRIORITY};
+use crate::journal::{Entry, Fate, Pass, Verdict};
+use crate::policy::{Decision, Evaluator, Origin, Policy, Purpose};
+use crate::time::Moment;
+
+/// The catch-up goes on for as long as the watch holds this.
+pub type Ticket = Arc<()>;
+
+/// One that is dropped before its end has the controller sweep.
+pub struct CatchUp {
+    watch: Arc<Watch>,
+    /// Gone once it has run out of time.
+    old: Option<Evaluator>,
+    new: Evaluator,
+    events: Chain<std::vec::IntoIter<Event>, Listing>,
+    ticket: std::sync::Weak<()>,
+    complete: bool,
+}
+
+impl CatchUp {
+    pub(super) fn new(watch: &Arc<Watch>, old: &Arc<Policy>, new: &Arc<Policy>, now: Moment) -> (Self, Ticket) {
+        let ticket = Ticket::default();
+        watch.stats.catching_up.fetch_add(1, Relaxed);
+        let catch_up = Self {
+            watch: watch.clone(),
+            old: Some(Evaluator::new(old, Purpose::Question)),
+            new: Evaluator::new(new, Purpose::Question),
+            events: watch.recent().into_iter().chain(watch.cache.snapshot(usize::MAX, now)),
+            ticket: Arc::downgrade(&ticket),
+            complete: false,
+        };
+        (catch_up, ticket)
+    }
+
+    pub(super) fn spawn(mut self: Box<Self>) {
+        // Where no thread can be had, the catch-up is dropped, and so sweeps.
+        _ = std::thread::Builder::new().name("catch-up".into()).spawn(move || while self.step(Instant::now()) {});
+    }
+
+    /// Compares the versions on one event. Gives whether to go on.
+    pub fn step(&mut self, now: Instant) -> bool {
+        let Some(event) = self.events.next() else {
+            self.complete = true;
+            return false;
+        };
+        if self.ticket.strong_count() == 0 {
+            return false;
+        }
+        let mut new = self.new.evaluate(&event);
+        if new.timed_out() {
+            return false;
+        }
+        if new.requests.is_empty() && !new.mapper_failed() {
+            return true;
+        }
+        let old = self.old.as_mut().map_or_else(Decision::default, |old| old.evaluate(&event));
+        if old.timed_out() {
+            self.old = None;
+        }
+        if new.mapper_failed() {
+            // An event that neither can map was parked when it came, and a sweep would fail on it too.
+            return old.mapper_failed();
+        }
+        new.requests.retain(|wake| old.request(&wake.key).is_none_or(|old| wake.after < old.after));
+        new.requests.iter_mut().for_each(|wake| wake.priority = wake.priority.min(LOW_PRIORITY));
+        if new.requests.is_empty() {
+            return true;
+        }
+        let (outlet, outline) = (&self.watch.outlet, self.new.outline());
+        let sender = Sender { event: &event, outline, catching_up: true };
+        if outlet.deliver(self.watch.account, &sender, &new.requests, now).is_err() {
+            return false;
+        }
+        let origin = Origin::of(&event, outline);
+        outlet.journal.record(Entry { origin, pass: Pass::CatchUp, verdict: Verdict::of(new, Fate::Mapped) });
+        true
+    }
+}
+
+impl Drop for CatchUp {
+    fn drop(&mut self) {
+        if !self.complete {
+            self.watch.outlet.want_sweep(SweepReason::CatchUp);
+        }
+        self.watch.stats.catching_up.fetch_sub(1, Relaxed);
+    }
+}
