@@ -1,0 +1,136 @@
+//! POSTs each run to a service, and reads its verdict.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, HeaderValue};
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+use super::{Action, Context, Error, Request};
+use crate::object::duration;
+use crate::{config, text, tls};
+
+/// The largest reply, token file or CA file.
+const MAX_BYTES: usize = 1 << 20;
+
+pub struct Endpoint {
+    config: config::Http,
+    /// With the content of the CA file that it trusts.
+    client: Mutex<(reqwest::Client, Vec<u8>)>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Reply {
+    requeue_after: Option<String>,
+    error: Option<String>,
+    terminal: Option<bool>,
+}
+
+impl Endpoint {
+    pub fn new(config: config::Http) -> Result<Self, String> {
+        config.bearer_token_file.as_deref().map(token).transpose()?;
+        let authorities = config.ca_file.as_deref().map(read).transpose()?.unwrap_or_default();
+        Ok(Self { client: Mutex::new((client(&config, &authorities)?, authorities)), config })
+    }
+
+    pub async fn post(self: Arc<Self>, request: Request, context: Context) -> Result<Action, Error> {
+        let mut body = serde_json::to_string(&request)?;
+        let object = context.cached(&request.key);
+        let object = object
+            .as_ref()
+            .map(|object| if self.config.include_secret_data { object.text().into() } else { object.redacted() });
+        // The cached text goes out as it is, as the last member.
+        body.pop();
+        body.extend([r#","object":"#, object.as_deref().unwrap_or("null"), "}"]);
+
+        let client = self.client.lock().0.clone();
+        let mut post = client.post(&self.config.url).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(path) = &self.config.bearer_token_file {
+            post = post.header(http::header::AUTHORIZATION, token(path)?);
+        }
+        let timeout = self.config.timeout.min(crate::time::YEAR);
+        let exchange = tokio::time::timeout(timeout, self.exchange(post)).await;
+        verdict(
+            &exchange
+                .map_err(|_| format!("the reconciler gave no answer in {}", crate::time::go_duration(timeout)))??,
+        )
+    }
+
+    async fn exchange(&self, post: reqwest::RequestBuilder) -> Result<Vec<u8>, Error> {
+        // The URL may hold a password.
+        let lost =
+            |error: reqwest::Error| format!("cannot reach the reconciler: {}", text::chain(&error.without_url()));
+        let mut response = post.send().await.inspect_err(|_| self.trust_rotated_authorities()).map_err(lost)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(lost)? {
+            if body.len() + chunk.len() > MAX_BYTES {
+                return Err(format!("the reconciler's reply is larger than {} MiB", MAX_BYTES >> 20).into());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        if response.status().is_success() {
+            return Ok(body);
+        }
+        Err(format!("the reconciler answered {}: {}", response.status(), String::from_utf8_lossy(&body)).into())
+    }
+
+    fn trust_rotated_authorities(&self) {
+        let Some(Ok(authorities)) = self.config.ca_file.as_deref().map(read) else { return };
+        let mut current = self.client.lock();
+        if current.1 != authorities
+            && let Ok(client) = client(&self.config, &authorities)
+        {
+            *current = (client, authorities);
+        }
+    }
+}
+
+fn verdict(body: &[u8]) -> Result<Action, Error> {
+    let unreadable = |why: &dyn std::fmt::Display| Error::from(format!("the reconciler's reply is unreadable: {why}"));
+    let reply: Reply = match body.trim_ascii() {
+        [] => return Ok(Action::Done),
+        [b'{', ..] => serde_json::from_slice(body).map_err(|error| unreadable(&error))?,
+        _ => return Err(unreadable(&"it must be empty, or a JSON object")),
+    };
+    match (reply.error, reply.terminal, reply.requeue_after) {
+        (Some(error), Some(true), _) => Err(Error::terminal(error)),
+        (Some(error), ..) => Err(error.into()),
+        (None, Some(true), _) => Err(unreadable(&"it is terminal, and has no error")),
+        (None, _, None) => Ok(Action::Done),
+        (None, _, Some(delay)) => {
+            let size =
+                duration::parse(delay.strip_prefix('-').unwrap_or(&delay)).map_err(|error| unreadable(&error))?;
+            // As in controller-runtime, a delay that is not positive asks for nothing.
+            Ok(Action::RequeueAfter(if delay.starts_with('-') { Duration::ZERO } else { size }))
+        }
+    }
+}
+
+fn client(config: &config::Http, authorities: &[u8]) -> Result<reqwest::Client, String> {
+    let certificates = reqwest::Certificate::from_pem_bundle(authorities).unwrap_or_default();
+    match &config.ca_file {
+        Some(path) if certificates.is_empty() => Err(format!("{} holds no PEM certificate", path.display())),
+        _ => tls::client(&config.url, certificates),
+    }
+}
+
+/// Read for each run, so that a rotated token is used at once.
+fn token(path: &Path) -> Result<HeaderValue, String> {
+    let token = read(path)?;
+    let header = HeaderValue::from_bytes(&[b"Bearer ", token.trim_ascii()].concat()).ok();
+    let mut header = header
+        .filter(|_| !token.trim_ascii().is_empty())
+        .ok_or(format!("{} must hold a token on one line", path.display()))?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}

@@ -1,0 +1,85 @@
+//! What a key is handed to: a line on standard output, an HTTP service, or a function in the program.
+
+mod context;
+mod http;
+mod log;
+mod request;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use context::{Context, ReadError, Search};
+use futures::future::BoxFuture;
+pub use request::{Cause, Observed, Request};
+
+use crate::config;
+
+pub(crate) type Reconciler = Arc<dyn Fn(Request, Context) -> BoxFuture<'static, Result<Action, Error>> + Send + Sync>;
+
+/// What a reconcile that succeeded asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing more: the key runs again when something wakes it.
+    #[default]
+    Done,
+    /// Run the key again after this long, at most a year. Zero is the same as [`Action::Done`].
+    RequeueAfter(Duration),
+}
+
+/// Why a reconcile failed. Any error or text converts to it, so `?` works, and the key is then retried with backoff.
+///
+/// ```
+/// use kube_rewire::{Action, Error};
+///
+/// fn scale(replicas: &str) -> Result<Action, Error> {
+///     let replicas: u32 = replicas.parse().map_err(Error::terminal)?;
+///     if replicas > 100 {
+///         return Err("the quota is used up".into());
+///     }
+///     Ok(Action::Done)
+/// }
+/// assert!(scale("many").unwrap_err().is_terminal());
+/// assert!(!scale("101").unwrap_err().is_terminal());
+/// ```
+#[derive(Debug)]
+pub struct Error {
+    message: String,
+    terminal: bool,
+}
+
+impl Error {
+    /// A failure that a retry cannot mend. The key runs again only when something wakes it.
+    pub fn terminal(error: impl Into<Error>) -> Self {
+        Self { terminal: true, ..error.into() }
+    }
+
+    /// Whether the key is not retried.
+    pub fn is_terminal(&self) -> bool {
+        self.terminal
+    }
+}
+
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self { message: crate::text::message(&crate::text::chain(&*error.into())), terminal: false }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// The reconciler that a configuration describes. It reads the files that it names.
+pub(crate) fn configured(config: &config::Reconciler) -> Result<Reconciler, String> {
+    Ok(match config {
+        config::Reconciler::Log => Arc::new(|request, context| Box::pin(log::print(request, context))),
+        config::Reconciler::Http(config) => {
+            let endpoint = Arc::new(http::Endpoint::new(config.clone())?);
+            Arc::new(move |request, context| Box::pin(endpoint.clone().post(request, context)))
+        }
+    })
+}

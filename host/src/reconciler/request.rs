@@ -1,0 +1,90 @@
+//! What a reconciler is told of a run. As JSON, it is the protocol of the `log` and `http` reconcilers.
+
+use std::sync::atomic::Ordering;
+
+use serde::Serialize;
+
+use crate::object::Key;
+use crate::queue::{self, Run};
+
+/// One run of one key.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Request {
+    /// The controller's name.
+    pub controller: String,
+    /// What to reconcile.
+    #[serde(flatten)]
+    pub key: Key,
+    /// The priority at which the key waited.
+    pub priority: i32,
+    /// 1, and one more after each failure in a row.
+    pub attempt: u32,
+    /// What woke the key: at most 16 causes, for people and not for logic.
+    pub causes: Vec<Cause>,
+    /// For each kind, the newest event behind this run. A reconciler with a cache of its own must wait for it.
+    pub observed: Vec<Observed>,
+}
+
+/// One thing that woke a key. Only an event has a watch, a kind and a name.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// The name of the watch that saw the event.
+    pub watch: Option<String>,
+    /// `create`, `update`, `delete` or `generic`; or `requeue` or `enqueue` where no event is the cause.
+    pub event: &'static str,
+    /// The kind of the event's object.
+    pub kind: Option<String>,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: Option<String>,
+}
+
+/// How far the host had seen one kind.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Observed {
+    /// The kind's group and version.
+    pub api_version: String,
+    /// The kind.
+    pub kind: String,
+    /// The event's resourceVersion.
+    pub resource_version: String,
+}
+
+impl Request {
+    pub(crate) fn new(controller: &str, run: &Run) -> Self {
+        // Nobody could wait for a version from before the server was restored.
+        let current =
+            run.trail.observed.iter().filter(|origin| origin.version.era == origin.outline.era.load(Ordering::Relaxed));
+        let observed = current.map(|origin| Observed {
+            api_version: origin.outline.api_version.clone(),
+            kind: origin.outline.kind.clone(),
+            resource_version: origin.version.to_string(),
+        });
+        Self {
+            controller: controller.to_owned(),
+            key: run.key.clone(),
+            priority: run.priority,
+            attempt: run.attempt,
+            causes: run.trail.causes.iter().map(Cause::new).collect(),
+            observed: observed.filter(|observed| !observed.resource_version.is_empty()).collect(),
+        }
+    }
+}
+
+impl Cause {
+    fn new(cause: &queue::Cause) -> Self {
+        let origin = if let queue::Cause::Event(origin) = cause { Some(origin) } else { None };
+        Self {
+            watch: origin.map(|origin| origin.outline.watch.clone()),
+            event: cause.name(),
+            kind: origin.map(|origin| origin.outline.kind.clone()),
+            namespace: origin.and_then(|origin| origin.object.namespace()).map(str::to_owned),
+            name: origin.map(|origin| origin.object.name().to_owned()),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Hands a controller's keys to its reconciler, so many at a time.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::controller::Controller;
+use crate::journal::RunEntry;
+use crate::queue::{Outcome, Run};
+use crate::reconciler::{Action, Context, Error, Reconciler, Request};
+use crate::time::{Moment, RateLimit, go_duration, sleep_until};
+
+/// What a reload may change. A run keeps the crew that it started with.
+#[derive(Clone)]
+pub struct Crew {
+    pub size: usize,
+    pub reconciler: Reconciler,
+    pub context: Context,
+}
+
+pub struct Workers {
+    pub controller: Arc<Controller>,
+    crew: Mutex<Crew>,
+    /// Once cancelled, no more keys are handed out.
+    pub stopping: CancellationToken,
+    pub runs: AtomicU64,
+    pub failures: AtomicU64,
+    warnings: Mutex<RateLimit>,
+}
+
+impl Workers {
+    pub fn new(controller: Arc<Controller>, crew: Crew, stopping: CancellationToken) -> Arc<Self> {
+        let warnings = Mutex::new(RateLimit::new(100, Duration::from_millis(100)));
+        Arc::new(Self { controller, crew: Mutex::new(crew), stopping, runs: 0.into(), failures: 0.into(), warnings })
+    }
+
+    pub fn size(&self) -> usize {
+        self.crew.lock().size
+    }
+
+    pub fn replace_crew(&self, crew: Crew) {
+        *self.crew.lock() = crew;
+        self.controller.outlet.work.notify_one();
+    }
+
+    /// Ends when it is stopping and the last run has ended. Dropping it cancels the runs.
+    pub async fn run(self: Arc<Self>) {
+        let (outlet, mut running) = (&self.controller.outlet, JoinSet::new());
+        while !self.stopping.is_cancelled() {
+            let mut next_timer = None;
+            while self.controller.is_open() && running.len() < self.size() {
+                let (mut queue, now) = (outlet.queue.lock(), Moment::now());
+                let Some(run) = queue.pop(now.instant) else {
+                    next_timer = queue.timers().iter().next().map(|timer| timer.due);
+                    break;
+                };
+                drop(queue);
+                running.spawn(self.clone().reconcile(run, now));
+            }
+            tokio::select! {
+                biased;
+                () = self.stopping.cancelled() => {}
+                Some(_) = running.join_next() => {}
+                () = outlet.work.notified() => {}
+                () = sleep_until(next_timer) => {}
+            }
+        }
+        while running.join_next().await.is_some() {}
+    }
+
+    async fn reconcile(self: Arc<Self>, run: Run, started: Moment) {
+        let (Crew { reconciler, context, .. }, request) =
+            (self.crew.lock().clone(), Request::new(&self.controller.name, &run));
+        let result = AssertUnwindSafe(async { reconciler(request, context).await })
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|panic| {
+                let message =
+                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(Error::from(format!("the reconciler panicked: {}", message.unwrap_or("no message"))))
+            });
+        let outcome = match &result {
+            Ok(Action::RequeueAfter(delay)) if !delay.is_zero() => Outcome::RequeueAfter(*delay),
+            Ok(_) => Outcome::Success,
+            Err(error) if error.is_terminal() => Outcome::TerminalFailure,
+            Err(_) => Outcome::Failure,
+        };
+        let (outlet, now) = (&self.controller.outlet, Moment::now().instant);
+        let mut entry = RunEntry {
+            controller: self.controller.name.clone(),
+            key: run.key.clone(),
+            started_ms: started.unix_ms,
+            waited: run.waited,
+            took: now - started.instant,
+            priority: run.priority,
+            attempt: run.attempt,
+            causes: run.trail.causes.as_slice().into(),
+            outcome,
+            error: result.err().map(|error| error.to_string().into()),
+            again_in: None,
+        };
+        entry.again_in = outlet.queue.lock().finish(run, outcome, now);
+        self.runs.fetch_add(1, Relaxed);
+        if let Some(error) = &entry.error {
+            self.failures.fetch_add(1, Relaxed);
+            if let Some(unlogged) = self.warnings.lock().admit(now) {
+                let (controller, key, attempt) = (&*entry.controller, entry.key.as_str(), entry.attempt);
+                let (retry_in, unlogged) = (entry.again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
+                let terminal = outcome == Outcome::TerminalFailure;
+                tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
+            }
+        }
+        outlet.journal.record_run(entry);
+    }
+}
