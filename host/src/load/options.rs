@@ -1,0 +1,93 @@
+//! The flags of every command that loads a configuration, and a single load for those that run no informer.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{ControllerPlan, Inputs, Sources, Unready, wire};
+use crate::cache::Cache;
+use crate::cluster::{Cluster, ClusterOptions};
+use crate::config::{Config, Origin, Problems, Source};
+use crate::error::HostError;
+use crate::sandbox::{DiskCache, Sandbox};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct ConfigOptions {
+    /// The configuration: a file, or configmap://NAMESPACE/NAME/KEY
+    #[arg(short, long, value_name = "FILE")]
+    pub config: PathBuf,
+    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
+    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
+    pub cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+}
+
+/// A configuration whose plugins are ready, over caches that nothing fills.
+pub struct Loaded {
+    pub config: Arc<Config>,
+    pub plans: Vec<ControllerPlan>,
+}
+
+impl ConfigOptions {
+    pub fn sandbox(&self) -> Result<Sandbox, HostError> {
+        Sandbox::new(DiskCache::open(self.cache_dir.clone())).map_err(HostError::failure)
+    }
+
+    /// Reads the configuration and fetches its plugins, once. It blocks, and needs a tokio runtime to be entered.
+    pub fn gather(&self) -> Result<(Origin, Inputs), HostError> {
+        let origin = Origin::parse(self.config.clone()).map_err(HostError::input)?;
+        let mut sources = Sources::new(Err("there is no cluster".into()));
+        // Credentials are read only where a source needs them: that can run a program, or ask for a password.
+        let first = Inputs::gather(&mut sources, &origin, None);
+        let in_cluster = first.plugins.values().any(|(plugin, _)| matches!(plugin.source, Source::ConfigMap(_)));
+        if in_cluster || matches!(origin, Origin::ConfigMap(_)) {
+            sources.set_cluster(tokio::runtime::Handle::current().block_on(Cluster::connect(self.cluster.clone())));
+        }
+        let inputs = Inputs::gather_once(&mut sources, &origin);
+        Ok((origin, inputs))
+    }
+
+    /// As [`Self::gather`], and then compiles and configures every plugin.
+    pub fn load(&self) -> Result<Loaded, HostError> {
+        let (origin, inputs) = self.gather()?;
+        let config = inputs.config(&origin).map_err(Unready::into_error)?;
+        let plans = self.wire(&config, &inputs)?.map_err(HostError::input)?;
+        Ok(Loaded { config, plans })
+    }
+
+    pub fn wire(&self, config: &Config, inputs: &Inputs) -> Result<Result<Vec<ControllerPlan>, Problems>, HostError> {
+        let mut caches = HashMap::new();
+        Ok(wire(config, inputs, &self.sandbox()?, &mut |resource| {
+            caches.entry(resource.clone()).or_insert_with(|| Cache::new(resource.clone(), Default::default())).clone()
+        }))
+    }
+
+    /// What is wrong with a local configuration. A host that cannot start for another reason tells of that first.
+    pub async fn local_mistakes(&self) -> Option<HostError> {
+        let (options, origin) = (self.clone(), Origin::parse(self.config.clone()).ok()?);
+        let check = move || {
+            let inputs = Inputs::gather(&mut Sources::new(Err(String::new())), &origin, None);
+            let is_local = inputs
+                .plugins
+                .values()
+                .all(|(plugin, _)| matches!(plugin.source, Source::File(_) | Source::Bundled(_)));
+            match inputs.config(&origin) {
+                Err(Unready::Invalid(problems)) if matches!(origin, Origin::File(_)) => Some(problems),
+                Ok(config) if is_local => options.wire(&config, &inputs).ok()?.err(),
+                _ => None,
+            }
+        };
+        tokio::task::spawn_blocking(check).await.ok()?.map(HostError::input)
+    }
+}
+
+impl Unready {
+    pub fn into_error(self) -> HostError {
+        match self {
+            Self::Pending(source) => HostError::failure(format!("{source} has not answered")),
+            Self::Unavailable(why) => HostError::failure(why),
+            Self::Invalid(problems) => HostError::input(problems),
+        }
+    }
+}

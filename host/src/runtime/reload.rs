@@ -1,0 +1,174 @@
+//! Follows the configuration and its plugins, and applies or rejects each change.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Fuse, FusedFuture};
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::Runtime;
+use super::candidate::{Candidate, Rejected};
+use crate::api::Rejection;
+use crate::config::Config;
+use crate::error::HostError;
+use crate::load::{Fetched, Inputs, Sources, Unready};
+use crate::time::{Moment, rfc3339};
+
+const POLL: Duration = Duration::from_millis(500);
+/// While a remote source has yet to answer.
+const EAGER_POLL: Duration = Duration::from_millis(25);
+/// After a rejection that may pass.
+const RETRY: Duration = Duration::from_secs(60);
+/// The most of a reason that is kept, in bytes.
+const MAX_REASON: usize = 16 << 10;
+
+pub struct Reloader {
+    runtime: Arc<Runtime>,
+    sources: Arc<Mutex<Sources>>,
+    /// Compiling cannot be interrupted, so the newest configuration waits here for one that was cancelled.
+    compiler: Arc<tokio::sync::Mutex<()>>,
+    /// The latest look.
+    seen: Option<Inputs>,
+    live: Option<Inputs>,
+}
+
+type Attempt = Fuse<BoxFuture<'static, Result<Candidate, Rejected>>>;
+
+impl Reloader {
+    pub fn new(runtime: Arc<Runtime>, sources: Sources) -> Self {
+        Self { runtime, sources: Arc::new(Mutex::new(sources)), compiler: Arc::default(), seen: None, live: None }
+    }
+
+    /// The first configuration. It waits for remote sources for as long as they take.
+    pub async fn first(&mut self) -> Result<Candidate, HostError> {
+        loop {
+            let (inputs, changed) = self.look().await?;
+            match inputs.config(&self.runtime.origin) {
+                Ok(config) => return self.wire(config, inputs).await.map_err(HostError::input),
+                Err(Unready::Invalid(problems)) => return Err(HostError::input(problems)),
+                Err(Unready::Pending(source)) => self.runtime.set_pending(format!("{source} has yet to answer")),
+                Err(Unready::Unavailable(why)) => {
+                    if changed {
+                        tracing::warn!("{why}; trying again");
+                    }
+                    self.runtime.set_pending(why);
+                }
+            }
+            tokio::time::sleep(EAGER_POLL).await;
+        }
+    }
+
+    /// Starts `first`, and then reloads for ever.
+    pub async fn run(mut self, first: Candidate) -> Result<(), HostError> {
+        self.apply(first);
+        let mut attempt: Attempt = Fuse::terminated();
+        let (mut retry_at, mut poll) = (None, POLL);
+        loop {
+            let (mut verdict, mut asked) = (None, false);
+            tokio::select! {
+                result = &mut attempt, if !attempt.is_terminated() => verdict = Some(result),
+                () = self.runtime.hangup.notified() => {
+                    self.sources.lock().refresh();
+                    asked = true;
+                }
+                () = tokio::time::sleep(poll) => {}
+            }
+            // A verdict counts only if the sources still hold what it is about.
+            let (inputs, changed) = self.look().await?;
+            let again = attempt.is_terminated()
+                && verdict.is_none()
+                && (asked || retry_at.is_some_and(|at| at <= Instant::now()));
+            if changed || again {
+                (attempt, retry_at, poll) = (Fuse::terminated(), None, POLL);
+                match inputs.config(&self.runtime.origin) {
+                    _ if self.live.as_ref() == Some(&inputs) => self.settle(None),
+                    Ok(config) => attempt = self.attempt(config, inputs),
+                    Err(Unready::Pending(source)) => {
+                        self.runtime.set_pending(format!("{source} has yet to answer"));
+                        poll = EAGER_POLL;
+                    }
+                    Err(Unready::Unavailable(why)) => self.settle(Some(why)),
+                    Err(Unready::Invalid(problems)) => self.settle(Some(problems.to_string())),
+                }
+                continue;
+            }
+            match verdict {
+                Some(Ok(candidate)) => self.apply(candidate),
+                Some(Err(Rejected { reason, passing })) => {
+                    retry_at = passing.then(|| Instant::now() + RETRY);
+                    self.settle(Some(reason));
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// What the sources hold now, and whether that differs from the last look.
+    async fn look(&mut self) -> Result<(Inputs, bool), HostError> {
+        let (sources, runtime) = (self.sources.clone(), self.runtime.clone());
+        let (last, live) = (self.seen.take(), self.live.clone());
+        let look = spawn_blocking(move || {
+            let sources = &mut *sources.lock();
+            let inputs = Inputs::gather(sources, &runtime.origin, last.as_ref());
+            let changed = last.as_ref() != Some(&inputs);
+            if changed {
+                let plugins = live.iter().chain([&inputs]).flat_map(|inputs| inputs.plugins.values());
+                sources.retain(&runtime.origin, &plugins.map(|(plugin, _)| plugin).collect::<Vec<_>>());
+            }
+            (inputs, changed)
+        });
+        let (inputs, changed) = look.await.map_err(HostError::failure)?;
+        Ok((self.seen.insert(inputs).clone(), changed))
+    }
+
+    fn wire(&self, config: Arc<Config>, inputs: Inputs) -> BoxFuture<'static, Result<Candidate, String>> {
+        let (runtime, compiler) = (self.runtime.clone(), self.compiler.clone());
+        runtime.set_pending("its plugins are being compiled".into());
+        Box::pin(async move {
+            let turn = compiler.lock_owned().await;
+            let wired = spawn_blocking(move || {
+                let _turn = turn;
+                runtime.wire(&config, &inputs)
+            });
+            wired.await.map_err(|error| error.to_string())?.map_err(|problems| problems.to_string())
+        })
+    }
+
+    fn attempt(&self, config: Arc<Config>, inputs: Inputs) -> Attempt {
+        let (runtime, seen, wired) = (self.runtime.clone(), Instant::now(), self.wire(config, inputs));
+        let attempt = async move {
+            let candidate = wired.await.map_err(|reason| Rejected { reason, passing: false })?;
+            runtime.vet(&candidate, seen).await.map(|()| candidate)
+        };
+        attempt.boxed().fuse()
+    }
+
+    /// `candidate` is made of the latest look.
+    fn apply(&mut self, candidate: Candidate) {
+        let controllers = candidate.plans.len();
+        self.runtime.commit(candidate);
+        let is_reload = std::mem::replace(&mut self.live, self.seen.clone()).is_some();
+        let mut status = self.runtime.config.lock();
+        if let Some(Inputs { text: Fetched::Ready(blob), .. }) = &self.live {
+            status.digest = Some(blob.digest.clone());
+        }
+        (status.applied_at, status.pending, status.rejected) = (Some(rfc3339(Moment::now().unix_ms)), None, None);
+        status.reloads += u64::from(is_reload);
+        let verb = if is_reload { "reloaded" } else { "loaded" };
+        tracing::info!(source = status.source, digest = status.digest, controllers, "{verb} the configuration");
+    }
+
+    /// Ends a reload with nothing changed: it was rejected, or the sources are back to what runs.
+    fn settle(&self, rejected: Option<String>) {
+        let mut status = self.runtime.config.lock();
+        status.pending = None;
+        status.rejected = rejected.map(|mut reason| {
+            reason.truncate(reason.floor_char_boundary(MAX_REASON));
+            tracing::error!("the reload is rejected, and the live version stays: {reason}");
+            Rejection { at: rfc3339(Moment::now().unix_ms), reason }
+        });
+        status.rejections += u64::from(status.rejected.is_some());
+    }
+}
