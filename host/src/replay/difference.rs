@@ -1,0 +1,121 @@
+//! Where two configurations differ on the same input.
+//!
+//! What counts is what a controller's queue gets for an event. A watch that is renamed, or an event that another
+//! predicate drops, is no difference.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::Line;
+use super::line::{Answer, Heading};
+use crate::compare::Gap;
+use crate::event::Wake;
+use crate::policy::deduplicate;
+
+/// One watch and one event. The baseline is the first side.
+pub struct Difference<'a> {
+    /// None where a side has no such watch, or the watch saw no such event.
+    pub sides: [Option<&'a Line>; 2],
+    /// One of the sides.
+    pub line: &'a Line,
+    pub lost: Vec<Wake>,
+    pub added: Vec<Wake>,
+    pub changed: Vec<Wake>,
+}
+
+#[derive(Default)]
+pub struct Totals {
+    pub events: u64,
+    pub lost: u64,
+    pub added: u64,
+    pub changed: u64,
+}
+
+impl Totals {
+    pub fn add(&mut self, difference: &Difference<'_>) {
+        self.events += 1;
+        self.lost += difference.lost.len() as u64;
+        self.added += difference.added.len() as u64;
+        self.changed += difference.changed.len() as u64;
+    }
+}
+
+/// Compares the lines that one item of input gave on each side.
+pub fn differences(sides: [&[Line]; 2]) -> Vec<Difference<'_>> {
+    let (mut groups, mut places) = (Vec::<[Vec<&Line>; 2]>::new(), HashMap::new());
+    for (side, lines) in sides.into_iter().enumerate() {
+        for line in lines {
+            let Line { outline, event, .. } = line;
+            let topic = (
+                &outline.controller,
+                &outline.kind,
+                event.object.key(),
+                event.object.resource_version(),
+                event.occasion.is_initial_list(),
+            );
+            let place = *places.entry(topic).or_insert_with(|| {
+                groups.push(Default::default());
+                groups.len() - 1
+            });
+            groups[place][side].push(line);
+        }
+    }
+    groups.into_iter().flat_map(compare).collect()
+}
+
+/// The lines of one controller on one state of one object.
+fn compare([baseline, mut candidate]: [Vec<&Line>; 2]) -> Vec<Difference<'_>> {
+    let queued =
+        |lines: &[&Line]| deduplicate(lines.iter().flat_map(|line| line.decision.requests.iter().cloned()).collect());
+    let failed = |lines: &[&Line]| lines.iter().any(|line| !line.decision.failures.is_empty());
+    let (before, after) = (queued(&baseline), queued(&candidate));
+    let (gap, fails_otherwise) = (Gap::between(&before, &after), failed(&baseline) != failed(&candidate));
+    if gap.is_empty() && !fails_otherwise {
+        return Vec::new();
+    }
+    let mut pairs = Vec::new();
+    for line in baseline {
+        let twin = candidate.iter().position(|other| other.outline.watch == line.outline.watch);
+        pairs.push((line, [Some(line), twin.map(|twin| candidate.remove(twin))]));
+    }
+    pairs.extend(candidate.into_iter().map(|line| (line, [None, Some(line)])));
+
+    let share = |wakes: &[&Wake], side: Option<&Line>| -> Vec<Wake> {
+        wakes
+            .iter()
+            .filter(|wake| side.is_some_and(|line| line.decision.request(&wake.key).is_some()))
+            .map(|&wake| wake.clone())
+            .collect()
+    };
+    let differences = pairs.into_iter().map(|(line, sides)| Difference {
+        sides,
+        line,
+        lost: share(&gap.lost, sides[0]),
+        added: share(&gap.added, sides[1]),
+        changed: share(&gap.changed, sides[1]),
+    });
+    let has_failure =
+        |sides: &[Option<&Line>; 2]| sides.iter().flatten().any(|line| !line.decision.failures.is_empty());
+    differences
+        .filter(|d| d.lost.len() + d.added.len() + d.changed.len() > 0 || fails_otherwise && has_failure(&d.sides))
+        .collect()
+}
+
+impl Serialize for Difference<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Shown<'a> {
+            #[serde(flatten)]
+            heading: Heading<'a>,
+            lost: &'a [Wake],
+            added: &'a [Wake],
+            changed: &'a [Wake],
+            against: Option<Answer<'a>>,
+            config: Option<Answer<'a>>,
+        }
+        let (Self { lost, added, changed, .. }, [against, config]) =
+            (self, self.sides.map(|side| side.map(Line::answer)));
+        Shown { heading: self.line.heading(), lost, added, changed, against, config }.serialize(serializer)
+    }
+}

@@ -1,0 +1,78 @@
+//! What one watch made of one event.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::event::{Event, EventKind, Occasion, Wake};
+use crate::object::Key;
+use crate::policy::{Decision, Outline};
+
+pub struct Line {
+    pub outline: Arc<Outline>,
+    pub event: Event,
+    pub decision: Decision,
+}
+
+/// The members that say which event a line is about.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heading<'a> {
+    controller: &'a str,
+    watch: &'a str,
+    event: EventKind,
+    initial_list: bool,
+    resync: bool,
+    object: Named<'a>,
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    kind: &'a str,
+    #[serde(flatten)]
+    key: &'a Key,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer<'a> {
+    passed: bool,
+    dropped_by: Option<&'a str>,
+    requests: &'a [Wake],
+    error: Option<String>,
+}
+
+impl Line {
+    pub fn dropped_by(&self) -> Option<&str> {
+        self.decision.dropped_by.map(|index| self.outline.predicate_name(index))
+    }
+
+    pub(super) fn heading(&self) -> Heading<'_> {
+        Heading {
+            controller: &self.outline.controller,
+            watch: &self.outline.watch,
+            event: self.event.kind,
+            initial_list: self.event.occasion.is_initial_list(),
+            resync: self.event.occasion == Occasion::Resync,
+            object: Named { kind: &self.outline.kind, key: self.event.object.key() },
+        }
+    }
+
+    pub(super) fn answer(&self) -> Answer<'_> {
+        let (dropped_by, decision) = (self.dropped_by(), &self.decision);
+        Answer { passed: dropped_by.is_none(), dropped_by, requests: &decision.requests, error: decision.error() }
+    }
+}
+
+impl Serialize for Line {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Both<'a> {
+            #[serde(flatten)]
+            heading: Heading<'a>,
+            #[serde(flatten)]
+            answer: Answer<'a>,
+        }
+        Both { heading: self.heading(), answer: self.answer() }.serialize(serializer)
+    }
+}
