@@ -1,0 +1,151 @@
+//! From a key's end: its runs, its place in the queue, and the events that did not wake it.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use super::views::{self, Kept};
+use super::{absence, hindrances, horizon};
+use crate::api::{KeyStory, Miss, Relevance};
+use crate::config::Role;
+use crate::journal::{Entry, Fate, Pass, RunEntry, Verdict};
+use crate::object::Key;
+use crate::policy::{Evaluator, Purpose};
+use crate::queue::Cause;
+use crate::runtime::{Running, Runtime};
+use crate::time::{Moment, millis};
+
+const MAX_RUNS: usize = 20;
+const MAX_MISSES: usize = 50;
+const MAX_TIMERS: usize = 50;
+/// For asking the mappers about dropped events.
+const BUDGET: Duration = Duration::from_secs(5);
+
+pub fn key(runtime: &Runtime, running: &Running, key: &Key) -> KeyStory {
+    let (controller, now) = (running.controller(), Moment::now());
+    let (running_ms, waiting, timers) = {
+        let mut queue = controller.outlet.queue.lock();
+        queue.advance(now.instant);
+        let since = queue.running().find(|(other, _)| *other == key).map(|(_, since)| *since);
+        let timers: Vec<_> =
+            queue.timers().iter().filter(|timer| timer.key == *key).take(MAX_TIMERS).cloned().collect();
+        (since.map(|since| millis(now.instant.saturating_duration_since(since))), queue.waiting(key).cloned(), timers)
+    };
+    let runs: Vec<RunEntry> = runtime.journal.runs(|runs| {
+        runs.entries.iter().rev().filter(|run| run.key == *key && run.controller == controller.name).cloned().collect()
+    });
+    let entries: Vec<Entry> = runtime.journal.decisions(|decisions| {
+        decisions
+            .entries
+            .iter()
+            .rev()
+            .filter(|entry| entry.origin.outline.controller == *controller.name)
+            .cloned()
+            .collect()
+    });
+    // Taken last, so that it has the event of every entry that is recent enough.
+    let kept = Kept::of(running);
+    let (misses, unexamined) = misses(key, &entries, &runs, &kept);
+
+    let source = kept.first().map(|kept| &kept.member.plan.source);
+    let cached = source.is_some_and(|source| source.cache.get(key).is_some());
+    let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| absence(source, key)));
+    if !controller.is_open() {
+        notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
+    }
+    notes.extend(kept.iter().flat_map(hindrances));
+    let miss = |(entry, relevance): &(&Entry, Relevance)| Miss {
+        decision: views::decision(entry, &kept, |_, _| None),
+        relevance: *relevance,
+    };
+    KeyStory {
+        controller: controller.name.to_string(),
+        key: key.to_string(),
+        cached,
+        notes,
+        running_ms,
+        waiting: waiting.map(|waiting| views::waiting(key, &waiting, &kept, now.instant)),
+        timers: timers.iter().map(|timer| views::timer(timer, &kept, now)).collect(),
+        run_count: runs.len(),
+        runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &kept)).collect(),
+        missed_count: misses.len(),
+        missed: select(misses).iter().map(miss).collect(),
+        unexamined,
+        horizon: horizon(runtime, &kept),
+    }
+}
+
+/// The entries, which are newest first, that did not wake `key` and may concern it; and how many nobody can tell of.
+fn misses<'a>(
+    key: &Key,
+    entries: &'a [Entry],
+    runs: &'a [RunEntry],
+    kept: &[Kept],
+) -> (Vec<(&'a Entry, Relevance)>, usize) {
+    let subject = |entry: &'a Entry| (entry.origin.outline.watch.as_str(), &entry.origin.object);
+    let origins = runs
+        .iter()
+        .flat_map(|run| &run.causes)
+        .filter_map(|cause| if let Cause::Event(origin) = cause { Some(origin) } else { None });
+    let mut related: HashSet<(&str, &Key)> =
+        origins.map(|origin| (origin.outline.watch.as_str(), &origin.object)).collect();
+    let mut mappers: Vec<Option<Evaluator>> =
+        kept.iter().map(|kept| Some(Evaluator::new(&kept.policy, Purpose::Question))).collect();
+    let (deadline, mut settled, mut candidates) = (Instant::now() + BUDGET, HashSet::new(), Vec::new());
+
+    for entry in entries {
+        let Some(index) = kept.iter().position(|kept| kept.saw(&entry.origin)) else { continue };
+        let wakes = matches!(&entry.verdict, Verdict::Passed(passed) if passed.may_request(key));
+        // An event's latest try stands for it. A catch-up that gave other keys says nothing of this one.
+        let is_latest = (wakes || entry.pass != Pass::CatchUp) && settled.insert((index, entry.origin.id));
+        if wakes {
+            related.insert(subject(entry));
+        } else if is_latest {
+            let would_wake = match &entry.verdict {
+                Verdict::Dropped(_) => ask(&mut mappers[index], &kept[index], entry, key, deadline),
+                _ => Some(false),
+            };
+            related.extend((would_wake == Some(true)).then(|| subject(entry)));
+            candidates.push((entry, would_wake, kept[index].member.plan.tuning.role));
+        }
+    }
+
+    let (mut misses, mut unexamined) = (Vec::new(), 0);
+    for (entry, would_wake, role) in candidates {
+        let unanswered = match &entry.verdict {
+            Verdict::Passed(passed) => passed.fate != Fate::Mapped,
+            Verdict::Discarded => true,
+            Verdict::Dropped(_) => false,
+        };
+        let relevance = match would_wake {
+            Some(true) => Relevance::WouldWake,
+            _ if role == Role::For && entry.origin.object == *key => Relevance::OwnObject,
+            _ if related.contains(&subject(entry)) => Relevance::RelatedObject,
+            _ if unanswered => Relevance::Unknown,
+            _ => {
+                unexamined += usize::from(would_wake.is_none());
+                continue;
+            }
+        };
+        misses.push((entry, relevance));
+    }
+    (misses, unexamined)
+}
+
+/// Whether the mapper gives `key` for an event that it never saw. One that runs out of time is not asked again.
+fn ask(mapper: &mut Option<Evaluator>, kept: &Kept, entry: &Entry, key: &Key, deadline: Instant) -> Option<bool> {
+    let evaluator = mapper.as_mut().filter(|_| Instant::now() < deadline)?;
+    let decision = evaluator.map(&kept.event(&entry.origin)?);
+    if decision.timed_out() {
+        *mapper = None;
+    }
+    (!decision.mapper_failed()).then(|| decision.request(key).is_some())
+}
+
+/// The newest, but those that are known to concern the key ahead of a flood of others.
+fn select(misses: Vec<(&Entry, Relevance)>) -> Vec<(&Entry, Relevance)> {
+    let mut ranked: Vec<_> = misses.into_iter().enumerate().collect();
+    ranked.sort_by_key(|(age, (_, relevance))| (*relevance as u8, *age));
+    ranked.truncate(MAX_MISSES);
+    ranked.sort_by_key(|(age, _)| *age);
+    ranked.into_iter().map(|(_, miss)| miss).collect()
+}
