@@ -1,2 +1,8 @@
-//! rewire.
-fn main() {}
+//! The `rewire` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    kube_rewire::__main()
+}

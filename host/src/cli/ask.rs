@@ -1,0 +1,113 @@
+//! The commands that ask a running host.
+
+use reqwest::Method;
+
+use super::client::Client;
+use super::{Outcome, show};
+use crate::api::{Done, Enqueue, Trigger};
+use crate::object::Key;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show a running host's watches, the digests that really run, and why a reload was rejected
+    Status(Client),
+    /// Say why a key did or did not run, or what became of an object's events
+    #[command(override_usage = "rewire explain [OPTIONS] CONTROLLER [NS/]NAME\n       \
+                                rewire explain [OPTIONS] [CONTROLLER] --object KIND/[NS/]NAME")]
+    Explain {
+        #[arg(required_unless_present = "object")]
+        controller: Option<String>,
+        #[arg(value_name = "[NS/]NAME", required_unless_present = "object", conflicts_with = "object")]
+        key: Option<Key>,
+        /// Ask from the object's end
+        #[arg(long, value_name = "KIND/[NS/]NAME")]
+        object: Option<String>,
+        #[command(flatten)]
+        client: Client,
+    },
+    /// Show a controller's waiting keys, timers and hottest keys
+    Queue {
+        controller: String,
+        /// Entries of each list, at most 10,000
+        #[arg(long, value_name = "COUNT", default_value_t = 100)]
+        limit: usize,
+        #[command(flatten)]
+        client: Client,
+    },
+    /// Show how each shadow differs from its live watch
+    Shadow(Client),
+    /// Print a running host's caches and recent events, as replay input
+    Dump(Client),
+    /// Queue keys, past every predicate and mapper
+    Enqueue {
+        controller: String,
+        #[arg(value_name = "[NS/]NAME", required = true)]
+        keys: Vec<Key>,
+        #[command(flatten)]
+        client: Client,
+    },
+    /// Send a cached object through a watch as a generic event
+    Trigger {
+        controller: String,
+        watch: String,
+        #[arg(value_name = "[NS/]NAME")]
+        object: Key,
+        #[command(flatten)]
+        client: Client,
+    },
+    /// Give each watch of a controller its cache again as an initial list, as a restart would
+    Sweep {
+        controller: String,
+        #[command(flatten)]
+        client: Client,
+    },
+}
+
+impl Command {
+    pub async fn run(self) -> Outcome {
+        let get = |client: &Client, route: &[&str]| client.request(Method::GET, route);
+        let post = |client: &Client, controller: &str, route: &str| {
+            client.request(Method::POST, &["controllers", controller, route])
+        };
+        match self {
+            Self::Status(client) => client.report(get(&client, &["status"])?, show::status).await?,
+            Self::Shadow(client) => client.report(get(&client, &["shadows"])?, show::shadows).await?,
+            Self::Dump(client) => client.stream(get(&client, &["dump"])?).await?,
+            Self::Explain { controller: Some(controller), key: Some(key), client, .. } => {
+                let request = get(&client, &["controllers", &controller, "explain"])?.query(&[("key", key.as_str())]);
+                client.report(request, show::key).await?;
+            }
+            Self::Explain { controller, object, client, .. } => {
+                let request = get(&client, &["explain"])?.query(&[("object", object), ("controller", controller)]);
+                client.report(request, show::object).await?;
+            }
+            Self::Queue { controller, limit, client } => {
+                let request = get(&client, &["controllers", &controller, "queue"])?.query(&[("limit", limit)]);
+                client.report(request, show::queue).await?;
+            }
+            Self::Enqueue { controller, keys, client } => {
+                let request = post(&client, &controller, "enqueue")?
+                    .json(&Enqueue { keys: keys.iter().map(Key::to_string).collect() });
+                client
+                    .report(request, |done: &Done, out| {
+                        out.line(format_args!("Queued {}.", show::count(done.count, "key")))
+                    })
+                    .await?;
+            }
+            Self::Trigger { controller, watch, object, client } => {
+                let request = post(&client, &controller, "trigger")?
+                    .json(&Trigger { watch: watch.clone(), object: object.to_string() });
+                client
+                    .report(request, |_: &Done, out| out.line(format_args!("Sent {object} through the watch {watch}.")))
+                    .await?;
+            }
+            Self::Sweep { controller, client } => {
+                let sweeping = |done: &Done| {
+                    format!("Sweeping {controller}: its watches get {} again.", show::count(done.count, "object"))
+                };
+                client.report(post(&client, &controller, "sweep")?, |done, out| out.line(sweeping(done))).await?;
+            }
+        }
+        Ok(true)
+    }
+}

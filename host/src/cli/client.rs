@@ -1,0 +1,117 @@
+//! The admin API, from the outside.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::de::DeserializeOwned;
+
+use super::output::{Format, Output, OutputArgs};
+use crate::api::Refusal;
+use crate::error::HostError;
+use crate::{admin, text, tls};
+
+/// For an answer to begin, and for each further piece of it.
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_ANSWER: usize = 256 << 20;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Client {
+    /// The admin server of a running host
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8082", env = "REWIRE_ADMIN", value_parser = url)]
+    admin: Url,
+    /// A file with its bearer token [default: $REWIRE_ADMIN_TOKEN]
+    #[arg(long, value_name = "FILE", env = "REWIRE_ADMIN_TOKEN_FILE")]
+    admin_token_file: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+fn url(text: &str) -> Result<Url, String> {
+    let text = if text.starts_with(':') { format!("127.0.0.1{text}") } else { text.to_owned() };
+    let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") })
+        .map_err(|error| error.to_string())?;
+    if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err("expected an http or https URL".into()) }
+}
+
+impl Client {
+    /// A request for the route with these segments under `/v1`.
+    pub fn request(&self, method: Method, route: &[&str]) -> Result<RequestBuilder, HostError> {
+        let mut url = self.admin.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("v1").extend(route);
+        }
+        let request = tls::client(url.as_str(), Vec::new()).map_err(HostError::failure)?.request(method, url);
+        Ok(match admin::read_token(self.admin_token_file.as_deref()).map_err(HostError::input)? {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        })
+    }
+
+    /// With `-o json` the host's answer is printed as it is, so that a newer host's additions show.
+    pub async fn report<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        show: impl FnOnce(&T, &mut Output),
+    ) -> Result<(), HostError> {
+        let body = self.body(self.send(request).await?).await?;
+        let foreign = |error| {
+            HostError::failure(format!("the answer from {} is not that of this version of rewire: {error}", self.admin))
+        };
+        let mut out = Output::new();
+        match self.output.output {
+            Format::Json => out.json(&serde_json::from_slice::<&serde_json::value::RawValue>(&body).map_err(foreign)?),
+            Format::Text => show(&serde_json::from_slice(&body).map_err(foreign)?, &mut out),
+        }
+        out.finish()
+    }
+
+    pub async fn stream(&self, request: RequestBuilder) -> Result<(), HostError> {
+        let (mut response, mut out) = (self.send(request).await?, Output::new());
+        while let Some(chunk) = self.patiently(response.chunk()).await?.filter(|_| out.is_open()) {
+            out.raw(chunk);
+        }
+        out.finish()
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, HostError> {
+        let response = self.patiently(request.send()).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(match (serde_json::from_slice::<Refusal>(&self.body(response).await?), status.as_u16()) {
+            (Ok(refusal), 400 | 404) => HostError::input(refusal.error),
+            (Ok(_), 401) => {
+                HostError::failure("the host wants its admin token: pass --admin-token-file, or set REWIRE_ADMIN_TOKEN")
+            }
+            (Ok(refusal), _) => HostError::failure(format!("the host answers {status}: {}", refusal.error)),
+            (Err(_), _) => {
+                HostError::failure(format!("{} answers {status}; is that the admin port of a rewire host?", self.admin))
+            }
+        })
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, HostError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.patiently(response.chunk()).await? {
+            if body.len() + chunk.len() > MAX_ANSWER {
+                return Err(HostError::failure(format!("the answer is larger than {} MiB", MAX_ANSWER >> 20)));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, HostError> {
+        let why = match tokio::time::timeout(PATIENCE, step).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => text::chain(&error.without_url()),
+            Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
+        };
+        Err(HostError::failure(format!(
+            "cannot reach a host at {}: {why}; is it running, and is --admin right?",
+            self.admin
+        )))
+    }
+}

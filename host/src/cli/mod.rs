@@ -1,0 +1,69 @@
+//! The `rewire` command. Exit codes: 0 fine; 1 a failure, or a difference found; 2 bad usage or input.
+
+mod ask;
+mod client;
+mod output;
+mod replay;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::HostError;
+use crate::host::{self, Host};
+use crate::{logging, text};
+
+/// Runs Kubernetes controllers whose predicates and mappers are WebAssembly components.
+#[derive(Parser)]
+#[command(name = "rewire", version, max_term_width = 110)]
+#[command(after_help = "Exit codes: 0 fine; 1 a failure, or a difference found; 2 bad usage or input.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a configuration's controllers against a cluster
+    Run(host::Options),
+    /// Put recorded events or manifests through a configuration, with no cluster and no reconciler
+    Replay(replay::Args),
+    #[command(flatten)]
+    Ask(ask::Command),
+}
+
+/// Whether all was well. If not, the command has said why, and exits with 1.
+type Outcome = Result<bool, HostError>;
+
+/// The binary's `main`.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return refuse(&HostError::failure(format!("cannot start: {error}"))),
+    };
+    let outcome = {
+        let _entered = runtime.enter();
+        if !matches!(command, Command::Run(_)) {
+            logging::install_for_command();
+        }
+        match command {
+            Command::Run(options) => runtime.block_on(Host::with(Ok(options), true).run()).map(|()| true),
+            Command::Replay(args) => replay::run(&args),
+            Command::Ask(command) => runtime.block_on(command.run()),
+        }
+    };
+    // A plugin that is being compiled cannot be interrupted, and must not hold up the exit.
+    runtime.shutdown_background();
+    match outcome {
+        Ok(well) => ExitCode::from(u8::from(!well)),
+        Err(error) => refuse(&error),
+    }
+}
+
+fn refuse(error: &HostError) -> ExitCode {
+    logging::last_words(error.to_string().lines().map(|line| format!("{}\n", text::plain(line))).collect());
+    ExitCode::from(error.exit_code())
+}

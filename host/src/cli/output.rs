@@ -1,0 +1,89 @@
+//! Standard output, where a reader that has gone is a quiet end.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, StdoutLock, Write};
+
+use serde::Serialize;
+
+use crate::error::HostError;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "table")]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct OutputArgs {
+    /// How to print
+    #[arg(short, long = "output", value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+/// Keeps its first error, and takes nothing after it.
+pub struct Output {
+    out: BufWriter<StdoutLock<'static>>,
+    error: Option<io::Error>,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self { out: BufWriter::with_capacity(64 << 10, io::stdout().lock()), error: None }
+    }
+
+    /// Whether it is still worth producing more.
+    pub fn is_open(&self) -> bool {
+        self.error.is_none()
+    }
+
+    /// Text that the caller has made harmless, or that is data and not for a terminal.
+    pub fn raw(&mut self, bytes: impl AsRef<[u8]>) {
+        self.attempt(|out| out.write_all(bytes.as_ref()));
+    }
+
+    /// One line, whatever `line` holds.
+    pub fn line(&mut self, line: impl Display) {
+        self.attempt(|out| writeln!(out, "{}", text::plain(line.to_string().trim_end())));
+    }
+
+    /// On one line.
+    pub fn json(&mut self, value: &impl Serialize) {
+        self.attempt(|out| {
+            serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| out.write_all(b"\n"))
+        });
+    }
+
+    pub fn flush(&mut self) {
+        self.attempt(Write::flush);
+    }
+
+    pub fn finish(mut self) -> Result<(), HostError> {
+        self.flush();
+        match self.error {
+            Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(HostError::failure(format!("cannot write to standard output: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>) {
+        if self.error.is_none() {
+            self.error = write(&mut self.out).err();
+        }
+    }
+}
+
+impl OutputArgs {
+    /// Prints a report as JSON, or has `show` print it.
+    pub fn print<T: Serialize>(self, report: &T, show: impl FnOnce(&T, &mut Output)) -> Result<(), HostError> {
+        let mut out = Output::new();
+        match self.output {
+            Format::Json => out.json(report),
+            Format::Text => show(report, &mut out),
+        }
+        out.finish()
+    }
+}

@@ -1,0 +1,189 @@
+//! `rewire replay`.
+
+mod progress;
+mod table;
+
+use std::path::PathBuf;
+
+use progress::Progress;
+use table::Table;
+
+use super::Outcome;
+use super::output::{Format, Output, OutputArgs};
+use super::show::count;
+use crate::error::HostError;
+use crate::input::Reader;
+use crate::load::ConfigOptions;
+use crate::replay::{Line, Player, Step, Totals, differences};
+use crate::time::Moment;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Recordings, watch events or manifests, as JSON or YAML: files, folders, or - for standard input
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// A baseline configuration. Print only what --config would lose and add against it, and exit with 1 if anything
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// The clock until the input sets it, as in 2026-03-01T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    now: Option<u64>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigOptions,
+}
+
+fn time(text: &str) -> Result<u64, &'static str> {
+    let time = text.parse::<jiff::Timestamp>().ok().and_then(|time| time.as_millisecond().try_into().ok());
+    time.ok_or("expected an RFC 3339 time from 1970 on, as in 2026-03-01T12:00:00Z")
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let loaded = args.config.load()?;
+    let baseline =
+        args.against.clone().map(|config| ConfigOptions { config, ..args.config.clone() }.load()).transpose()?;
+    let plans = || loaded.plans.iter().chain(baseline.iter().flat_map(|baseline| &baseline.plans));
+    let mut replay = Replay {
+        player: Player::new(&loaded.plans),
+        baseline: baseline.as_ref().map(|baseline| Player::new(&baseline.plans)),
+        report: Report {
+            out: Output::new(),
+            table: (args.output.output == Format::Text).then(|| Table::new(plans().map(|plan| &plan.config))),
+            counts: Counts::default(),
+            totals: Totals::default(),
+        },
+    };
+    let played = replay.play_all(args);
+    let Report { mut out, table, counts, totals } = replay.report;
+    if played.is_ok() && out.is_open() {
+        let summary = match &args.against {
+            Some(against) => comparison(&args.config.config, against, &counts, &totals),
+            None => format!(
+                "{}: {} dropped, {}, {}",
+                count(counts.events, "event"),
+                counts.dropped,
+                count(counts.requests, "request"),
+                count(counts.failures, "failure")
+            ),
+        };
+        match table {
+            Some(table) => table.end(&summary, &mut out),
+            // With `-o json`, standard output holds the lines alone.
+            None if args.against.is_some() => tracing::info!("{summary}"),
+            None => {}
+        }
+    }
+    out.finish()?;
+    played.map_err(HostError::input)?;
+    if counts.events == 0 {
+        tracing::warn!("no watch saw an event: the input holds no object that a watch selects");
+    }
+    Ok(counts.failures == 0 && totals.events == 0)
+}
+
+fn comparison(config: &std::path::Path, against: &std::path::Path, counts: &Counts, totals: &Totals) -> String {
+    let (config, against, events) = (config.display(), against.display(), count(counts.events, "event"));
+    let failures = if counts.failures > 0 {
+        format!("; its plugins failed on {}", count(counts.failures, "event"))
+    } else {
+        String::new()
+    };
+    let Totals { events: differing, added, changed, lost } = totals;
+    match differing {
+        0 => format!("{config} gives the same requests as {against} on {events}{failures}"),
+        _ => format!(
+            "against {against}, {config} would lose {}, add {added} and change {changed}, on {differing} of {events}{failures}",
+            count(lost, "request")
+        ),
+    }
+}
+
+struct Replay {
+    player: Player,
+    baseline: Option<Player>,
+    report: Report,
+}
+
+struct Report {
+    out: Output,
+    /// None with `-o json`.
+    table: Option<Table>,
+    counts: Counts,
+    totals: Totals,
+}
+
+#[derive(Default)]
+struct Counts {
+    events: u64,
+    dropped: u64,
+    requests: u64,
+    failures: u64,
+}
+
+impl Replay {
+    fn play_all(&mut self, args: &Args) -> Result<(), String> {
+        let (mut reader, mut time, mut recording) = (Reader::open(&args.inputs), args.now, None);
+        let (mut progress, is_stream) = (Progress::new(), reader.bytes_total().is_none());
+        while let Some(item) = reader.next().filter(|_| self.report.out.is_open()) {
+            let item = match item {
+                Ok(item) => item,
+                Err(error) if error.is_cut_short() && recording.as_ref() == Some(&error.at.file) => {
+                    tracing::warn!(
+                        "{}: the recording is cut short, as by a kill; it is replayed up to there",
+                        error.at
+                    );
+                    continue;
+                }
+                Err(error) => return Err(error.to_string()),
+            };
+            time = item.time.or(time);
+            let (file, now) = (item.at.file.clone(), Moment::now());
+            let step = Step::new(item, Moment { unix_ms: time.unwrap_or(now.unix_ms), ..now })?;
+            if step.begins_recording() {
+                recording = Some(file);
+            }
+            self.advance(|player, emit| player.play(&step, emit))?;
+            if is_stream {
+                self.report.out.flush();
+            }
+            progress.update(&reader, self.report.counts.events, now.instant);
+        }
+        self.advance(|player, emit| player.finish(emit))
+    }
+
+    fn advance(&mut self, act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), String>) -> Result<(), String> {
+        let report = &mut self.report;
+        let Some(baseline) = &mut self.baseline else {
+            return act(&mut self.player, &mut |line| {
+                report.counts.add(&line);
+                match &mut report.table {
+                    Some(table) => table.line(&line, &mut report.out),
+                    None => report.out.json(&line),
+                }
+            });
+        };
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        act(baseline, &mut |line| before.push(line))?;
+        act(&mut self.player, &mut |line| after.push(line))?;
+        after.iter().for_each(|line| report.counts.add(line));
+        for difference in differences([&before, &after]) {
+            report.totals.add(&difference);
+            report.counts.events += u64::from(difference.sides[1].is_none());
+            match &mut report.table {
+                Some(table) => table.difference(&difference, &mut report.out),
+                None => report.out.json(&difference),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Counts {
+    fn add(&mut self, Line { decision, .. }: &Line) {
+        self.events += 1;
+        self.dropped += u64::from(decision.dropped_by.is_some());
+        self.requests += decision.requests.len() as u64;
+        self.failures += u64::from(!decision.failures.is_empty());
+    }
+}

@@ -1,0 +1,35 @@
+//! The admin API's answers, for people.
+
+mod explain;
+mod queue;
+mod shadows;
+mod status;
+
+use std::time::Duration;
+
+pub use explain::{key, object};
+pub use queue::queue;
+pub use shadows::shadows;
+pub use status::status;
+
+use crate::time::go_duration;
+
+/// As in `1 key` and `2 keys`.
+pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// To the second from a minute on.
+pub fn duration(ms: u64) -> String {
+    go_duration(Duration::from_millis(if ms < 60_000 { ms } else { ms - ms % 1000 }))
+}
+
+fn short_digest(digest: &str) -> &str {
+    digest.get(.."sha256:".len() + 12).unwrap_or(digest)
+}
+
+/// An enum's case as the JSON spells it.
+fn word(value: impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}

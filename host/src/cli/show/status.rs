@@ -1,0 +1,102 @@
+//! `rewire status`.
+
+use super::{count, short_digest, word};
+use crate::api::{CacheStatus, ControllerStatus, Status, WatchStatus};
+use crate::cli::output::Output;
+use crate::text::table;
+
+pub fn status(status: &Status, out: &mut Output) {
+    let state = if status.ready { "ready" } else { "not ready" };
+    let standby = if status.standby { ", a standby" } else { "" };
+    out.line(format_args!("rewire {}, started {}: {state}{standby}", status.version, status.started_at));
+    status.waiting_for.iter().for_each(|why| out.line(format_args!("  waiting: {why}")));
+
+    let config = &status.config;
+    if let Some((digest, at)) = config.digest.as_ref().zip(config.applied_at.as_ref()) {
+        let reloads = format!("{}, {} rejected", count(config.reloads, "reload"), config.rejections);
+        out.line(format_args!("Configuration {} ({}), applied {at}; {reloads}", config.source, short_digest(digest)));
+        config.pending.iter().for_each(|what| out.line(format_args!("  a reload is pending: {what}")));
+    }
+    if let Some(rejected) = &config.rejected {
+        out.line(format_args!("  the last reload was rejected at {}, and the live version stays:", rejected.at));
+        rejected.reason.lines().for_each(|line| out.line(format_args!("    {line}")));
+    }
+    match status.recording.as_ref().map(|recording| (&recording.file, &recording.stopped)) {
+        Some((file, Some(why))) => out.line(format_args!("The recording to {file} has STOPPED: {why}")),
+        Some((file, None)) => out.line(format_args!("Recording to {file}")),
+        None => {}
+    }
+    status.controllers.iter().for_each(|one| controller(one, out));
+}
+
+fn controller(controller: &ControllerStatus, out: &mut Output) {
+    let ControllerStatus { name, waiting, running, failures, .. } = controller;
+    out.line("");
+    out.line(format_args!(
+        "Controller {name}: {}; {running} of {} busy, {waiting} waiting, {}; {}, {failures} failed",
+        word(controller.state),
+        count(controller.workers, "worker"),
+        count(controller.timers, "timer"),
+        count(controller.reconciles, "reconcile"),
+    ));
+    if let Some(sweep) = &controller.last_sweep {
+        out.line(format_args!(
+            "  {}, the last at {} ({})",
+            count(controller.sweeps, "sweep"),
+            sweep.at,
+            word(sweep.reason)
+        ));
+    }
+    controller.sweep_due.iter().for_each(|reason| out.line(format_args!("  a sweep is due ({})", word(reason))));
+
+    let header =
+        ["  WATCH", "KIND", "STATE", "OBJECTS", "EVENTS", "DROPPED", "REQUESTS", "FAILURES", "BACKLOG", "PARKED"];
+    out.raw(table(header, controller.watches.iter().map(row)));
+    let plugins = controller.watches.iter().flat_map(|watch| watch.plugins.iter().map(move |plugin| (watch, plugin)));
+    let plugins = plugins.map(|(watch, plugin)| {
+        [
+            format!("  {}", watch.name),
+            plugin.role.clone(),
+            plugin.name.clone(),
+            plugin.calls.to_string(),
+            plugin.digest.clone(),
+        ]
+    });
+    out.raw(table(["  WATCH", "ROLE", "PLUGIN", "CALLS", "DIGEST"], plugins));
+    for watch in &controller.watches {
+        for trouble in
+            std::iter::once(&watch.cache).chain(&watch.reads).filter_map(|CacheStatus { trouble, .. }| trouble.as_ref())
+        {
+            out.line(format_args!("  {}: {trouble}", watch.name));
+        }
+        if let Some(failure) = &watch.last_failure {
+            out.line(format_args!(
+                "  {}: at {}, on {}, the {}",
+                watch.name, failure.at, failure.object, failure.message
+            ));
+        }
+        if watch.discarded > 0 {
+            out.line(format_args!(
+                "  {}: {} went with a backlog that overflowed",
+                watch.name,
+                count(watch.discarded, "event")
+            ));
+        }
+    }
+}
+
+fn row(watch: &WatchStatus) -> [String; 10] {
+    let (cache, catching_up) = (&watch.cache, if watch.catching_up { ", catching up" } else { "" });
+    [
+        format!("  {}", watch.name),
+        cache.kind.clone(),
+        word(cache.state) + catching_up,
+        cache.objects.to_string(),
+        watch.events.to_string(),
+        watch.dropped.to_string(),
+        watch.requests.to_string(),
+        watch.failures.to_string(),
+        watch.backlog.to_string(),
+        watch.parked.to_string(),
+    ]
+}
