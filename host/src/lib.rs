@@ -7,6 +7,7 @@
 mod admin;
 mod api;
 mod cache;
+mod check;
 mod cli;
 mod cluster;
 mod compare;
@@ -16,6 +17,7 @@ mod document;
 mod error;
 mod event;
 mod explain;
+mod graph;
 mod handle;
 mod host;
 mod input;

@@ -1,7 +1,9 @@
 //! The `rewire` command. Exit codes: 0 fine; 1 a failure, or a difference found; 2 bad usage or input.
 
 mod ask;
+mod check;
 mod client;
+mod graph;
 mod output;
 mod replay;
 mod show;
@@ -29,6 +31,12 @@ enum Command {
     Run(host::Options),
     /// Put recorded events or manifests through a configuration, with no cluster and no reconciler
     Replay(replay::Args),
+    /// Load a configuration and its plugins, report every mistake, and warn of known traps
+    Check(check::Args),
+    /// Print a configuration's wiring as Mermaid or DOT
+    Graph(graph::Args),
+    /// Print the JSON Schema of the configuration, for editors
+    Schema(check::SchemaArgs),
     #[command(flatten)]
     Ask(ask::Command),
 }
@@ -52,6 +60,9 @@ pub fn main() -> ExitCode {
         match command {
             Command::Run(options) => runtime.block_on(Host::with(Ok(options), true).run()).map(|()| true),
             Command::Replay(args) => replay::run(&args),
+            Command::Check(args) => check::run(&args),
+            Command::Graph(args) => graph::run(&args),
+            Command::Schema(args) => check::schema(&args),
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };

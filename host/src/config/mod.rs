@@ -28,12 +28,17 @@ const TOO_LARGE: &str = "the configuration is larger than 4 MiB";
 
 /// Reads a configuration in YAML or JSON. It does no I/O: plugins' names, files and settings are checked as they load.
 pub fn parse(bytes: &[u8], origin: &Origin) -> Result<Config, Problems> {
+    parse_or_salvage(bytes, origin).map_err(|(problems, _)| problems)
+}
+
+/// With the problems comes what is left without the wrong parts. It must not run, but its plugins can be checked.
+pub fn parse_or_salvage(bytes: &[u8], origin: &Origin) -> Result<Config, (Problems, Option<Config>)> {
     let report = Report::new(origin);
     let root = text(bytes, &report).and_then(|text| tree(&text, &report));
     let config = root.as_ref().and_then(|root| resolve::config(&de::read(root, &report), origin, &report));
     match config {
         Some(config) if report.is_empty() => Ok(config),
-        _ => Err(report.into_problems(root.as_ref())),
+        rest => Err((report.into_problems(root.as_ref()), rest)),
     }
 }
 

@@ -66,6 +66,18 @@ impl Inputs {
         inputs
     }
 
+    /// What is left of a text that has mistakes, with its local plugins. Nothing is fetched for it.
+    fn salvage(&self, sources: &mut Sources, origin: &Origin) -> Option<(Config, Self)> {
+        let Fetched::Ready(blob) = &self.text else { return None };
+        let config = config::parse_or_salvage(&blob.bytes, origin).err()?.1?;
+        let plugins = entries(&config).into_iter().map(|(name, plugin)| {
+            let is_local = matches!(plugin.source, Source::File(_) | Source::Bundled(_));
+            let fetched = if is_local { sources.plugin(&plugin) } else { Fetched::Pending };
+            (name, (plugin, fetched))
+        });
+        Some((config, Self { plugins: plugins.collect(), ..self.clone() }))
+    }
+
     /// The configuration, if nothing but wiring it can say more.
     pub fn config(&self, origin: &Origin) -> Result<Arc<Config>, Unready> {
         let config = match (&self.text, &self.parsed) {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{ControllerPlan, Inputs, Sources, Unready, wire};
+use super::{ControllerPlan, Fetched, Inputs, Sources, Unready, wire};
 use crate::cache::Cache;
 use crate::cluster::{Cluster, ClusterOptions};
-use crate::config::{Config, Origin, Problems, Source};
+use crate::config::{self, Config, Origin, Problems, Source};
 use crate::error::HostError;
 use crate::sandbox::{DiskCache, Sandbox};
 
@@ -29,6 +29,8 @@ pub struct Loaded {
     pub plans: Vec<ControllerPlan>,
 }
 
+pub type Mistakes = (Problems, Option<Arc<Config>>);
+
 impl ConfigOptions {
     pub fn sandbox(&self) -> Result<Sandbox, HostError> {
         Sandbox::new(DiskCache::open(self.cache_dir.clone())).map_err(HostError::failure)
@@ -48,12 +50,53 @@ impl ConfigOptions {
         Ok((origin, inputs))
     }
 
+    /// The configuration alone. No plugin is fetched, so none has to be within reach.
+    pub fn text_only(&self) -> Result<Arc<Config>, HostError> {
+        let origin = Origin::parse(self.config.clone()).map_err(HostError::input)?;
+        let mut sources = Sources::new(Err(String::new()));
+        if matches!(origin, Origin::ConfigMap(_)) {
+            sources.set_cluster(tokio::runtime::Handle::current().block_on(Cluster::connect(self.cluster.clone())));
+        }
+        loop {
+            match sources.config(&origin) {
+                Fetched::Ready(blob) => {
+                    return config::parse(&blob.bytes, &origin).map(Arc::new).map_err(HostError::input);
+                }
+                Fetched::Invalid(why) => return Err(HostError::input(why)),
+                Fetched::Unavailable(why) => return Err(HostError::failure(why)),
+                Fetched::Pending => std::thread::sleep(std::time::Duration::from_millis(20)),
+            }
+        }
+    }
+
     /// As [`Self::gather`], and then compiles and configures every plugin.
     pub fn load(&self) -> Result<Loaded, HostError> {
+        self.examine()?.map_err(|(problems, _)| HostError::input(problems))
+    }
+
+    /// Gives all mistakes at once, those of the text and those of its plugins, and the configuration if its text is sound.
+    pub fn examine(&self) -> Result<Result<Loaded, Mistakes>, HostError> {
         let (origin, inputs) = self.gather()?;
-        let config = inputs.config(&origin).map_err(Unready::into_error)?;
-        let plans = self.wire(&config, &inputs)?.map_err(HostError::input)?;
-        Ok(Loaded { config, plans })
+        let mut problems = match inputs.config(&origin) {
+            Ok(config) => {
+                let wired = self.wire(&config, &inputs)?.map(|plans| Loaded { config: config.clone(), plans });
+                return Ok(wired.map_err(|problems| (problems, Some(config))));
+            }
+            Err(Unready::Invalid(Problems(problems))) => problems,
+            Err(unready) => return Err(unready.into_error()),
+        };
+        if let Some((rest, inputs)) = inputs.salvage(&mut Sources::new(Err(String::new())), &origin) {
+            let mut more = self.wire(&rest, &inputs)?.err().map(|more| more.0).unwrap_or_default();
+            // An entry of `plugins` that is wrong is left out, and its uses are no further mistakes.
+            let entries =
+                problems.iter().filter_map(|problem| problem.message.strip_prefix("plugin ")?.split([',', ':']).next());
+            entries.for_each(|name| {
+                more.retain(|problem| !problem.message.contains(&format!("no plugin is named {name}")))
+            });
+            problems.extend(more);
+            problems.sort();
+        }
+        Ok(Err((Problems(problems), None)))
     }
 
     pub fn wire(&self, config: &Config, inputs: &Inputs) -> Result<Result<Vec<ControllerPlan>, Problems>, HostError> {

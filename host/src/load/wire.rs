@@ -26,12 +26,16 @@ pub fn wire(
     sandbox: &Sandbox,
     cache: &mut dyn FnMut(&Resource) -> Arc<Cache>,
 ) -> Result<Vec<ControllerPlan>, Problems> {
-    let mut wiring = Wiring { inputs, modules: BTreeMap::new(), cache, problems: BTreeSet::new() };
+    let mut wiring = Wiring { inputs, modules: BTreeMap::new(), cache, problems: BTreeSet::new(), incomplete: false };
     for (name, (plugin, fetched)) in &inputs.plugins {
         let module = match fetched {
             Fetched::Ready(blob) => sandbox.load(&blob.bytes).map_err(|why| format!("{}: {why}", plugin.source)),
             Fetched::Invalid(why) | Fetched::Unavailable(why) => Err(why.clone()),
-            Fetched::Pending => Err(format!("{} has not answered", plugin.source)),
+            // Another mistake is being told, and this one is not waited for.
+            Fetched::Pending => {
+                wiring.incomplete = true;
+                continue;
+            }
         };
         match module {
             Ok(module) => _ = wiring.modules.insert(name, module),
@@ -39,7 +43,11 @@ pub fn wire(
         }
     }
     let plans = config.controllers.iter().map(|controller| wiring.controller(controller)).collect();
-    if wiring.problems.is_empty() { Ok(plans) } else { Err(Problems(wiring.problems.into_iter().collect())) }
+    if wiring.problems.is_empty() && !wiring.incomplete {
+        Ok(plans)
+    } else {
+        Err(Problems(wiring.problems.into_iter().collect()))
+    }
 }
 
 struct Wiring<'a> {
@@ -48,6 +56,7 @@ struct Wiring<'a> {
     modules: BTreeMap<&'a str, Arc<Module>>,
     cache: &'a mut dyn FnMut(&Resource) -> Arc<Cache>,
     problems: BTreeSet<Problem>,
+    incomplete: bool,
 }
 
 /// A policy in the making. It is whole only if no problem was noted.

@@ -1,0 +1,71 @@
+//! What is known of Kubernetes' own kinds without asking a cluster. Nothing is assumed of a kind that is not listed.
+
+use crate::object::Scope;
+
+/// By API group: the kinds that have no namespace, and those that have one.
+const SCOPES: &[(&str, &str, &str)] = &[
+    (
+        "",
+        "Namespace Node PersistentVolume",
+        "ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate ReplicationController \
+         ResourceQuota Secret Service ServiceAccount",
+    ),
+    (
+        "admissionregistration.k8s.io",
+        "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration \
+         ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
+        "",
+    ),
+    ("apiextensions.k8s.io", "CustomResourceDefinition", ""),
+    ("apiregistration.k8s.io", "APIService", ""),
+    ("apps", "", "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet"),
+    ("autoscaling", "", "HorizontalPodAutoscaler"),
+    ("batch", "", "CronJob Job"),
+    ("certificates.k8s.io", "CertificateSigningRequest ClusterTrustBundle", ""),
+    ("coordination.k8s.io", "", "Lease"),
+    ("discovery.k8s.io", "", "EndpointSlice"),
+    ("events.k8s.io", "", "Event"),
+    ("flowcontrol.apiserver.k8s.io", "FlowSchema PriorityLevelConfiguration", ""),
+    ("networking.k8s.io", "IPAddress IngressClass ServiceCIDR", "Ingress NetworkPolicy"),
+    ("node.k8s.io", "RuntimeClass", ""),
+    ("policy", "", "PodDisruptionBudget"),
+    ("rbac.authorization.k8s.io", "ClusterRole ClusterRoleBinding", "Role RoleBinding"),
+    ("resource.k8s.io", "DeviceClass ResourceSlice", "ResourceClaim ResourceClaimTemplate"),
+    ("scheduling.k8s.io", "PriorityClass", ""),
+    ("storage.k8s.io", "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass", "CSIStorageCapacity"),
+];
+
+/// By API group: the kinds on which the server never moves `metadata.generation`.
+const WITHOUT_GENERATION: &[(&str, &str)] = &[
+    (
+        "",
+        "ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim ResourceQuota \
+         Secret Service ServiceAccount",
+    ),
+    ("apps", "ControllerRevision"),
+    ("certificates.k8s.io", "CertificateSigningRequest"),
+    ("coordination.k8s.io", "Lease"),
+    ("events.k8s.io", "Event"),
+    ("rbac.authorization.k8s.io", "ClusterRole ClusterRoleBinding Role RoleBinding"),
+    ("storage.k8s.io", "CSINode CSIStorageCapacity StorageClass VolumeAttachment"),
+];
+
+pub fn group(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+pub fn scope(api_version: &str, kind: &str) -> Option<Scope> {
+    let (_, cluster, namespaced) = SCOPES.iter().find(|(name, ..)| *name == group(api_version))?;
+    [(cluster, Scope::Cluster), (namespaced, Scope::Namespaced)]
+        .into_iter()
+        .find(|(kinds, _)| lists(kinds, kind))
+        .map(|(_, scope)| scope)
+}
+
+pub fn lacks_generation(api_version: &str, kind: &str) -> bool {
+    WITHOUT_GENERATION.iter().any(|(name, kinds)| *name == group(api_version) && lists(kinds, kind))
+}
+
+fn lists(kinds: &str, kind: &str) -> bool {
+    kinds.split_whitespace().any(|listed| listed == kind)
+}

@@ -1,0 +1,102 @@
+//! `rewire check` and `rewire schema`.
+
+use serde::Serialize;
+
+use super::Outcome;
+use super::output::{Output, OutputArgs};
+use super::show::count;
+use crate::check::{self, Warning};
+use crate::config::{self, Place, Problem, Problems};
+use crate::error::HostError;
+use crate::load::ConfigOptions;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Exit with 1 if there is a warning
+    #[arg(long)]
+    deny_warnings: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigOptions,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    /// Whether a host would load it.
+    valid: bool,
+    errors: Vec<Finding<'a>>,
+    warnings: Vec<Finding<'a>>,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    file: &'a str,
+    /// Null where the whole file is meant.
+    line: Option<usize>,
+    column: Option<usize>,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<&'a str>,
+}
+
+impl<'a> Finding<'a> {
+    fn new(at: &'a Place, message: &'a str) -> Self {
+        let (line, column) = (at.line > 0).then_some((at.line, at.column)).unzip();
+        Self { file: &at.file, line, column, message, code: None, remedy: None }
+    }
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let (errors, config) = match args.config.examine()? {
+        Ok(loaded) => (Vec::new(), Some(loaded.config)),
+        Err((Problems(errors), config)) => (errors, config),
+    };
+    let warnings = config.as_ref().map(|config| check::warnings(config, &|_, _| None)).unwrap_or_default();
+    let report = Report {
+        valid: errors.is_empty(),
+        errors: errors.iter().map(|Problem { at, message }| Finding::new(at, message)).collect(),
+        warnings: (warnings.iter())
+            .map(|Warning { at, code, message, remedy }| Finding {
+                code: Some(code),
+                remedy: Some(remedy),
+                ..Finding::new(at, message)
+            })
+            .collect(),
+    };
+    args.output.print(&report, |_, out| {
+        for warning in &warnings {
+            out.line(warning);
+            out.line(format_args!("  remedy: {}", warning.remedy));
+        }
+        if let Some(config) = config.as_ref().filter(|_| errors.is_empty()) {
+            let watches: usize = config.controllers.iter().map(|controller| controller.watches.len()).sum();
+            let (file, controllers) = (args.config.config.display(), count(config.controllers.len(), "controller"));
+            let watches = format!("{watches} watch{}", if watches == 1 { "" } else { "es" });
+            out.line(format_args!("{file} loads: {controllers}, {watches}, {}", count(warnings.len(), "warning")));
+        }
+    })?;
+    if errors.is_empty() {
+        Ok(warnings.is_empty() || !args.deny_warnings)
+    } else {
+        Err(HostError::input(Problems(errors)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SchemaArgs {
+    /// Print the OpenAPI description of the admin API instead
+    #[arg(long)]
+    openapi: bool,
+    /// It is JSON either way
+    #[arg(short, long = "output", value_name = "FORMAT", value_parser = ["json"], hide = true)]
+    output: Option<String>,
+}
+
+pub fn schema(args: &SchemaArgs) -> Outcome {
+    let mut out = Output::new();
+    out.raw(format!("{:#}\n", if args.openapi { crate::api::openapi() } else { config::schema() }));
+    out.finish().map(|()| true)
+}
