@@ -17,7 +17,7 @@ use crate::cluster::Cluster;
 use crate::config::Origin;
 use crate::error::HostError;
 use crate::handle::Handle;
-use crate::load::{ConfigOptions, Sources};
+use crate::load::ConfigOptions;
 use crate::logging;
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::record::Recorder;
@@ -151,7 +151,7 @@ impl Host {
             signals.take().map(|signals| AbortOnDropHandle::new(tokio::spawn(signals.relay(runtime.clone()))));
 
         let reload = async {
-            let mut reloader = Reloader::new(runtime.clone(), Sources::new(Ok(runtime.cluster.clone())));
+            let mut reloader = Reloader::new(runtime.clone(), options.config.sources(Ok(runtime.cluster.clone())));
             let first = reloader.first().await?;
             if let Some(path) = &options.record {
                 _ = runtime.recorder.set(Recorder::start(path).map_err(HostError::input)?);

@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod graph;
 mod output;
+mod push;
 mod replay;
 mod show;
 
@@ -37,6 +38,8 @@ enum Command {
     Graph(graph::Args),
     /// Print the JSON Schema of the configuration, for editors
     Schema(check::SchemaArgs),
+    /// Publish a plugin in an OCI registry, and print its digest
+    Push(push::Args),
     #[command(flatten)]
     Ask(ask::Command),
 }
@@ -63,6 +66,7 @@ pub fn main() -> ExitCode {
             Command::Check(args) => check::run(&args),
             Command::Graph(args) => graph::run(&args),
             Command::Schema(args) => check::schema(&args),
+            Command::Push(args) => push::run(&args),
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };

@@ -45,17 +45,24 @@ impl FollowedFile {
         }
         let first_seen = same.map_or_else(Instant::now, |last| last.first_seen);
         let settled = first_seen.elapsed() > STAMP_RESOLUTION;
-        let mut bytes = Vec::new();
-        if metadata.len() <= limit as u64 {
-            File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        }
-        if metadata.len().max(bytes.len() as u64) > limit as u64 {
-            return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
-        }
+        let bytes = read(path, limit)?;
         let unchanged = self.last.take().map(|last| last.blob).filter(|blob| blob.bytes == bytes);
         let blob = unchanged.unwrap_or_else(|| Blob::new(bytes.into()));
         Ok(self.last.insert(Reading { stamp, first_seen, settled, blob }).blob.clone())
     }
+}
+
+/// A whole file of at most `limit` bytes. A larger one is not read.
+pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let size = file.metadata()?.len();
+    if size <= limit as u64 {
+        file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    }
+    if size.max(bytes.len() as u64) > limit as u64 {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
 }
 
 fn stamp(metadata: &Metadata) -> Stamp {

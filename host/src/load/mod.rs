@@ -2,7 +2,8 @@
 
 pub mod bundled;
 mod configmap;
-mod file;
+pub mod file;
+pub mod oci;
 mod options;
 mod sources;
 mod wire;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::oci::RegistryOptions;
 use super::{ControllerPlan, Fetched, Inputs, Sources, Unready, wire};
 use crate::cache::Cache;
 use crate::cluster::{Cluster, ClusterOptions};
@@ -21,6 +22,8 @@ pub struct ConfigOptions {
     pub cache_dir: Option<PathBuf>,
     #[command(flatten)]
     pub cluster: ClusterOptions,
+    #[command(flatten)]
+    pub registry: RegistryOptions,
 }
 
 /// A configuration whose plugins are ready, over caches that nothing fills.
@@ -36,10 +39,14 @@ impl ConfigOptions {
         Sandbox::new(DiskCache::open(self.cache_dir.clone())).map_err(HostError::failure)
     }
 
+    pub fn sources(&self, cluster: Result<Arc<Cluster>, String>) -> Sources {
+        Sources::new(cluster, self.registry.clone(), DiskCache::open(self.cache_dir.clone()))
+    }
+
     /// Reads the configuration and fetches its plugins, once. It blocks, and needs a tokio runtime to be entered.
     pub fn gather(&self) -> Result<(Origin, Inputs), HostError> {
         let origin = Origin::parse(self.config.clone()).map_err(HostError::input)?;
-        let mut sources = Sources::new(Err("there is no cluster".into()));
+        let mut sources = self.sources(Err("there is no cluster".into()));
         // Credentials are read only where a source needs them: that can run a program, or ask for a password.
         let first = Inputs::gather(&mut sources, &origin, None);
         let in_cluster = first.plugins.values().any(|(plugin, _)| matches!(plugin.source, Source::ConfigMap(_)));
@@ -53,7 +60,7 @@ impl ConfigOptions {
     /// The configuration alone. No plugin is fetched, so none has to be within reach.
     pub fn text_only(&self) -> Result<Arc<Config>, HostError> {
         let origin = Origin::parse(self.config.clone()).map_err(HostError::input)?;
-        let mut sources = Sources::new(Err(String::new()));
+        let mut sources = self.sources(Err(String::new()));
         if matches!(origin, Origin::ConfigMap(_)) {
             sources.set_cluster(tokio::runtime::Handle::current().block_on(Cluster::connect(self.cluster.clone())));
         }
@@ -85,7 +92,7 @@ impl ConfigOptions {
             Err(Unready::Invalid(Problems(problems))) => problems,
             Err(unready) => return Err(unready.into_error()),
         };
-        if let Some((rest, inputs)) = inputs.salvage(&mut Sources::new(Err(String::new())), &origin) {
+        if let Some((rest, inputs)) = inputs.salvage(&mut self.sources(Err(String::new())), &origin) {
             let mut more = self.wire(&rest, &inputs)?.err().map(|more| more.0).unwrap_or_default();
             // An entry of `plugins` that is wrong is left out, and its uses are no further mistakes.
             let entries =
@@ -110,7 +117,7 @@ impl ConfigOptions {
     pub async fn local_mistakes(&self) -> Option<HostError> {
         let (options, origin) = (self.clone(), Origin::parse(self.config.clone()).ok()?);
         let check = move || {
-            let inputs = Inputs::gather(&mut Sources::new(Err(String::new())), &origin, None);
+            let inputs = Inputs::gather(&mut options.sources(Err(String::new())), &origin, None);
             let is_local = inputs
                 .plugins
                 .values()

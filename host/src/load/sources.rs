@@ -8,9 +8,10 @@ use bytes::Bytes;
 use super::bundled;
 use super::configmap::FollowedConfigMap;
 use super::file::FollowedFile;
+use super::oci::{FollowedArtifact, RegistryOptions};
 use crate::cluster::{Cluster, Informers};
 use crate::config::{self, ConfigMapKey, Origin, Plugin, Source, no_such};
-use crate::sandbox::{self, MAX_COMPONENT};
+use crate::sandbox::{self, DiskCache, MAX_COMPONENT};
 
 #[derive(Clone, Debug)]
 pub struct Blob {
@@ -47,15 +48,19 @@ pub struct Sources {
     /// Or why there is none. Only a `configmap://` needs it.
     cluster: Result<Arc<Cluster>, String>,
     informers: Informers,
+    registry: RegistryOptions,
+    disk: DiskCache,
     files: HashMap<std::path::PathBuf, FollowedFile>,
     config_maps: HashMap<ConfigMapKey, FollowedConfigMap>,
+    /// By reference and pin, so that a new pin is not judged by an old look.
+    artifacts: HashMap<(String, Option<String>), Result<FollowedArtifact, String>>,
     bundled: HashMap<String, Blob>,
 }
 
 impl Sources {
-    pub fn new(cluster: Result<Arc<Cluster>, String>) -> Self {
-        let (files, config_maps, bundled) = Default::default();
-        Self { cluster, informers: Informers::default(), files, config_maps, bundled }
+    pub fn new(cluster: Result<Arc<Cluster>, String>, registry: RegistryOptions, disk: DiskCache) -> Self {
+        let (files, config_maps, artifacts, bundled) = Default::default();
+        Self { cluster, informers: Informers::default(), registry, disk, files, config_maps, artifacts, bundled }
     }
 
     pub fn set_cluster(&mut self, cluster: Result<Arc<Cluster>, String>) {
@@ -80,7 +85,8 @@ impl Sources {
                 }
                 None => Fetched::Invalid(no_such("bundled plugin", name, bundled::names())),
             },
-            Source::Oci(_) => Fetched::Invalid("this build cannot pull from a registry".into()),
+            // It checks the pin itself, before it downloads.
+            Source::Oci(reference) => return self.artifact(reference, plugin),
         };
         match (&fetched, &plugin.sha256) {
             (Fetched::Ready(Blob { digest, .. }), Some(pin)) if !digest.ends_with(pin) => {
@@ -91,7 +97,9 @@ impl Sources {
     }
 
     /// Has each remote source that is polled asked again at once.
-    pub fn refresh(&mut self) {}
+    pub fn refresh(&mut self) {
+        self.artifacts.values().flatten().for_each(FollowedArtifact::refresh);
+    }
 
     /// Stops following whatever is not `origin` or among `plugins`.
     pub fn retain(&mut self, origin: &Origin, plugins: &[&Plugin]) {
@@ -99,6 +107,21 @@ impl Sources {
         self.files.retain(|path, _| *origin == Origin::File(path.clone()) || used(Source::File(path.clone())));
         self.config_maps
             .retain(|key, _| *origin == Origin::ConfigMap(key.clone()) || used(Source::ConfigMap(key.clone())));
+        self.artifacts.retain(|(reference, pin), followed| {
+            let source = Source::Oci(reference.clone());
+            let users = plugins.iter().filter(|plugin| plugin.source == source && plugin.sha256 == *pin);
+            let interval = users.map(|plugin| plugin.poll_interval).min();
+            followed.iter().zip(interval).for_each(|(followed, interval)| followed.set_interval(interval));
+            interval.is_some()
+        });
+    }
+
+    fn artifact(&mut self, reference: &str, Plugin { sha256: pin, poll_interval, .. }: &Plugin) -> Fetched {
+        let start = || FollowedArtifact::start(reference, pin.as_deref(), *poll_interval, &self.registry, &self.disk);
+        match self.artifacts.entry((reference.to_owned(), pin.clone())).or_insert_with(start) {
+            Ok(followed) => followed.poll(),
+            Err(why) => Fetched::Invalid(why.clone()),
+        }
     }
 
     fn config_map(&mut self, key: &ConfigMapKey) -> Fetched {

@@ -150,6 +150,8 @@ impl Reloader {
         let controllers = candidate.plans.len();
         self.runtime.commit(candidate);
         let is_reload = std::mem::replace(&mut self.live, self.seen.clone()).is_some();
+        let plugins = self.live.iter().flat_map(|inputs| inputs.plugins.values()).map(|(plugin, _)| plugin);
+        self.sources.lock().retain(&self.runtime.origin, &plugins.collect::<Vec<_>>());
         let mut status = self.runtime.config.lock();
         if let Some(Inputs { text: Fetched::Ready(blob), .. }) = &self.live {
             status.digest = Some(blob.digest.clone());

@@ -1,4 +1,4 @@
-//! Compiled code and pinned components on disk. Whatever goes wrong here only costs time.
+//! Compiled code and pulled components on disk. Whatever goes wrong here only costs time.
 //!
 //! Compiled code runs outside the sandbox's checks, so it is taken only from a folder that nobody but this user can
 //! write to, and only if it carries the checksum of its own name and content.
@@ -40,13 +40,22 @@ impl DiskCache {
         Self { folder, max_bytes: MAX_BYTES }
     }
 
-    /// The component of this digest.
-    pub fn component(&self, digest: &str) -> Option<Vec<u8>> {
-        self.read(&component_name(digest)).filter(|bytes| super::digest(bytes) == digest)
+    /// The component or the manifest of this digest.
+    pub fn blob(&self, digest: &str) -> Option<Vec<u8>> {
+        self.read(&name(digest, "blob")).filter(|bytes| super::digest(bytes) == digest)
     }
 
-    pub fn keep_component(&self, bytes: &[u8]) {
-        self.write(&component_name(&super::digest(bytes)), bytes);
+    pub fn keep_blob(&self, bytes: &[u8]) {
+        self.write(&name(&super::digest(bytes), "blob"), bytes);
+    }
+
+    /// What was last kept about `subject`.
+    pub fn note(&self, subject: &str) -> Option<Vec<u8>> {
+        self.read(&name(&super::digest(subject.as_bytes()), "note"))
+    }
+
+    pub fn keep_note(&self, subject: &str, note: &[u8]) {
+        self.write(&name(&super::digest(subject.as_bytes()), "note"), note);
     }
 
     pub(super) fn code(&self, engine: &Engine, digest: &str) -> Option<Component> {
@@ -125,14 +134,14 @@ fn checksum(name: &str, bytes: &[u8]) -> [u8; CHECKSUM] {
     Sha256::new().chain_update(name).chain_update(bytes).finalize().into()
 }
 
-fn component_name(digest: &str) -> String {
-    format!("{}.wasm", digest.replace(':', "-"))
+fn name(digest: &str, extension: &str) -> String {
+    format!("{}.{extension}", digest.replace(':', "-"))
 }
 
 fn code_name(engine: &Engine, digest: &str) -> String {
     let mut hasher = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut hasher);
-    format!("{}-{:016x}.code", digest.replace(':', "-"), hasher.finish())
+    name(digest, &format!("{:016x}.code", hasher.finish()))
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub const CONTRACT: &str = "1.0.0";
 pub struct Sandbox {
     linker: Linker<State>,
     ticker: Arc<Ticker>,
-    pub disk: DiskCache,
+    disk: DiskCache,
     /// By digest. Code that no policy uses any more is unmapped.
     compiled: Mutex<HashMap<String, Weak<Module>>>,
 }

@@ -1,0 +1,57 @@
+//! `rewire push`.
+
+use std::path::PathBuf;
+
+use oci_client::Reference;
+use serde_json::json;
+
+use super::Outcome;
+use super::output::{Format, OutputArgs};
+use crate::error::HostError;
+use crate::load::{file, oci};
+use crate::sandbox::{DiskCache, MAX_COMPONENT, Sandbox};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plugin's component
+    file: PathBuf,
+    /// Where to publish it, as in oci://registry.example/team/plugin:v1
+    #[arg(value_name = "oci://REF", value_parser = target)]
+    target: Reference,
+    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
+    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    registry: oci::RegistryOptions,
+}
+
+fn target(text: &str) -> Result<Reference, String> {
+    let reference = text.strip_prefix("oci://").ok_or("it must start with oci://")?;
+    let reference: Reference = reference.parse().map_err(|error| format!("{error}; write oci://REGISTRY/NAME:TAG"))?;
+    if reference.digest().is_some() {
+        return Err("the digest follows from the plugin; give a tag".into());
+    }
+    Ok(reference)
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let (path, target) = (args.file.display(), format!("oci://{}", args.target));
+    let wasm = file::read(&args.file, MAX_COMPONENT)
+        .map_err(|error| HostError::input(format!("cannot read {path}: {error}")))?;
+    let sandbox = Sandbox::new(DiskCache::open(args.cache_dir.clone())).map_err(HostError::failure)?;
+    let module = sandbox.load(&wasm).map_err(|why| HostError::input(format!("{path}: {why}")))?;
+    if !module.is_mapper() && !module.is_predicate() {
+        return Err(HostError::input(format!("{path}: it exports neither a predicate nor a mapper")));
+    }
+    let (size, pin) = (wasm.len(), module.digest.replace("sha256:", ""));
+    let pushed = tokio::runtime::Handle::current().block_on(oci::push(wasm.into(), &args.target, &args.registry));
+    let digest = pushed.map_err(|why| HostError::failure(format!("cannot push to {target}: {why}")))?;
+    let report = json!({"reference": format!("{target}@{digest}"), "digest": digest, "sha256": pin, "size": size});
+    args.output.print(&report, |_, out| out.line(&digest))?;
+    if args.output.output == Format::Text {
+        crate::logging::last_words(format!("Pushed {target}@{digest}\nThe component's sha256 is {pin}\n"));
+    }
+    Ok(true)
+}
