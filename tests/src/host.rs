@@ -35,8 +35,17 @@ impl Launch {
     /// A host with this configuration, as YAML or JSON.
     pub fn new(config: &str, kubeconfig: &Path) -> Self {
         let folder = Scratch::new().unwrap();
+        Self::with(folder.write("rewire.yaml", config).unwrap().as_os_str(), folder, kubeconfig)
+    }
+
+    /// A host whose configuration is elsewhere, as in a ConfigMap.
+    pub fn from_source(source: &str, kubeconfig: &Path) -> Self {
+        Self::with(source.as_ref(), Scratch::new().unwrap(), kubeconfig)
+    }
+
+    fn with(config: &OsStr, folder: Scratch, kubeconfig: &Path) -> Self {
         let mut command = rewire();
-        command.args(["run", "--log-format=json", "-c"]).arg(folder.write("rewire.yaml", config).unwrap());
+        command.args(["run", "--log-format=json", "-c"]).arg(config);
         command.args(["metrics", "health-probe", "admin"].map(|server| format!("--{server}-bind-address=127.0.0.1:0")));
         Self { command, folder, kubeconfig: kubeconfig.to_owned() }
     }

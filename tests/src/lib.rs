@@ -19,6 +19,7 @@ pub mod kinds;
 pub mod objects;
 pub mod proxy;
 mod reconciler;
+pub mod registry;
 mod scene;
 mod server;
 mod wait;

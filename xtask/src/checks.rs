@@ -3,7 +3,7 @@
 use std::env;
 
 use anyhow::Result;
-use rewire_harness::{Binaries, repository};
+use rewire_harness::{Binaries, Tool, repository};
 
 use crate::{cargo, toolchain};
 
@@ -13,6 +13,7 @@ const TEST_THREADS: &str = "6";
 /// Runs the tests of every workspace: all of them, or those whose names hold one of `filters`.
 pub fn test(filters: &[&str]) -> Result<()> {
     Binaries::get()?;
+    Tool::REGISTRY.get()?;
     toolchain::ensure_wasm_target()?;
     for workspace in cargo::workspaces()? {
         let mut test = cargo::command(&workspace);

@@ -55,10 +55,7 @@ impl Binaries {
     }
 
     fn cached() -> Result<Self> {
-        let cache = variable("XDG_CACHE_HOME")
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-            .context("neither XDG_CACHE_HOME nor HOME is set")?
-            .join("rewire");
+        let cache = cache_folder()?;
         let prefix = cache.join(format!("kube-{KUBERNETES}"));
         if let Some(binaries) = Self::in_folder(&prefix.join("bin")) {
             return Ok(binaries);
@@ -119,7 +116,12 @@ fn by_envtest(program: &Path, prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-fn remove(folder: &Path) -> Result<()> {
+pub(crate) fn cache_folder() -> Result<PathBuf> {
+    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(cache.context("neither XDG_CACHE_HOME nor HOME is set")?.join("rewire"))
+}
+
+pub(crate) fn remove(folder: &Path) -> Result<()> {
     if folder.exists() {
         fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
     }
@@ -130,6 +132,6 @@ fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }

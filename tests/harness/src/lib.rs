@@ -8,6 +8,7 @@ mod kubeconfig;
 mod plane;
 mod process;
 mod tls;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ pub use kubeconfig::Kubeconfig;
 pub use plane::{ControlPlane, Snapshot, User};
 pub use process::{Process, Scratch};
 pub use tls::Identity;
+pub use tools::Tool;
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {

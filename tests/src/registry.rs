@@ -1,0 +1,199 @@
+//! A real OCI registry on loopback.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::IntoResponse;
+use axum::{Json, Router};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{Method, StatusCode};
+use parking_lot::Mutex;
+use rewire_harness::{Identity, Process, Scratch, Tool, repository};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::server::Server;
+use crate::{Finished, RUNTIME, eventually, merged, rewire};
+
+/// The one user of a guarded registry.
+pub const USER: &str = "tester";
+/// That user's password.
+pub const PASSWORD: &str = "open-sesame";
+const HTPASSWD: &str = "tester:$2y$04$t4DRm2d/MY8IX/ohAZWra.X/iuB1X/Z4/WTWboDqYPHdqSvuC8tb.";
+
+/// A running `docker-registry`. Its address and its content last across restarts.
+pub struct Registry {
+    process: Option<Process>,
+    folder: Scratch,
+    settings: Value,
+    /// `127.0.0.1:PORT`.
+    pub host: String,
+}
+
+/// The file of a bundled plugin, to stand for a user's own.
+pub fn plugin_file(name: &str) -> PathBuf {
+    repository().join(format!("host/bundled/{name}.wasm"))
+}
+
+/// `sha256:` and the hash of `bytes`.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+}
+
+/// The digest of [`plugin_file`].
+pub fn plugin_digest(name: &str) -> String {
+    digest(fs::read(plugin_file(name)).unwrap())
+}
+
+impl Registry {
+    /// Speaks plain HTTP to anyone.
+    pub fn plain() -> Self {
+        Self::with(json!({}))
+    }
+
+    /// Speaks HTTPS under the authority of [`Self::authority_file`], and wants [`USER`] and [`PASSWORD`].
+    pub fn guarded() -> Self {
+        Self::with(json!({
+            "http": {"tls": {"certificate": "server.crt", "key": "server.key"}},
+            "auth": {"htpasswd": {"realm": "test", "path": "htpasswd"}},
+        }))
+    }
+
+    /// Has these settings of `docker-registry`.
+    pub fn with(settings: Value) -> Self {
+        let (folder, Identity { authority, certificate, key }) =
+            (Scratch::new().unwrap(), Identity::generate().unwrap());
+        let files =
+            [("ca.crt", &*authority), ("server.crt", &certificate), ("server.key", &key), ("htpasswd", HTPASSWD)];
+        files.into_iter().for_each(|(name, content)| _ = folder.write(name, content).unwrap());
+        let base = json!({"version": 0.1, "storage": {"filesystem": {"rootdirectory": folder.path().join("data")}}});
+        let mut registry = Self { process: None, folder, settings: merged(base, settings), host: "127.0.0.1:0".into() };
+        registry.start();
+        registry
+    }
+
+    /// Starts it again.
+    pub fn start(&mut self) {
+        let settings = merged(self.settings.clone(), json!({"http": {"addr": self.host}}));
+        let config = self.folder.write("config.yml", settings.to_string()).unwrap();
+        let (log, mut command) = (self.folder.path().join("log"), Command::new(Tool::REGISTRY.get().unwrap()));
+        command.env_clear().arg("serve").arg(config).current_dir(self.folder.path());
+        command.stdout(File::create(self.folder.path().join("requests")).unwrap()).stderr(File::create(&log).unwrap());
+        self.process = Some(Process::spawn(&mut command).unwrap());
+        self.host = eventually(|| {
+            let log = fs::read_to_string(&log).unwrap();
+            let address = log.split_once("listening on ").and_then(|(_, rest)| rest.split_once([',', '"']));
+            address.map(|(address, _)| address.to_owned()).ok_or_else(|| format!("the registry does not listen: {log}"))
+        });
+    }
+
+    /// Kills it.
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
+    /// Freezes it: connections are accepted, and nothing answers.
+    pub fn freeze(&mut self) {
+        self.process.as_mut().unwrap().signal(rustix::process::Signal::STOP).unwrap();
+    }
+
+    /// The certificate of a guarded registry's authority.
+    pub fn authority_file(&self) -> PathBuf {
+        self.folder.path().join("ca.crt")
+    }
+
+    /// The flag that lets rewire speak plain HTTP to it.
+    pub fn flag(&self) -> String {
+        format!("--registry-plain-http={}", self.host)
+    }
+
+    /// The source of `team/plugin`, with `:TAG` or `@DIGEST` after it.
+    pub fn source(&self, suffix: &str) -> String {
+        format!("oci://{}/team/plugin{suffix}", self.host)
+    }
+
+    /// Runs `rewire push` against a plain registry, and returns the manifest's digest.
+    #[track_caller]
+    pub fn push(&self, file: &Path, suffix: &str) -> String {
+        let pushed = Finished::run(rewire().arg("push").arg(file).args([self.source(suffix), self.flag()]));
+        assert_eq!(pushed.code, Some(0), "{pushed:#?}");
+        pushed.stdout.trim_end().to_owned()
+    }
+
+    /// How many requests since its start have `text` in their line of the access log.
+    pub fn requests(&self, text: &str) -> usize {
+        let log = fs::read_to_string(self.folder.path().join("requests")).unwrap();
+        log.lines().filter(|line| line.contains(text)).count()
+    }
+
+    /// Where it keeps a blob.
+    pub fn blob_file(&self, digest: &str) -> PathBuf {
+        let hash = digest.trim_start_matches("sha256:");
+        self.folder.path().join(format!("data/docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2]))
+    }
+
+    /// Tags a manifest of `team/plugin` in a plain registry, as another tool would.
+    pub fn put_manifest(&self, tag: &str, manifest: &Value) {
+        let _runtime = RUNTIME.enter();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let put = client.put(format!("http://{}/v2/team/plugin/manifests/{tag}", self.host));
+        let put = put.header(CONTENT_TYPE, manifest["mediaType"].as_str().unwrap()).body(manifest.to_string());
+        assert_eq!(RUNTIME.block_on(put.send()).unwrap().status(), StatusCode::CREATED);
+    }
+}
+
+/// What a registry sends its clients on to: a token service at `/token`, and its storage at any other path.
+pub struct Annex {
+    server: Server,
+    shared: Arc<Mutex<AnnexState>>,
+}
+
+#[derive(Default)]
+struct AnnexState {
+    storage: PathBuf,
+    seen: Vec<String>,
+}
+
+impl Annex {
+    /// Starts one, on plain HTTP.
+    pub fn start() -> Self {
+        let shared = Arc::<Mutex<AnnexState>>::default();
+        Self { server: Server::start(Router::new().fallback(annex).with_state(shared.clone())), shared }
+    }
+
+    /// A registry that wants a token from here, and redirects downloads to here.
+    pub fn registry(&self) -> Registry {
+        let registry = Registry::with(json!({
+            "auth": {"silly": {"realm": self.server.url() + "/token", "service": "test"}},
+            "middleware": {"storage": [{"name": "redirect", "options": {"baseurl": self.server.url()}}]},
+        }));
+        self.shared.lock().storage = registry.folder.path().join("data");
+        registry
+    }
+
+    /// The flag that lets rewire speak plain HTTP to it.
+    pub fn flag(&self) -> String {
+        self.server.url().replace("http://", "--registry-plain-http=")
+    }
+
+    /// Takes the requests so far, each as its method, URL, `Authorization` header and body.
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.lock().seen)
+    }
+}
+
+async fn annex(State(shared): State<Arc<Mutex<AnnexState>>>, request: Request) -> axum::response::Response {
+    let (parts, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, 1 << 16).await.unwrap();
+    let authorization = parts.headers.get(AUTHORIZATION).map_or("anonymous", |value| value.to_str().unwrap());
+    let mut shared = shared.lock();
+    shared.seen.push(format!("{} {} {authorization} {}", parts.method, parts.uri, String::from_utf8_lossy(&body)));
+    match (parts.method, parts.uri.path()) {
+        (Method::POST, "/token") => Json(json!({"access_token": "exchanged"})).into_response(),
+        (_, "/token") => Json(json!({"token": "granted"})).into_response(),
+        (_, path) => fs::read(shared.storage.join(&path[1..])).map_err(|_| StatusCode::NOT_FOUND).into_response(),
+    }
+}
