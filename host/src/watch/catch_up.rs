@@ -19,7 +19,7 @@ use crate::time::Moment;
 /// The catch-up goes on for as long as the watch holds this.
 pub type Ticket = Arc<()>;
 
-/// One that is dropped before its end has the controller sweep.
+/// One that fails on an event, or is dropped before its end, has the controller sweep.
 pub struct CatchUp {
     watch: Arc<Watch>,
     /// Gone once it has run out of time.
@@ -28,6 +28,8 @@ pub struct CatchUp {
     events: Chain<std::vec::IntoIter<Event>, Listing>,
     ticket: std::sync::Weak<()>,
     complete: bool,
+    /// The other events are still compared, since the sweep may be put off and knows no deleted object.
+    failed: bool,
 }
 
 impl CatchUp {
@@ -41,6 +43,7 @@ impl CatchUp {
             events: watch.recent().into_iter().chain(watch.cache.snapshot(usize::MAX, now)),
             ticket: Arc::downgrade(&ticket),
             complete: false,
+            failed: false,
         };
         (catch_up, ticket)
     }
@@ -63,18 +66,18 @@ impl CatchUp {
         if new.timed_out() {
             return false;
         }
-        if new.requests.is_empty() && !new.mapper_failed() {
+        self.failed |= new.mapper_failed();
+        if new.requests.is_empty() {
             return true;
         }
         let old = self.old.as_mut().map_or_else(Decision::default, |old| old.evaluate(&event));
         if old.timed_out() {
             self.old = None;
         }
-        if new.mapper_failed() {
-            // An event that neither can map was parked when it came, and a sweep would fail on it too.
-            return old.mapper_failed();
+        // A predicate that fails now may have dropped the event when it came, so then the old requests prove nothing.
+        if old.failures.is_empty() {
+            new.requests.retain(|wake| old.request(&wake.key).is_none_or(|old| wake.after < old.after));
         }
-        new.requests.retain(|wake| old.request(&wake.key).is_none_or(|old| wake.after < old.after));
         new.requests.iter_mut().for_each(|wake| wake.priority = wake.priority.min(LOW_PRIORITY));
         if new.requests.is_empty() {
             return true;
@@ -92,7 +95,7 @@ impl CatchUp {
 
 impl Drop for CatchUp {
     fn drop(&mut self) {
-        if !self.complete {
+        if self.failed || !self.complete {
             self.watch.outlet.want_sweep(SweepReason::CatchUp);
         }
         self.watch.stats.catching_up.fetch_sub(1, Relaxed);
