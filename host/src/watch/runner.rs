@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use super::catch_up::{CatchUp, Ticket};
@@ -103,7 +103,10 @@ impl Runner {
         if let Some((policy, on_swap)) = shared.inbox.swap.take() {
             shared.running = policy.clone();
             drop(shared);
-            return self.switch(&policy, on_swap, now);
+            let step = self.switch(&policy, on_swap, now);
+            // Last, so that whoever sees the swap counted and no catch-up knows that the catch-up has ended.
+            self.watch.stats.swaps.fetch_add(1, Release);
+            return step;
         }
         let (event, listed) =
             if retry_due && self.streak >= EVENTS_PER_RETRY { (None, false) } else { shared.inbox.pop() };
@@ -241,7 +244,6 @@ impl Runner {
 
     fn switch(&mut self, policy: &Arc<Policy>, on_swap: OnSwap, now: Moment) -> Step {
         let old = std::mem::replace(&mut self.evaluator, Evaluator::new(policy, Purpose::Real)).policy;
-        self.watch.stats.swaps.fetch_add(1, Relaxed);
         for event in self.parked.drain(..) {
             self.retries.insert((now.instant, event.id), Retry { event, pass: Pass::Unparked, count: 0 });
         }
