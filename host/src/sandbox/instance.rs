@@ -181,6 +181,10 @@ fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
         (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
         (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
         (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
+        // wasmtime keeps the type of this error to itself.
+        _ if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
+            Fault::new(FaultKind::Limit, "it handed over more than its limit of bytes at once")
+        }
         _ if error.downcast_ref::<WasmBacktrace>().is_some() => Fault::new(FaultKind::Trap, error.root_cause()),
         _ => Fault::new(FaultKind::Trap, one_line(error)),
     };
