@@ -187,12 +187,24 @@ impl Host {
         eventually(|| self.process.lock().exit_status().unwrap().ok_or_else(|| "the host runs".to_owned())).code()
     }
 
+    /// A file of the process's folder in `/proc`.
+    #[cfg(target_os = "linux")]
+    pub fn proc(&self, file: &str) -> String {
+        std::fs::read_to_string(format!("/proc/{}/{file}", self.process.lock().id())).unwrap()
+    }
+
+    /// A number in the process's `status` file, such as `Threads`, or `VmRSS` in KiB.
+    #[cfg(target_os = "linux")]
+    pub fn usage(&self, name: &str) -> usize {
+        let status = self.proc("status");
+        let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
+        value.trim_end_matches("kB").trim().parse().unwrap()
+    }
+
     /// The most memory that the process has had resident, in bytes.
     #[cfg(target_os = "linux")]
     pub fn peak_memory(&self) -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.lock().id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
-        peak.trim().parse::<usize>().unwrap() * 1024
+        self.usage("VmHWM") * 1024
     }
 
     fn tap(&self, stream: Stream) -> &Tap {

@@ -17,6 +17,8 @@ mod command;
 mod host;
 pub mod kinds;
 pub mod objects;
+mod operator;
+pub mod plugins;
 pub mod proxy;
 mod reconciler;
 pub mod registry;

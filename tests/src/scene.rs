@@ -53,7 +53,12 @@ impl Scene {
 
     /// A host for [`Self::config`] that signs in as the admin.
     pub fn launch(&self, controllers: impl IntoIterator<Item = Value>) -> Launch {
-        Launch::new(&format!("{:#}", self.config(controllers)), &self.kubeconfig)
+        self.launch_with(&self.config(controllers))
+    }
+
+    /// A host for a whole configuration.
+    pub fn launch_with(&self, config: &Value) -> Launch {
+        Launch::new(&format!("{config:#}"), &self.kubeconfig)
     }
 
     /// Starts a host with one controller, and waits until it is ready.

@@ -32,6 +32,11 @@ pub fn run() -> Result<()> {
     fs::write(root.join(FINGERPRINT), fingerprint(root)? + "\n").with_context(|| format!("writing {FINGERPRINT}"))
 }
 
+/// Builds the plugins that the end-to-end tests load.
+pub fn for_tests() -> Result<()> {
+    build(&repository().join("tests/plugins"), &repository().join("target/test-plugins")).map(drop)
+}
+
 /// Builds each `cdylib` of a guest workspace into `output`, as its folder's name with `.wasm`, and removes
 /// any other component there. Returns the components by name.
 pub fn build(workspace: &Path, output: &Path) -> Result<BTreeMap<String, PathBuf>> {
