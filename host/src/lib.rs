@@ -32,6 +32,8 @@ mod record;
 mod replay;
 mod runtime;
 mod sandbox;
+#[cfg(test)]
+mod simulation;
 mod text;
 mod time;
 mod tls;

@@ -1,11 +1,11 @@
-//! `test`, `soak` and `lint`.
+//! `test`, `soak`, `simulate` and `lint`.
 
 use std::env;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rewire_harness::{Binaries, Tool, repository};
 
-use crate::{cargo, toolchain};
+use crate::{cargo, plugins, toolchain};
 
 /// The end-to-end tests mostly wait, so more of them run at a time than a small machine has cores.
 const TEST_THREADS: &str = "6";
@@ -14,7 +14,7 @@ const TEST_THREADS: &str = "6";
 pub fn test(filters: &[&str]) -> Result<()> {
     Binaries::get()?;
     Tool::REGISTRY.get()?;
-    toolchain::ensure_wasm_target()?;
+    plugins::for_tests()?;
     for workspace in cargo::workspaces()? {
         let mut test = cargo::command(&workspace);
         test.args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]).args(filters);
@@ -29,10 +29,24 @@ pub fn test(filters: &[&str]) -> Result<()> {
 /// Runs the tests in modules named `soak` at their full size, one at a time.
 pub fn soak() -> Result<()> {
     Binaries::get()?;
-    toolchain::ensure_wasm_target()?;
+    plugins::for_tests()?;
     let mut test = cargo::command(repository());
     test.args(["test", "--workspace", "--locked", "--tests", "--", "soak::", "--test-threads=1", "--nocapture"]);
     cargo::run(test.env("REWIRE_TEST_SIZE", "full"))
+}
+
+/// Runs the simulation over a range of seeds such as `0..1000`, or narrates one seed.
+pub fn simulate(seeds: &str) -> Result<()> {
+    let numbers = seeds.splitn(2, "..").all(|number| number.parse::<u64>().is_ok());
+    ensure!(numbers, "{seeds:?} is neither a seed nor a range such as 0..1000");
+    let mut test = cargo::command(repository());
+    test.args(["test", "--workspace", "--locked", "--lib", "--quiet"]);
+    if seeds.contains("..") {
+        // The host's own code alone, so that no dependency is built again.
+        test.arg("--config=profile.dev.package.kube-rewire.opt-level=1");
+    }
+    test.args(["--", "simulation::no_change", "--nocapture"]);
+    cargo::run(test.env("REWIRE_SEEDS", seeds))
 }
 
 /// Checks the formatting of every workspace, then runs clippy with warnings denied.

@@ -12,9 +12,10 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
-  demo             show what edits wake, on a real API server
+  demo             show what edits wake, and swap a mapper under them, on a real API server
   test [FILTER…]   set up what is missing and run every test
   soak             run the long tests at their full size
+  simulate [SEED]  run 100,000 seeds of the simulation, or a range such as 0..1000, or narrate one
   lint             run rustfmt and clippy
   plugins          rebuild the bundled plugins
   cluster          leave a control plane running, and print the path of its kubeconfig
@@ -26,6 +27,8 @@ fn main() -> ExitCode {
         ["demo"] => demo::run(),
         ["test", ref filters @ ..] => checks::test(filters),
         ["soak"] => checks::soak(),
+        ["simulate"] => checks::simulate("0..100000"),
+        ["simulate", seeds] => checks::simulate(seeds),
         ["lint"] => checks::lint(),
         ["plugins"] => plugins::run(),
         ["cluster"] => cluster::start(),

@@ -23,6 +23,8 @@ use parking_lot::{Condvar, Mutex};
 use recent::Recent;
 pub use runner::Runner;
 pub use shadow::Shadow;
+#[cfg(test)]
+pub use {catch_up::CatchUp, runner::Step};
 
 use crate::cache::{Cache, Grant, Listing, Subscriber};
 use crate::config::{OnSwap, Role};
