@@ -1,10 +1,13 @@
 //! `demo`: makes a few edits and shows what each one woke, and why.
 //!
 //! The story is a recording in `examples/demo`. [`live`] acts it out on a real API server; where there is none,
-//! [`replayed`] gives the same file to `rewire replay`. The harness cleans up after both, on Ctrl-C too.
+//! [`replayed`] gives the same file to `rewire replay`. The harness cleans up after both, on Ctrl-C too. On a
+//! real server, [`swap`] follows.
 
+mod host;
 mod live;
 mod replayed;
+mod swap;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -24,7 +27,9 @@ pub fn run() -> Result<()> {
     match Binaries::get().and_then(ControlPlane::start) {
         Ok(plane) => live::tell(&story, &rewire, &plane),
         Err(error) => {
-            println!("That failed: {error:#}\n\nHere is the same story from `rewire replay`, which needs no cluster.");
+            println!(
+                "That failed: {error:#}\n\nHere is the story, up to the swap, from `rewire replay`, which needs no cluster."
+            );
             replayed::tell(&story, &rewire)
         }
     }
