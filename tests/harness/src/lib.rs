@@ -7,8 +7,8 @@ mod binaries;
 mod kubeconfig;
 mod plane;
 mod process;
+mod programs;
 mod tls;
-mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -16,8 +16,8 @@ pub use binaries::Binaries;
 pub use kubeconfig::Kubeconfig;
 pub use plane::{ControlPlane, Snapshot, User};
 pub use process::{Process, Scratch};
+pub use programs::Tool;
 pub use tls::Identity;
-pub use tools::Tool;
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {
