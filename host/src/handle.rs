@@ -46,7 +46,7 @@ impl Handle {
         Ok(())
     }
 
-    /// Queues a key at priority 0, past every predicate and mapper.
+    /// Queues a key at priority 0, past every predicate and mapper. A standby refuses it, and another shard ignores it.
     pub fn enqueue(&self, controller: &str, key: &Key) -> Result<(), HostError> {
         self.ask(|runtime| runtime.enqueue(controller, std::slice::from_ref(key))).map(drop)
     }

@@ -15,13 +15,14 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::admin::{self, ServerOptions};
 use crate::cluster::Cluster;
 use crate::config::Origin;
+use crate::election::{ElectionOptions, Elector};
 use crate::error::HostError;
 use crate::handle::Handle;
 use crate::load::ConfigOptions;
 use crate::logging;
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::record::Recorder;
-use crate::runtime::{Reloader, Runtime};
+use crate::runtime::{Candidacy, Reloader, Runtime};
 
 /// How long running reconciles get once the host is told to stop.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -40,6 +41,8 @@ pub(crate) struct Options {
     log_format: logging::Format,
     #[command(flatten)]
     servers: ServerOptions,
+    #[command(flatten)]
+    election: ElectionOptions,
 }
 
 /// Runs a configuration's controllers inside your program, with async functions as their reconcilers.
@@ -135,13 +138,17 @@ impl Host {
     async fn serve(self, options: &Options) -> Result<(), HostError> {
         let mut signals = self.owns_process.then(Signals::install).transpose().map_err(HostError::failure)?;
         let origin = Origin::parse(options.config.config.clone()).map_err(HostError::input)?;
+        options.election.validate().map_err(HostError::input)?;
         let sandbox = Arc::new(options.config.sandbox()?);
         let started = async {
             let cluster = Cluster::connect(options.config.cluster.clone()).await.map_err(HostError::input)?;
-            let runtime = Runtime::new(origin.clone(), cluster, sandbox, self.reconcilers, self.stopping);
-            Ok((admin::serve(&options.servers, &runtime).await?, runtime))
+            let (elector, shard) = (Elector::new(&options.election, &cluster), options.election.shard);
+            let leadership = elector.as_ref().map(|elector| elector.leadership.clone()).unwrap_or_default();
+            let runtime =
+                Runtime::new(origin.clone(), cluster, sandbox, self.reconcilers, self.stopping, leadership, shard);
+            Ok((admin::serve(&options.servers, &runtime).await?, runtime, elector))
         };
-        let (_servers, runtime) = match started.await {
+        let (_servers, runtime, elector) = match started.await {
             Ok(started) => started,
             Err(error) => return Err(options.config.local_mistakes().await.unwrap_or(error)),
         };
@@ -150,18 +157,24 @@ impl Host {
         let _signals =
             signals.take().map(|signals| AbortOnDropHandle::new(tokio::spawn(signals.relay(runtime.clone()))));
 
+        let mut candidacy = None;
         let reload = async {
             let mut reloader = Reloader::new(runtime.clone(), options.config.sources(Ok(runtime.cluster.clone())));
             let first = reloader.first().await?;
             if let Some(path) = &options.record {
                 _ = runtime.recorder.set(Recorder::start(path).map_err(HostError::input)?);
             }
+            // Only now, so that a host that cannot load its configuration keeps no other from leading.
+            candidacy = elector.map(|elector| Candidacy::start(runtime.clone(), elector));
             reloader.run(first).await
         };
         if let Some(Err(error)) = runtime.stopping.run_until_cancelled(reload).await {
             runtime.fail(error);
         }
         drain(&runtime).await;
+        if let Some(candidacy) = candidacy {
+            candidacy.withdraw().await;
+        }
         if let Some(recorder) = runtime.recorder.get() {
             recorder.finish().await;
         }
@@ -179,6 +192,7 @@ async fn drain(runtime: &Runtime) {
     if tokio::time::timeout(DRAIN, runtime.workers.wait()).await.is_err() {
         tracing::warn!(running = running(), "cancelling the reconciles that have not ended");
         runtime.aborting.cancel();
+        runtime.workers.wait().await;
     }
 }
 

@@ -4,6 +4,7 @@
 //! key, and it can be changed while the host runs. This library embeds the host in a Rust program, with an async
 //! function as the reconciler: start at [`Host`].
 
+mod access;
 mod admin;
 mod api;
 mod cache;
@@ -14,6 +15,7 @@ mod compare;
 mod config;
 mod controller;
 mod document;
+mod election;
 mod error;
 mod event;
 mod explain;

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::controller::Controller;
+use crate::election::Leadership;
 use crate::journal::RunEntry;
 use crate::queue::{Outcome, Run};
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
@@ -28,6 +29,7 @@ pub struct Crew {
 pub struct Workers {
     pub controller: Arc<Controller>,
     crew: Mutex<Crew>,
+    leadership: Arc<Leadership>,
     /// Once cancelled, no more keys are handed out.
     pub stopping: CancellationToken,
     pub runs: AtomicU64,
@@ -36,9 +38,22 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(controller: Arc<Controller>, crew: Crew, stopping: CancellationToken) -> Arc<Self> {
+    pub fn new(
+        controller: Arc<Controller>,
+        crew: Crew,
+        leadership: Arc<Leadership>,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
         let warnings = Mutex::new(RateLimit::new(100, Duration::from_millis(100)));
-        Arc::new(Self { controller, crew: Mutex::new(crew), stopping, runs: 0.into(), failures: 0.into(), warnings })
+        Arc::new(Self {
+            controller,
+            crew: Mutex::new(crew),
+            leadership,
+            stopping,
+            runs: 0.into(),
+            failures: 0.into(),
+            warnings,
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -55,14 +70,14 @@ impl Workers {
         let (outlet, mut running) = (&self.controller.outlet, JoinSet::new());
         while !self.stopping.is_cancelled() {
             let mut next_timer = None;
-            while self.controller.is_open() && running.len() < self.size() {
+            while self.controller.is_open() && running.len() < self.size() && self.leadership.leads() {
                 let (mut queue, now) = (outlet.queue.lock(), Moment::now());
                 let Some(run) = queue.pop(now.instant) else {
                     next_timer = queue.timers().iter().next().map(|timer| timer.due);
                     break;
                 };
                 drop(queue);
-                running.spawn(self.clone().reconcile(run, now));
+                running.spawn(self.leadership.clone().during_term(self.clone().reconcile(run, now)));
             }
             tokio::select! {
                 biased;

@@ -136,7 +136,7 @@ fn a_registry_that_is_down_delays_the_start_and_later_holds_nothing_up() {
     wait_running(&host, SECOND);
 }
 
-fn holding(plugin: &str) -> Value {
+pub fn holding(plugin: &str) -> Value {
     json!({"binaryData": {"mine.wasm": base64::engine::general_purpose::STANDARD.encode(fs::read(plugin_file(plugin)).unwrap())}})
 }
 

@@ -39,6 +39,11 @@ impl Api {
         &self.namespace
     }
 
+    /// A client for another namespace.
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self.clone() }
+    }
+
     /// Creates an object with these fields, and returns it as it is stored.
     #[track_caller]
     pub fn create(&self, kind: Kind, name: &str, fields: Value) -> Value {

@@ -43,6 +43,11 @@ impl Launch {
         Self::with(source.as_ref(), Scratch::new().unwrap(), kubeconfig)
     }
 
+    /// A host with these arguments and no others. They must make it log as JSON.
+    pub fn exactly(arguments: impl IntoIterator<Item: AsRef<OsStr>>, kubeconfig: &Path) -> Self {
+        Self { command: rewire(), folder: Scratch::new().unwrap(), kubeconfig: kubeconfig.to_owned() }.args(arguments)
+    }
+
     fn with(config: &OsStr, folder: Scratch, kubeconfig: &Path) -> Self {
         let mut command = rewire();
         command.args(["run", "--log-format=json", "-c"]).arg(config);

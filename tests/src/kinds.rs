@@ -54,6 +54,9 @@ kinds! {
     CONFIG_MAP = namespaced("v1", "ConfigMap", "configmaps");
     SECRET = namespaced("v1", "Secret", "secrets");
     NAMESPACE = cluster_wide("v1", "Namespace", "namespaces");
+    SERVICE_ACCOUNT = namespaced("v1", "ServiceAccount", "serviceaccounts");
+    LEASE = namespaced("coordination.k8s.io/v1", "Lease", "leases");
+    CLUSTER_ROLE = cluster_wide("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles");
     ROLE = namespaced("rbac.authorization.k8s.io/v1", "Role", "roles");
     ROLE_BINDING = namespaced("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings");
     CLUSTER_ROLE_BINDING = cluster_wide("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");

@@ -14,6 +14,7 @@ const TEST_THREADS: &str = "6";
 pub fn test(filters: &[&str]) -> Result<()> {
     Binaries::get()?;
     Tool::REGISTRY.get()?;
+    Tool::HELM.get()?;
     plugins::for_tests()?;
     for workspace in cargo::workspaces()? {
         let mut test = cargo::command(&workspace);

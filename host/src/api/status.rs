@@ -23,10 +23,27 @@ pub struct Status {
     pub waiting_for: Vec<String>,
     /// Whether it runs no reconcile because it does not hold the Lease.
     pub standby: bool,
+    /// Null without `--leader-elect`.
+    pub lease: Option<LeaseStatus>,
+    /// `I/N`, or null without `--shard`.
+    pub shard: Option<String>,
     pub config: ConfigStatus,
     /// Null without `--record`.
     pub recording: Option<RecordingStatus>,
     pub controllers: Vec<ControllerStatus>,
+}
+
+/// The Lease that this host holds or waits for.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LeaseStatus {
+    pub namespace: String,
+    pub name: String,
+    /// What this host calls itself in the Lease.
+    pub identity: String,
+    /// At the last look.
+    pub holder: Option<String>,
+    /// Why the last call on it failed.
+    pub trouble: Option<String>,
 }
 
 /// The configuration that runs, and what became of later ones.

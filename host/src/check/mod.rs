@@ -1,6 +1,6 @@
 //! Warns of configurations that load, and yet will miss reconciles.
 
-mod kinds;
+mod cluster;
 mod never;
 mod paths;
 #[cfg(test)]
@@ -9,9 +9,11 @@ mod traps;
 
 use std::fmt;
 
+pub use cluster::ClusterCheck;
+
 use crate::config::{Config, Controller, Place, PluginUse, Predicate, Source, Watch};
 use crate::load::bundled;
-use crate::object::Scope;
+use crate::object::{Scope, kinds};
 
 /// A trap, what will be missed because of it, and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -90,7 +90,10 @@ impl Command {
                     .json(&Enqueue { keys: keys.iter().map(Key::to_string).collect() });
                 client
                     .report(request, |done: &Done, out| {
-                        out.line(format_args!("Queued {}.", show::count(done.count, "key")))
+                        out.line(format_args!("Queued {}.", show::count(done.count, "key")));
+                        if let others @ 1.. = keys.len().saturating_sub(done.count) {
+                            out.line(format_args!("Left out {} of other shards.", show::count(others, "key")));
+                        }
                     })
                     .await?;
             }

@@ -1,11 +1,12 @@
 //! `rewire check` and `rewire schema`.
 
 use serde::Serialize;
+use tokio::runtime::Handle;
 
 use super::Outcome;
 use super::output::{Output, OutputArgs};
 use super::show::count;
-use crate::check::{self, Warning};
+use crate::check::{self, ClusterCheck, Warning};
 use crate::config::{self, Place, Problem, Problems};
 use crate::error::HostError;
 use crate::load::ConfigOptions;
@@ -19,11 +20,13 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     config: ConfigOptions,
+    #[command(flatten)]
+    cluster: ClusterCheck,
 }
 
 #[derive(Serialize)]
 struct Report<'a> {
-    /// Whether a host would load it.
+    /// Whether a host would load it, and with `--cluster` run it.
     valid: bool,
     errors: Vec<Finding<'a>>,
     warnings: Vec<Finding<'a>>,
@@ -50,11 +53,27 @@ impl<'a> Finding<'a> {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (errors, config) = match args.config.examine()? {
-        Ok(loaded) => (Vec::new(), Some(loaded.config)),
-        Err((Problems(errors), config)) => (errors, config),
+    let mut unavailable = None;
+    let (mut errors, config) = match args.config.examine() {
+        Ok(Ok(loaded)) => (Vec::new(), Some(loaded.config)),
+        Ok(Err((Problems(errors), config))) => (errors, config),
+        // The cause may be a permission, and the others are still worth knowing.
+        Err(error) if args.cluster.is_asked() => {
+            let at = Place { file: args.config.config.to_string_lossy().into(), ..Place::default() };
+            unavailable = Some(Problem { at, message: error.to_string() });
+            (Vec::new(), Some(args.config.text_only()?))
+        }
+        Err(error) => return Err(error),
     };
-    let warnings = config.as_ref().map(|config| check::warnings(config, &|_, _| None)).unwrap_or_default();
+    let loads = errors.is_empty();
+    let asked = config.as_ref().filter(|_| loads && args.cluster.is_asked());
+    let verdict = asked.map(|config| Handle::current().block_on(args.cluster.run(config, &args.config))).transpose()?;
+    let scopes = |api_version: &str, kind: &str| verdict.as_ref()?.kinds.scope(api_version, kind);
+    let mut warnings = config.as_ref().map(|config| check::warnings(config, &scopes)).unwrap_or_default();
+    if let Some(verdict) = verdict {
+        errors.extend(verdict.errors.into_iter().chain(unavailable));
+        warnings.extend(verdict.warnings);
+    }
     let report = Report {
         valid: errors.is_empty(),
         errors: errors.iter().map(|Problem { at, message }| Finding::new(at, message)).collect(),
@@ -76,10 +95,15 @@ pub fn run(args: &Args) -> Outcome {
             let (file, controllers) = (args.config.config.display(), count(config.controllers.len(), "controller"));
             let watches = format!("{watches} watch{}", if watches == 1 { "" } else { "es" });
             out.line(format_args!("{file} loads: {controllers}, {watches}, {}", count(warnings.len(), "warning")));
+            if args.cluster.is_asked() {
+                out.line("The cluster has the kinds and the permissions that it needs");
+            }
         }
     })?;
     if errors.is_empty() {
         Ok(warnings.is_empty() || !args.deny_warnings)
+    } else if loads {
+        Err(HostError::failure(Problems(errors)))
     } else {
         Err(HostError::input(Problems(errors)))
     }

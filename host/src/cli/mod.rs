@@ -6,6 +6,7 @@ mod client;
 mod graph;
 mod output;
 mod push;
+mod rbac;
 mod replay;
 mod show;
 
@@ -34,6 +35,8 @@ enum Command {
     Replay(replay::Args),
     /// Load a configuration and its plugins, report every mistake, and warn of known traps
     Check(check::Args),
+    /// Print the least Roles and ClusterRoles that a host needs for a configuration, and their bindings
+    Rbac(rbac::Args),
     /// Print a configuration's wiring as Mermaid or DOT
     Graph(graph::Args),
     /// Print the JSON Schema of the configuration, for editors
@@ -64,6 +67,7 @@ pub fn main() -> ExitCode {
             Command::Run(options) => runtime.block_on(Host::with(Ok(options), true).run()).map(|()| true),
             Command::Replay(args) => replay::run(&args),
             Command::Check(args) => check::run(&args),
+            Command::Rbac(args) => rbac::run(&args),
             Command::Graph(args) => graph::run(&args),
             Command::Schema(args) => check::schema(&args),
             Command::Push(args) => push::run(&args),

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use discovery::Served;
 use http::{Response, StatusCode};
 use http_body_util::BodyExt;
 pub use informer::{Informer, Informers};
@@ -130,6 +131,21 @@ impl Cluster {
     pub async fn fetch(&self, request: http::Request<Vec<u8>>, limit: usize) -> Result<String, RequestError> {
         let exchange = async { read(self.send(request).await?.into_body(), limit).await };
         tokio::time::timeout(self.options.request_timeout, exchange).await.unwrap_or(Err(RequestError::Timeout))
+    }
+
+    /// [`Self::fetch`], with JSON both ways.
+    pub async fn exchange(
+        &self,
+        method: http::Method,
+        url: &str,
+        body: Option<&serde_json::Value>,
+        headers: &[(&str, &str)],
+        limit: usize,
+    ) -> Result<String, RequestError> {
+        let request = http::Request::builder().method(method).uri(url).header("content-type", "application/json");
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        self.fetch(request.body(body).map_err(|error| RequestError::Broken(error.to_string()))?, limit).await
     }
 
     /// A token, a certificate or a CA may have been rotated.

@@ -18,6 +18,7 @@ use std::io::Read as _;
 pub use model::*;
 use report::Report;
 pub use report::{no_such, suggest};
+pub use values::namespace;
 
 use crate::document::{self, Cause, Loader, Mark, Node};
 

@@ -40,7 +40,7 @@ fn is_dns_label(text: &str) -> bool {
     (1..=63).contains(&text.len()) && text.chars().all(is_allowed) && text.trim_matches('-') == text
 }
 
-pub(super) fn namespace(text: &str) -> Parsed<String> {
+pub fn namespace(text: &str) -> Parsed<String> {
     checked(text, is_dns_label(text), "a namespace; use up to 63 lower-case letters, digits and inner hyphens")
 }
 

@@ -52,6 +52,11 @@ pub fn key(runtime: &Runtime, running: &Running, key: &Key) -> KeyStory {
     if !controller.is_open() {
         notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
     }
+    if let Some((own, other)) = runtime.shard.map(|own| (own, own.of(key))).filter(|(own, other)| own != other) {
+        notes.push(format!("the key belongs to shard {other}, and this host is shard {own}"));
+    } else if !runtime.leadership.leads() {
+        notes.push("this host is a standby and runs no key; ask the leader".into());
+    }
     notes.extend(kept.iter().flat_map(hindrances));
     let miss = |(entry, relevance): &(&Entry, Relevance)| Miss {
         decision: views::decision(entry, &kept, |_, _| None),

@@ -20,6 +20,12 @@ struct Term {
 }
 
 impl FieldSelector {
+    /// The one name that it lets through, if it says.
+    pub fn only_name(&self) -> Option<&str> {
+        let term = self.terms.iter().find(|term| term.field == "metadata.name" && term.equal);
+        term.map(|term| term.value.as_str()).filter(|name| !name.is_empty())
+    }
+
     /// Whether the server would send `object`. It takes an absent field for its zero value.
     pub fn matches(&self, object: &Object) -> bool {
         self.terms.iter().all(|term| {

@@ -9,6 +9,7 @@ mod fields;
 mod header;
 pub mod json;
 mod key;
+pub mod kinds;
 mod path;
 mod resource;
 pub mod selector;

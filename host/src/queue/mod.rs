@@ -2,6 +2,7 @@
 //!
 //! It does no I/O and takes the time as an argument.
 
+mod shard;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
+pub use shard::Shard;
 use timers::Timers;
 pub use timers::{Source, Timer};
 pub use trail::{Cause, Trail};
@@ -29,6 +31,8 @@ pub type Account = u64;
 #[derive(Default)]
 pub struct Queue {
     pub backoff: Backoff,
+    /// Keys of other shards never wait, and get no timer.
+    pub shard: Option<Shard>,
     /// Keys that are to run, also those that must first end their present run.
     waiting: HashMap<Key, Waiting>,
     /// The waiting keys that are not running, by their number. `by_priority` holds the same numbers.
@@ -52,6 +56,7 @@ pub struct Waiting {
     number: u64,
     pub priority: i32,
     pub since: Instant,
+    last_added: Instant,
     pub trail: Trail,
     /// The watch that added it first.
     account: Option<Account>,
@@ -80,12 +85,30 @@ impl Queue {
     /// Makes `key` wait, or raises the priority at which it does.
     pub fn add(&mut self, key: &Key, priority: i32, trail: Trail, account: Option<Account>, now: Instant) {
         self.advance(now);
-        self.enter(key, priority, trail, account, now);
+        if self.takes(key) {
+            self.enter(key, priority, trail, account, now);
+        }
+    }
+
+    pub fn takes(&self, key: &Key) -> bool {
+        self.shard.is_none_or(|shard| shard.of(key) == shard)
+    }
+
+    /// Drops the waiting keys that nothing has added for `age`. It is for a standby, whose queue nothing else empties.
+    pub fn forget_idle(&mut self, age: Duration, now: Instant) {
+        self.advance(now);
+        let idle = self.waiting.iter().filter(|(_, waiting)| waiting.last_added + age < now);
+        for key in idle.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.take(&key);
+        }
     }
 
     /// Sets a timer in place of its source's old one. A timer from an event that is no newer than the old one's, as
     /// from a retry or a catch-up, may only bring it forward.
     pub fn set_timer(&mut self, timer: Timer) {
+        if !self.takes(&timer.key) {
+            return;
+        }
         let old = self.timers.get(&timer.key, &timer.source);
         if let Source::Object(account, _) = timer.source {
             match old {
@@ -181,6 +204,7 @@ impl Queue {
     fn enter(&mut self, key: &Key, priority: i32, trail: Trail, account: Option<Account>, now: Instant) {
         if let Some(waiting) = self.waiting.get_mut(key) {
             waiting.trail.merge(trail);
+            waiting.last_added = now.max(waiting.last_added);
             if priority > waiting.priority {
                 if self.by_priority.remove(&(Reverse(waiting.priority), waiting.number)) {
                     self.by_priority.insert((Reverse(priority), waiting.number));
@@ -191,7 +215,8 @@ impl Queue {
         }
         self.added += 1;
         self.charge(account);
-        self.waiting.insert(key.clone(), Waiting { number: self.added, priority, since: now, trail, account });
+        self.waiting
+            .insert(key.clone(), Waiting { number: self.added, priority, since: now, last_added: now, trail, account });
         if !self.running.contains_key(key) {
             self.by_age.insert(self.added, key.clone());
             self.by_priority.insert((Reverse(priority), self.added));

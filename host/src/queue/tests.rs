@@ -181,3 +181,32 @@ proptest! {
         prop_assert!(queue.failures.is_empty());
     }
 }
+
+#[test]
+fn a_standby_forgets_only_the_keys_that_nothing_has_added_lately() {
+    let (mut queue, start) = (Queue::default(), Instant::now());
+    ["old", "again"].iter().for_each(|name| add(&mut queue, name, 0, start));
+    queue.set_timer(timer("came-due", "a", 1, start + 300 * SECOND, 0));
+    queue.set_timer(timer("not-due", "b", 1, start + 900 * SECOND, 0));
+    add(&mut queue, "again", 0, start + 200 * SECOND);
+    let now = start + 700 * SECOND;
+    queue.forget_idle(600 * SECOND, now);
+    assert_eq!((queue.outstanding(1), queue.timers().len()), (3, 1));
+    assert_eq!(Vec::from_iter(std::iter::from_fn(|| run(&mut queue, Outcome::Success, now))), ["again", "came-due"]);
+}
+
+#[test]
+fn each_key_waits_and_has_timers_on_one_shard_alone() {
+    let (now, first) = (Instant::now(), "0/3".parse::<Shard>().unwrap());
+    let kept = first.all().map(|shard| {
+        let mut queue = Queue { shard: Some(shard), ..Queue::default() };
+        for name in 0..300 {
+            add(&mut queue, name, 0, now);
+            queue.set_timer(timer(name, name, 1, now + SECOND, 0));
+        }
+        assert!(queue.next_up().all(|(key, _)| first.of(key) == shard));
+        assert_eq!((queue.timers().len(), queue.outstanding(1)), (queue.waiting_count(), 2 * queue.waiting_count()));
+        queue.waiting_count()
+    });
+    assert_eq!(kept.sum::<usize>(), 300);
+}

@@ -98,7 +98,8 @@ impl Runtime {
         if let Some(recorder) = self.recorder.get() {
             _ = controller.outlet.recorder.set(recorder.clone());
         }
-        let workers = Workers::new(controller.clone(), crew, stopping.clone());
+        controller.outlet.queue.lock().shard = self.shard;
+        let workers = Workers::new(controller.clone(), crew, self.leadership.clone(), stopping.clone());
 
         let mut bell = self.informers.bell.subscribe();
         tokio::spawn(stopping.run_until_cancelled_owned(async move {

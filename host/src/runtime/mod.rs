@@ -3,6 +3,7 @@
 mod candidate;
 mod fleet;
 mod reload;
+mod replica;
 mod status;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 pub use fleet::Running;
 use parking_lot::Mutex;
 pub use reload::Reloader;
+pub use replica::Candidacy;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,9 +21,11 @@ use crate::api::ConfigStatus;
 use crate::cluster::{Cluster, Informers};
 use crate::config::{Origin, no_such};
 use crate::controller::TriggerError;
+use crate::election::Leadership;
 use crate::error::HostError;
 use crate::journal::Journal;
 use crate::object::Key;
+use crate::queue::Shard;
 use crate::reconciler::Reconciler;
 use crate::record::Recorder;
 use crate::sandbox::Sandbox;
@@ -34,6 +38,9 @@ pub struct Runtime {
     pub informers: Informers,
     pub journal: Arc<Journal>,
     pub started: Moment,
+    /// Whether this host leads, and the name of its Lease.
+    pub leadership: Arc<Leadership>,
+    pub shard: Option<Shard>,
     pub recorder: OnceLock<Arc<Recorder>>,
     /// Once cancelled, no more keys are handed out.
     pub stopping: CancellationToken,
@@ -70,6 +77,8 @@ impl Runtime {
         sandbox: Arc<Sandbox>,
         reconcilers: BTreeMap<String, Reconciler>,
         stopping: CancellationToken,
+        leadership: Arc<Leadership>,
+        shard: Option<Shard>,
     ) -> Arc<Self> {
         Arc::new(Self {
             config: Mutex::new(ConfigStatus { source: origin.to_string(), ..ConfigStatus::default() }),
@@ -78,6 +87,8 @@ impl Runtime {
             informers: Informers::default(),
             journal: Arc::default(),
             started: Moment::now(),
+            leadership,
+            shard,
             recorder: OnceLock::new(),
             stopping,
             aborting: CancellationToken::new(),
@@ -115,10 +126,11 @@ impl Runtime {
         found.ok_or_else(|| Refused::NotFound(no_such("controller", name, all.iter().map(|r| r.config.name.as_str()))))
     }
 
+    /// Gives how many of the keys are this shard's, and so were queued.
     pub fn enqueue(&self, controller: &str, keys: &[Key]) -> Result<usize, Refused> {
         let (running, now) = (self.writable(controller)?, Moment::now());
         keys.iter().for_each(|key| running.controller().enqueue(key, now));
-        Ok(keys.len())
+        Ok(keys.iter().filter(|key| self.shard.is_none_or(|shard| shard.of(key) == shard)).count())
     }
 
     pub fn trigger(&self, controller: &str, watch: &str, object: &Key) -> Result<usize, Refused> {
@@ -142,6 +154,9 @@ impl Runtime {
     fn writable(&self, controller: &str) -> Result<Running, Refused> {
         if self.stopping.is_cancelled() {
             return Err(Refused::Unavailable("the host is shutting down".into()));
+        } else if !self.leadership.leads() {
+            let leader = self.leadership.state().holder.map(|holder| format!(", {holder}")).unwrap_or_default();
+            return Err(Refused::Unavailable(format!("this host is a standby; ask the leader{leader}")));
         }
         self.controller(controller)
     }

@@ -6,6 +6,7 @@ use super::{Running, Runtime};
 use crate::api::*;
 use crate::cache::{Grant, Phase};
 use crate::controller::Member;
+use crate::election::LeaseName;
 use crate::time::{Moment, rfc3339};
 
 impl Runtime {
@@ -18,7 +19,8 @@ impl Runtime {
             let pending = self.config.lock().pending.clone();
             return vec![format!("the configuration: {}", pending.as_deref().unwrap_or("it is being read"))];
         }
-        let mut reasons = Vec::new();
+        let lease = self.leadership.state();
+        let mut reasons = Vec::from_iter(lease.trouble.filter(|_| lease.refused));
         for running in controllers {
             let (controller, before) = (&running.config.name, reasons.len());
             for member in running.controller().members() {
@@ -46,7 +48,12 @@ impl Runtime {
             now: rfc3339(Moment::now().unix_ms),
             ready: waiting_for.is_empty(),
             waiting_for,
-            standby: false,
+            standby: !self.leadership.leads(),
+            lease: self.leadership.lease.clone().map(|LeaseName { namespace, name, identity }| {
+                let state = self.leadership.state();
+                LeaseStatus { namespace, name, identity, holder: state.holder, trouble: state.trouble }
+            }),
+            shard: self.shard.map(|shard| shard.to_string()),
             config,
             recording: self
                 .recorder

@@ -39,12 +39,14 @@ pub enum SweepReason {
     /// `onSwap: all`.
     Swap,
     Operator,
+    /// A standby has won the Lease.
+    Takeover,
 }
 
 impl SweepReason {
     /// Whether the controller sweeps by itself, and so not too often.
     pub fn is_automatic(self) -> bool {
-        !matches!(self, Self::Swap | Self::Operator)
+        !matches!(self, Self::Swap | Self::Operator | Self::Takeover)
     }
 }
 
@@ -90,7 +92,9 @@ impl Outlet {
             true => queue.waiting(&wake.key).is_none(),
             false => queue.timers().get(&wake.key, &source()).is_none(),
         };
-        if requests.len() > room && requests.iter().filter(is_new).nth(room).is_some() {
+        if requests.len() > room
+            && requests.iter().filter(|wake| queue.takes(&wake.key)).filter(is_new).nth(room).is_some()
+        {
             let message = format!("the watch would have more than {MAX_OUTSTANDING} keys and timers outstanding");
             return Err(Fault::new(FaultKind::Limit, message));
         }

@@ -149,6 +149,7 @@ impl ControlPlane {
             "--service-account-issuer=https://127.0.0.1",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--allow-privileged=true",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--disable-admission-plugins=ServiceAccount",
         ]);

@@ -10,6 +10,12 @@ pub fn status(status: &Status, out: &mut Output) {
     let standby = if status.standby { ", a standby" } else { "" };
     out.line(format_args!("rewire {}, started {}: {state}{standby}", status.version, status.started_at));
     status.waiting_for.iter().for_each(|why| out.line(format_args!("  waiting: {why}")));
+    status.shard.iter().for_each(|shard| out.line(format_args!("Shard {shard}")));
+    if let Some(lease) = &status.lease {
+        let holder = if status.standby { lease.holder.as_deref().unwrap_or("nobody") } else { "this host" };
+        out.line(format_args!("Lease {}/{}: held by {holder}", lease.namespace, lease.name));
+        lease.trouble.iter().for_each(|trouble| out.line(format_args!("  {trouble}")));
+    }
 
     let config = &status.config;
     if let Some((digest, at)) = config.digest.as_ref().zip(config.applied_at.as_ref()) {

@@ -1,0 +1,102 @@
+//! `rewire rbac`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Outcome;
+use super::output::Output;
+use crate::access::{self, AccessOptions, Account, Home, Kinds};
+use crate::cluster::Cluster;
+use crate::config::Origin;
+use crate::error::HostError;
+use crate::load::ConfigOptions;
+
+/// A cluster only makes guesses sure, so it is not worth a long wait.
+const DISCOVERY: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The ServiceAccount that the roles are bound to
+    #[arg(long, value_name = "NAME", default_value = "rewire", value_parser = crate::election::object_name)]
+    service_account: String,
+    /// The name of the roles and their bindings [default: NAMESPACE-ACCOUNT]
+    #[arg(long, value_name = "NAME", value_parser = crate::election::object_name)]
+    name: Option<String>,
+    /// Guess the plurals and scopes of custom kinds, and ask no cluster for them
+    #[arg(long)]
+    offline: bool,
+    /// How to print
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    config: ConfigOptions,
+    #[command(flatten)]
+    access: AccessOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    #[value(alias = "text")]
+    Yaml,
+    Json,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let origin = Origin::parse(args.config.config.clone()).map_err(HostError::input)?;
+    let config = args.config.text_only()?;
+    let mut kinds = Kinds::of(&config);
+    if !args.offline && !kinds.guesses().is_empty() {
+        tokio::runtime::Handle::current().block_on(discover(&mut kinds, args))?;
+    }
+    if let guesses @ [_, ..] = &kinds.guesses()[..] {
+        tracing::warn!(
+            "no cluster has confirmed these custom kinds, so their names are guesses: {}",
+            guesses.join(", ")
+        );
+    }
+
+    let election = &args.access.election;
+    let stated = election.leader_election_namespace.as_ref();
+    let namespace = args.access.namespace.as_ref().or(stated).map_or("default", String::as_str).to_owned();
+    // All shards run under one account.
+    let shards = election.shard.map_or(vec![None], |shard| shard.all().map(Some).collect());
+    let home = Home { lease_namespace: stated.unwrap_or(&namespace).clone(), namespace, shards };
+    let needs = access::needs(&config, &origin, &kinds, &args.access, &home);
+    let name = args.name.clone().unwrap_or_else(|| format!("{}-{}", home.namespace, args.service_account));
+    let items =
+        access::roles(&needs, &name, &Account { namespace: home.namespace, name: args.service_account.clone() });
+
+    let mut out = Output::new();
+    match args.output {
+        Format::Json => out.json(&json!({"apiVersion": "v1", "kind": "List", "items": items})),
+        Format::Yaml => out.raw(items.iter().map(yaml).collect::<Vec<_>>().join("---\n")),
+    }
+    out.finish().map(|()| true)
+}
+
+async fn discover(kinds: &mut Kinds, args: &Args) -> Result<(), HostError> {
+    let options = &args.config.cluster;
+    match Cluster::connect(options.clone()).await {
+        Ok(cluster) => _ = tokio::time::timeout(DISCOVERY, kinds.discover(&cluster)).await,
+        Err(error) if options.kubeconfig.is_some() || options.context.is_some() => return Err(HostError::input(error)),
+        Err(_) => {}
+    }
+    Ok(())
+}
+
+/// Every string is quoted, because kubectl reads a namespace called `no` or `1e3` as something else.
+fn yaml(manifest: &Value) -> String {
+    let block = |members: &Value| {
+        let members = members.as_object().into_iter().flatten();
+        members.map(|(name, value)| format!("{name}: {value}")).collect::<Vec<_>>().join("\n  ")
+    };
+    let member = |(name, value): (&String, &Value)| match value {
+        Value::Object(_) => format!("{name}:\n  {}\n", block(value)),
+        Value::Array(items) => {
+            items.iter().fold(format!("{name}:\n"), |text, item| format!("{text}- {}\n", block(item)))
+        }
+        _ => format!("{name}: {}\n", value.as_str().unwrap_or_default()),
+    };
+    manifest.as_object().into_iter().flatten().map(member).collect()
+}
