@@ -1,0 +1,121 @@
+//! The Helm chart, as far as it can be tried with no kubelet.
+
+use std::process::Command;
+
+use rewire_harness::{Scratch, Tool, repository};
+use rewire_tests::kinds::*;
+use rewire_tests::{Cluster, Finished, Kind, Launch, Scene, merged, rewire};
+use serde_json::{Value, json};
+
+use crate::permissions::{assert_runs_unrefused, kubeconfig_of, wait_check_passes};
+
+/// Runs kubectl with these arguments on a manifest, and gives what the server answers.
+fn submit(arguments: &[&str], manifest: &str) -> anyhow::Result<Value> {
+    let folder = Scratch::new()?;
+    let file = folder.write("manifest.yaml", manifest)?;
+    let rest = ["--output=json", "--filename", file.to_str().unwrap()];
+    Ok(serde_json::from_str(&Cluster::shared().plane.kubectl(arguments.iter().chain(&rest))?)?)
+}
+
+fn render(scene: &Scene, values: Value) -> String {
+    let folder = Scratch::new().unwrap();
+    let mut helm = Command::new(Tool::HELM.get().unwrap());
+    helm.env_clear().env("HOME", folder.path()).args(["template", "trial", "--namespace", scene.namespace()]);
+    helm.arg(repository().join("deploy/chart"))
+        .arg("--values")
+        .arg(folder.write("values.json", values.to_string()).unwrap());
+    let rendered = Finished::run(&mut helm);
+    assert_eq!(rendered.code, Some(0), "{rendered:#?}");
+    rendered.stdout
+}
+
+/// The chart's objects, as a server-side dry run leaves them.
+fn dry_run(scene: &Scene, values: Value) -> Value {
+    submit(&["apply", "--dry-run=server", "--validate=strict"], &render(scene, values)).unwrap()
+}
+
+fn of_kind<'a>(list: &'a Value, kind: &str) -> Vec<&'a Value> {
+    list["items"].as_array().unwrap().iter().filter(|item| item["kind"] == kind).collect()
+}
+
+#[test]
+fn the_chart_passes_a_dry_run_and_its_pod_the_restricted_level() {
+    let scene = Scene::shared();
+    scene.define(Kind::namespaced("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors"));
+    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    scene.patch(NAMESPACE, scene.namespace(), restricted);
+    let everything = json!({
+        "shards": 3,
+        "configFrom": "file",
+        "sidecar": {"image": "registry.example/reconciler:v1"},
+        "serviceMonitor": {"enabled": true, "labels": {"team": "a"}},
+        "registry": {"credentialsSecret": "pull", "caConfigMap": "ca", "plainHttp": ["registry.example:5000"]},
+        "rbac": {"pluginConfigMaps": ["plugins"], "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]},
+        "podLabels": {"team": "a"},
+        "podAnnotations": {"note": "b"},
+        "nodeSelector": {"pool": "c"},
+        "extraEnv": [{"name": "RUST_LOG", "value": "debug"}],
+        "extraVolumes": [{"name": "token", "secret": {"secretName": "token"}}],
+        "extraVolumeMounts": [{"name": "token", "mountPath": "/token"}],
+    });
+    for (values, counts) in [(json!({}), [1, 1, 0]), (everything, [3, 3, 1])] {
+        let list = dry_run(&scene, values);
+        assert_eq!(
+            ["Deployment", "PodDisruptionBudget", "ServiceMonitor"].map(|kind| of_kind(&list, kind).len()),
+            counts
+        );
+        let header =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial", "namespace": scene.namespace()}});
+        let mut pod = merged(of_kind(&list, "Deployment")[0]["spec"]["template"].clone(), header);
+        submit(&["create", "--dry-run=server"], &pod.to_string()).unwrap();
+        let context = &mut pod["spec"]["containers"][0]["securityContext"];
+        assert_eq!(context["readOnlyRootFilesystem"], true);
+        (context["privileged"], context["allowPrivilegeEscalation"]) = (json!(true), json!(true));
+        let refusal = submit(&["create", "--dry-run=server"], &pod.to_string()).unwrap_err().to_string();
+        assert!(refusal.contains("violates PodSecurity") && refusal.contains("privileged"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_changed_configuration_or_plugin_leaves_the_pods_alone() {
+    let scene = Scene::shared();
+    let before = dry_run(&scene, json!({}));
+    let config = "# {{ not a template }}\nversion: 1\n\n\n";
+    let after =
+        dry_run(&scene, json!({"config": config, "rbac": {"pluginConfigMaps": ["plugins"], "clusterRules": []}}));
+    assert_eq!(of_kind(&after, "ConfigMap")[0]["data"]["rewire.yaml"].as_str().unwrap().trim_end(), config.trim_end());
+    assert_eq!(of_kind(&before, "Deployment")[0]["spec"], of_kind(&after, "Deployment")[0]["spec"]);
+}
+
+#[test]
+fn the_host_runs_with_the_charts_own_arguments_configuration_and_roles() {
+    for shards in [1, 2] {
+        let (scene, folder) = (Scene::shared(), Scratch::new().unwrap());
+        let list = submit(&["apply"], &render(&scene, json!({"shards": shards}))).unwrap();
+        let deployment = *of_kind(&list, "Deployment").last().unwrap();
+        let (name, pod) = (deployment["metadata"]["name"].as_str().unwrap(), &deployment["spec"]["template"]["spec"]);
+        let kubeconfig = kubeconfig_of(scene.namespace(), pod["serviceAccountName"].as_str().unwrap(), &folder);
+        let arguments =
+            pod["containers"][0]["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap());
+
+        let mut check = rewire();
+        let is_shared = |flag: &&str| ["--config", "--leader", "--shard"].iter().any(|start| flag.starts_with(start));
+        check.args(["check", "--cluster", "--deny-warnings"]).args(arguments.clone().filter(is_shared));
+        wait_check_passes(check.env("KUBECONFIG", &kubeconfig));
+
+        let on_loopback = arguments.map(|argument| match argument.split_once("-bind-address=") {
+            Some((server, _)) => format!("{server}-bind-address=127.0.0.1:0"),
+            None => argument.to_owned(),
+        });
+        let host = Launch::exactly(on_loopback, &kubeconfig)
+            .env("POD_NAME", "pod")
+            .env("POD_NAMESPACE", scene.namespace())
+            .start();
+        for probe in ["livenessProbe", "readinessProbe"] {
+            host.wait_ready();
+            assert_eq!(host.get("health", pod["containers"][0][probe]["httpGet"]["path"].as_str().unwrap()).0, 200);
+        }
+        assert_runs_unrefused(&host);
+        assert_eq!(scene.get(LEASE, name)["spec"]["leaseTransitions"], 0);
+    }
+}
