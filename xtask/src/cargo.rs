@@ -54,8 +54,18 @@ pub fn workspaces() -> Result<Vec<PathBuf>> {
 pub fn build_host() -> Result<PathBuf> {
     // With the whole workspace and any one test, cargo picks the features that `cargo test --workspace` does, so the
     // two builds share their dependencies. The harness's test is the cheapest.
+    build(&["--workspace", "--test", "lifetime"])
+}
+
+/// Builds the `rewire` binary as `cargo install` would, and returns its path.
+pub fn build_release() -> Result<PathBuf> {
+    build(&["--release", "--locked"])
+}
+
+fn build(flags: &[&str]) -> Result<PathBuf> {
     let build = command(repository())
-        .args(["build", "--workspace", "--bin", "rewire", "--test", "lifetime"])
+        .args(["build", "--bin", "rewire"])
+        .args(flags)
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .output()

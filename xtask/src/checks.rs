@@ -1,6 +1,7 @@
 //! `test`, `soak`, `simulate` and `lint`.
 
-use std::env;
+use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use rewire_harness::{Binaries, Tool, repository};
@@ -50,13 +51,18 @@ pub fn simulate(seeds: &str) -> Result<()> {
     cargo::run(test.env("REWIRE_SEEDS", seeds))
 }
 
-/// Checks the formatting of every workspace, then runs clippy with warnings denied.
+/// Checks the formatting of every workspace, the workflows and the chart, then runs clippy with warnings denied.
 pub fn lint() -> Result<()> {
     toolchain::ensure_linters()?;
     let workspaces = cargo::workspaces()?;
     for workspace in &workspaces {
         cargo::run(cargo::command(workspace).args(["fmt", "--all", "--check"]))?;
     }
+    let workflows = fs::read_dir(repository().join(".github/workflows"))?.map(|entry| Ok(entry?.path()));
+    cargo::run(Command::new(Tool::ACTIONLINT.get()?).args(workflows.collect::<Result<Vec<_>>>()?))?;
+    cargo::run(
+        Command::new(Tool::HELM.get()?).args(["lint", "--strict", "--quiet"]).arg(repository().join("deploy/chart")),
+    )?;
     for workspace in &workspaces {
         let clippy = ["clippy", "--workspace", "--all-targets", "--locked", "--", "--deny", "warnings"];
         cargo::run(cargo::command(workspace).args(clippy))?;

@@ -4,6 +4,7 @@ mod cargo;
 mod checks;
 mod cluster;
 mod demo;
+mod dist;
 mod plugins;
 mod toolchain;
 
@@ -18,6 +19,8 @@ Usage: cargo xtask TASK
   simulate [SEED]  run 100,000 seeds of the simulation, or a range such as 0..1000, or narrate one
   lint             run rustfmt and clippy
   plugins          rebuild the bundled plugins
+  dist             build a release, and write its archive and checksum to target/dist
+  dist BINARY DIR  the same of a binary that is built already
   cluster          leave a control plane running, and print the path of its kubeconfig
   cluster stop     stop it";
 
@@ -31,6 +34,8 @@ fn main() -> ExitCode {
         ["simulate", seeds] => checks::simulate(seeds),
         ["lint"] => checks::lint(),
         ["plugins"] => plugins::run(),
+        ["dist"] => dist::run(),
+        ["dist", binary, folder] => dist::pack(binary.as_ref(), folder.as_ref()),
         ["cluster"] => cluster::start(),
         ["cluster", "stop"] => cluster::stop(),
         ["cluster", cluster::KEEP] => cluster::keep(),

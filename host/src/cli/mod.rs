@@ -3,6 +3,7 @@
 mod ask;
 mod check;
 mod client;
+mod completions;
 mod graph;
 mod output;
 mod push;
@@ -20,7 +21,7 @@ use crate::{logging, text};
 
 /// Runs Kubernetes controllers whose predicates and mappers are WebAssembly components.
 #[derive(Parser)]
-#[command(name = "rewire", version, max_term_width = 110)]
+#[command(name = "rewire", version = version(), max_term_width = 110)]
 #[command(after_help = "Exit codes: 0 fine; 1 a failure, or a difference found; 2 bad usage or input.")]
 struct Cli {
     #[command(subcommand)]
@@ -45,6 +46,8 @@ enum Command {
     Push(push::Args),
     #[command(flatten)]
     Ask(ask::Command),
+    /// Print the script that completes these commands in a shell
+    Completions(completions::Args),
 }
 
 /// Whether all was well. If not, the command has said why, and exits with 1.
@@ -71,6 +74,7 @@ pub fn main() -> ExitCode {
             Command::Graph(args) => graph::run(&args),
             Command::Schema(args) => check::schema(&args),
             Command::Push(args) => push::run(&args),
+            Command::Completions(args) => completions::run(&args),
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };
@@ -80,6 +84,10 @@ pub fn main() -> ExitCode {
         Ok(well) => ExitCode::from(u8::from(!well)),
         Err(error) => refuse(&error),
     }
+}
+
+fn version() -> String {
+    format!("{} (commit {}, contract {})", env!("CARGO_PKG_VERSION"), env!("REWIRE_COMMIT"), crate::sandbox::CONTRACT)
 }
 
 fn refuse(error: &HostError) -> ExitCode {
