@@ -65,6 +65,11 @@ fn five_relists_keep_peak_memory_near_the_cache() {
     scene.create_all(CONFIG_MAP, &objects, &json!({"data": {"filling": "x".repeat(OBJECT_BYTES)}}));
     let host = start();
     for name in &objects[..5] {
+        // A watch that delivers resets the backoff, which would else reach 30 s.
+        let nudge = scene.fresh_name("nudge");
+        scene.create(CONFIG_MAP, &nudge, json!({}));
+        scene.delete(CONFIG_MAP, &nudge);
+        assert_eq!(names(&scene.reconciler.take(1)), [&nudge]);
         // Only a list that is complete finds a delete.
         let _gone = proxy.lose_history(CONFIG_MAP, Fault::InStream(410), || scene.delete(CONFIG_MAP, name));
         assert_eq!(names(&scene.reconciler.take(1)), [name]);

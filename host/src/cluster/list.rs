@@ -2,55 +2,71 @@
 
 use kube::api::ListParams;
 
+use super::page::{PageEnd, PageReader};
 use super::stream::Stream;
-use super::{RequestError, wire};
+use super::{RequestError, next_chunk};
+use crate::object::Object;
 use crate::time::Moment;
 
-const PAGE_OBJECTS: u32 = 500;
-/// Pages of large objects are made shorter, to come to about this size.
-const PAGE_TARGET: usize = 8 << 20;
-/// A larger page is given up, and asked for again with fewer objects.
-const MAX_PAGE: usize = 256 << 20;
+const PAGE_OBJECTS: usize = 500;
+/// Pages of large objects are made shorter, to come to about this size: the server builds each one in memory.
+const PAGE_TARGET: usize = 16 << 20;
 
 impl Stream<'_> {
-    /// Lists into the cache page by page, and gives the version to watch from. Only a complete list deletes.
+    /// Lists into the cache, and gives the version to watch from. Only a complete list deletes.
     pub(super) async fn list(&self) -> Result<String, RequestError> {
         self.cache.write(Moment::now()).begin_list(self.namespace);
         let (mut limit, mut token) = (PAGE_OBJECTS, None);
         loop {
-            let text = match self.page(limit, token.clone()).await {
-                Err(RequestError::TooLarge(_)) if limit > 1 => {
-                    limit = limit.div_ceil(8);
-                    continue;
-                }
-                text => text?,
+            let mut count = 0;
+            let put = |objects: &mut Vec<Object>| {
+                count += objects.len();
+                let mut writer = self.cache.write(Moment::now());
+                objects.drain(..).for_each(|object| writer.put(object));
             };
-            let page = wire::page(&text, &self.cache.resource)?;
-            limit = (PAGE_TARGET * page.objects.len().max(1) / text.len()).clamp(1, PAGE_OBJECTS as usize) as u32;
-            drop(text);
-            let mut writer = self.cache.write(Moment::now());
-            page.objects.into_iter().for_each(|object| writer.put(object));
-            if page.continue_token.is_empty() {
-                writer.end_list(self.namespace, &page.version);
-                return Ok(page.version);
+            let (PageEnd { version, continue_token }, bytes) = self.page(limit, token, put).await?;
+            if continue_token.is_empty() {
+                self.cache.write(Moment::now()).end_list(self.namespace, &version);
+                return Ok(version);
             }
-            token = Some(page.continue_token);
+            (limit, token) = ((PAGE_TARGET * count.max(1) / bytes).clamp(1, PAGE_OBJECTS), Some(continue_token));
         }
     }
 
     /// The server's present version.
     pub(super) async fn probe(&self) -> Result<String, RequestError> {
-        Ok(wire::page(&self.page(1, None).await?, &self.cache.resource)?.version)
+        Ok(self.page(1, None, Vec::clear).await?.0.version)
     }
 
-    /// It names no resourceVersion, so the answer is never from a server that lags.
-    async fn page(&self, limit: u32, continue_token: Option<String>) -> Result<String, RequestError> {
-        let (label_selector, field_selector) = self.selectors();
-        let params =
-            ListParams { label_selector, field_selector, limit: Some(limit), continue_token, ..ListParams::default() };
-        let builder = self.request();
+    /// Has `take` take the objects as they arrive, and gives the page's end and its size. It names no resourceVersion,
+    /// so the answer is never from a server that lags.
+    async fn page(
+        &self,
+        limit: usize,
+        continue_token: Option<String>,
+        mut take: impl FnMut(&mut Vec<Object>),
+    ) -> Result<(PageEnd, usize), RequestError> {
+        let ((label_selector, field_selector), limit) = (self.selectors(), Some(limit as u32));
+        let (params, builder) = (
+            ListParams { label_selector, field_selector, limit, continue_token, ..ListParams::default() },
+            self.request(),
+        );
         let request =
             if self.cache.resource.metadata_only { builder.list_metadata(&params) } else { builder.list(&params) };
-        self.cluster.fetch(request.map_err(|_| RequestError::Malformed)?, MAX_PAGE).await
+        let exchange = async {
+            let mut body = self.cluster.send(request.map_err(|_| RequestError::Malformed)?).await?.into_body();
+            let (mut reader, mut objects, mut bytes) = (PageReader::new(&self.cache.resource), Vec::new(), 0);
+            while let Some(chunk) = next_chunk(&mut body).await? {
+                bytes += chunk.len();
+                reader.feed(&chunk, &mut objects)?;
+                if !objects.is_empty() {
+                    take(&mut objects);
+                }
+            }
+            let end = reader.finish(&mut objects)?;
+            take(&mut objects);
+            Ok((end, bytes))
+        };
+        tokio::time::timeout(self.cluster.options.request_timeout, exchange).await.unwrap_or(Err(RequestError::Timeout))
     }
 }

@@ -4,6 +4,7 @@ mod backoff;
 mod discovery;
 mod informer;
 mod list;
+mod page;
 mod stream;
 mod wire;
 

@@ -1,46 +1,7 @@
-//! Reads list pages and watch frames straight into objects, in one pass over their bytes.
+//! Reads watch frames straight into objects, in one pass over their bytes.
 
 use super::RequestError;
-use crate::object::json::{self, Children};
-use crate::object::{Object, Resource};
-
-#[derive(Default)]
-pub struct Page {
-    pub objects: Vec<Object>,
-    pub version: String,
-    /// Empty on the last page.
-    pub continue_token: String,
-}
-
-pub fn page(text: &str, resource: &Resource) -> Result<Page, RequestError> {
-    let (mut page, mut has_metadata) = (Page::default(), false);
-    let mut members = Children::of(text, json::skip_space(text, 0));
-    while let Some(member) = members.next() {
-        match member.name.as_deref() {
-            Some("metadata") => {
-                page.version = string(text, member.value, "resourceVersion");
-                page.continue_token = string(text, member.value, "continue");
-                has_metadata = true;
-            }
-            Some("items") => {
-                let mut items = Children::of(text, member.value);
-                while let Some(item) = items.next() {
-                    if let Some((object, end)) = admit(text, item.value, resource) {
-                        page.objects.push(object);
-                        items.resume(end);
-                    }
-                }
-                items.end().into_iter().for_each(|end| members.resume(end));
-            }
-            // Taking any other answer for an empty list would delete the whole cache.
-            Some("kind") if json::value_at(text, member.value) == Some("\"Status\"") => {
-                return Err(RequestError::Malformed);
-            }
-            _ => {}
-        }
-    }
-    members.end().filter(|_| has_metadata).map(|_| page).ok_or(RequestError::Malformed)
-}
+use crate::object::{Object, Resource, json};
 
 pub enum Frame {
     Put(Object),
@@ -66,20 +27,22 @@ pub fn frame(line: &str, resource: &Resource) -> Result<Frame, RequestError> {
         "\"ERROR\"" => return Err(RequestError::status(None, json::value_at(line, at).unwrap_or_default(), None)),
         _ => return Err(RequestError::Malformed),
     };
-    match admit(line, at, resource) {
-        Some((object, _)) => Ok(change(object)),
-        None => json::value_end(line, at).map(|_| Frame::Skipped).ok_or(RequestError::Malformed),
+    Ok(admit(line, at, resource).ok_or(RequestError::Malformed)?.0.map_or(Frame::Skipped, change))
+}
+
+/// The object at `at`, unless it cannot be cached, and the position after it. None if the text ends within it.
+pub fn admit(text: &str, at: usize, resource: &Resource) -> Option<(Option<Object>, usize)> {
+    match Object::admit(text.get(at..)?, resource) {
+        Ok((object, length)) => Some((Some(object), at + length)),
+        Err(error) => {
+            let end = json::value_end(text, at)?;
+            tracing::warn!(kind = resource.kind, "an object is skipped: {error}");
+            Some((None, end))
+        }
     }
 }
 
-/// The object at `at`, and the position after it.
-fn admit(text: &str, at: usize, resource: &Resource) -> Option<(Object, usize)> {
-    let admitted = Object::admit(text.get(at..)?, resource);
-    let admitted = admitted.inspect_err(|error| tracing::warn!(kind = resource.kind, "an object is skipped: {error}"));
-    admitted.ok().map(|(object, length)| (object, at + length))
-}
-
-fn string(text: &str, object: usize, name: &str) -> String {
+pub fn string(text: &str, object: usize, name: &str) -> String {
     let value = json::member(text, object, name).and_then(|at| json::unquote(json::value_at(text, at)?));
     value.unwrap_or_default().into_owned()
 }
@@ -87,22 +50,6 @@ fn string(text: &str, object: usize, name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_whole_list_is_a_page() {
-        let resource = Resource::new("v1", "Pod");
-        let text = r#"{"items":[{"metadata":{"name":"a"}},{"metadata":{}},{"metadata":{"name":"b"}}],"metadata":{"continue":"c","resourceVersion":"7"}}"#;
-        let page = page(text, &resource).unwrap();
-        assert_eq!(
-            page.objects.iter().map(|o| format!("{} {}", o.kind(), o.key())).collect::<Vec<_>>(),
-            ["Pod a", "Pod b"]
-        );
-        assert_eq!((&*page.version, &*page.continue_token), ("7", "c"));
-        for bad in (0..text.len()).map(|end| &text[..end]).chain(["{}", "<html>", r#"{"kind":"Status","metadata":{}}"#])
-        {
-            assert!(super::page(bad, &resource).is_err(), "{bad}");
-        }
-    }
 
     #[test]
     fn an_error_in_the_stream_keeps_its_code() {

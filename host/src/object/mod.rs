@@ -3,6 +3,7 @@
 //! An object is never turned into a tree: most events are dropped after a look at the header, and a tree would
 //! cost several times the text in time and memory. Nothing here does I/O.
 
+mod blocks;
 mod diff;
 pub mod duration;
 mod fields;
