@@ -1,6 +1,7 @@
 //! The host's three HTTP servers: probes, metrics, and the admin API with its page.
 
 mod guard;
+mod page;
 mod routes;
 mod server;
 
@@ -44,7 +45,12 @@ pub async fn serve(options: &ServerOptions, runtime: &Arc<Runtime>) -> Result<Ve
     let servers = [
         ("health", "health-probe", options.health_probe_bind_address.resolve("health-probe").await?, probes),
         ("metrics", "metrics", options.metrics_bind_address.resolve("metrics").await?, Router::new()),
-        ("admin", "admin", admin, guard.map(|guard| guard.protect(routes::router())).unwrap_or_default()),
+        (
+            "admin",
+            "admin",
+            admin,
+            guard.map(|guard| guard.protect(routes::router().merge(page::router()))).unwrap_or_default(),
+        ),
     ];
     let mut running = Vec::new();
     for (name, flag, address, router) in servers {
