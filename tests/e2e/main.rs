@@ -2,23 +2,31 @@
 //! one control plane.
 
 mod access;
+mod admin;
 mod bad_input;
 mod cases;
 mod chart;
+mod check;
 mod containment;
+mod embedding;
+mod explain;
 mod http;
 mod informers;
 mod mapping;
 mod outages;
+mod page;
 mod permissions;
 mod process;
 mod queue;
+mod recordings;
 mod registry;
 mod relists;
 mod reloads;
+mod replay;
 mod replicas;
 mod retries;
 mod sandbox;
+mod shadows;
 mod soak;
 mod sources;
 mod steering;

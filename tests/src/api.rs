@@ -70,6 +70,15 @@ impl Api {
         self.call(Method::PATCH, kind, name, Some(patch)).unwrap()
     }
 
+    /// Applies the same merge patch to each of the names.
+    #[track_caller]
+    pub fn patch_all(&self, kind: Kind, names: &[String], patch: &Value) {
+        let path = |name: &String| format!("{}/{name}", kind.collection(&self.namespace));
+        let writes = stream::iter(names).map(|name| self.send(Method::PATCH, path(name), Some(patch.clone())));
+        let results = writes.buffer_unordered(PARALLEL_WRITES).map(|result| result.map(drop));
+        RUNTIME.block_on(results.collect::<Vec<_>>()).into_iter().collect::<Result<(), _>>().unwrap();
+    }
+
     /// Applies a merge patch to the status, and returns the object.
     #[track_caller]
     pub fn patch_status(&self, kind: Kind, name: &str, status: Value) -> Value {

@@ -9,9 +9,11 @@
 //! | Variable | Effect |
 //! |---|---|
 //! | `REWIRE_TEST_CRDS` | a folder of CRDs to install in place of `examples/crds` |
+//! | `REWIRE_TEST_SCREENSHOTS` | a folder in which the tests of the web page leave screenshots |
 //! | `REWIRE_TEST_SIZE` | `full` runs the long tests at their full size |
 
 mod api;
+mod browser;
 mod cluster;
 mod command;
 mod host;
@@ -32,6 +34,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 pub use api::Api;
+pub use browser::Browser;
 pub use cluster::Cluster;
 pub use command::{Finished, NO_SERVERS, rewire};
 pub use host::{Host, Launch, Stream};
@@ -39,7 +42,7 @@ pub use kinds::Kind;
 pub use proxy::Proxy;
 pub use reconciler::{Call, Gate, Reconciler, Reply, names};
 pub use scene::Scene;
-pub use wait::eventually;
+pub use wait::{assert_says, eventually};
 
 /// Runs the tests' servers and clients.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::{Host, eventually};
+use crate::{Finished, Host, eventually, rewire};
 
 impl Host {
     /// The answer to `GET /v1/status`.
@@ -21,6 +21,23 @@ impl Host {
             let part = self.status().pointer(pointer).cloned().unwrap_or_default();
             if wanted(&part) { Ok(part) } else { Err(format!("the status at {pointer} is {part:#}")) }
         })
+    }
+
+    /// Waits until the JSON of a command such as `explain` is as `wanted`, and returns it.
+    #[track_caller]
+    pub fn wait_answer(&self, arguments: &[&str], wanted: impl Fn(&Value) -> bool) -> Value {
+        eventually(|| match self.ask(arguments).json().pop() {
+            Some(answer) if wanted(&answer) => Ok(answer),
+            answer => Err(format!("{arguments:?} gives {:#}", answer.unwrap_or_default())),
+        })
+    }
+
+    /// What a command such as `explain` prints for people.
+    #[track_caller]
+    pub fn tell(&self, arguments: &[&str]) -> String {
+        let run = Finished::run(rewire().args(arguments).args(["--admin", &self.url("admin")]));
+        assert_eq!(run.code, Some(0), "{run:#?}");
+        run.stdout
     }
 
     /// Replaces a file beside the configuration in one step.

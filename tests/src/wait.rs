@@ -6,6 +6,12 @@ use std::time::{Duration, Instant};
 /// Only a failing test waits this long. It is more than the host's longest backoff, twice over.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Asserts that `text` has all of `words`.
+#[track_caller]
+pub fn assert_says(text: &str, words: &[&str]) {
+    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in:\n{text}");
+}
+
 /// Polls until `check` gives a value. Its error says what is awaited and what was seen, and ends the test at last.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {

@@ -16,6 +16,7 @@ pub fn test(filters: &[&str]) -> Result<()> {
     Binaries::get()?;
     Tool::REGISTRY.get()?;
     Tool::HELM.get()?;
+    Tool::CHROMEDRIVER.get()?;
     plugins::for_tests()?;
     for workspace in cargo::workspaces()? {
         let mut test = cargo::command(&workspace);

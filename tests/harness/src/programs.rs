@@ -20,12 +20,16 @@ pub struct Tool {
 enum Package {
     /// It is unpacked and not installed, which would start its service.
     Debian(&'static str),
+    /// It is installed on the machine, with all that it depends on.
+    System(&'static str),
     CondaForge(&'static str),
 }
 
 impl Tool {
     /// An OCI registry.
     pub const REGISTRY: Self = Self { program: "docker-registry", package: Package::Debian("docker-registry") };
+    /// Drives Debian's Chromium, which comes with it.
+    pub const CHROMEDRIVER: Self = Self { program: "chromedriver", package: Package::System("chromium-driver") };
     /// Renders the chart.
     pub const HELM: Self = Self { program: "helm", package: Package::CondaForge("kubernetes-helm=4.2.0") };
     /// Checks GitHub workflows.
@@ -41,6 +45,9 @@ impl Tool {
         let (package, bin) = match self.package {
             Package::Debian(package) => (package, "usr/bin"),
             Package::CondaForge(package) => (package, "bin"),
+            Package::System(package) => {
+                return install_system(package).and_then(|()| on_path(self.program).context("it is not on PATH"));
+            }
         };
         let (cache, name) = (cache_folder()?, package.replace('=', "-"));
         let (prefix, staging) = (cache.join(&name), cache.join(format!("{name}.partial")));
@@ -51,7 +58,7 @@ impl Tool {
             eprintln!("Installing {}. This is done once.", self.program);
             remove(&staging)?;
             match self.package {
-                Package::Debian(_) => unpack_debian(package, &staging)?,
+                Package::Debian(_) | Package::System(_) => unpack_debian(package, &staging)?,
                 Package::CondaForge(_) => install_conda(package, &staging)?,
             }
             // The folder gets its name last, so an install that was cut short is never found.
@@ -69,6 +76,21 @@ fn unpack_debian(package: &str, prefix: &Path) -> Result<()> {
     let archive = fs::read_dir(prefix)?.next().context("apt-get downloaded nothing")??.path();
     output(Command::new("dpkg-deb").arg("--extract").arg(&archive).arg(prefix))?;
     Ok(fs::remove_file(archive)?)
+}
+
+fn install_system(package: &str) -> Result<()> {
+    eprintln!("Installing {package} with apt-get. This is done once.");
+    let apt = |arguments: &[&str]| {
+        let sudo = (!rustix::process::geteuid().is_root()).then_some(["sudo", "--non-interactive"]);
+        output(
+            Command::new("env")
+                .args(sudo.into_iter().flatten())
+                .args(["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"])
+                .args(arguments),
+        )
+    };
+    apt(&["update"])?;
+    apt(&["install", "--yes", "--no-install-recommends", package]).map(drop)
 }
 
 fn install_conda(package: &str, prefix: &Path) -> Result<()> {

@@ -1,0 +1,123 @@
+//! A headless Chromium, driven over WebDriver.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use base64::Engine;
+use rewire_harness::{Process, Scratch, Tool};
+use serde_json::{Value, json};
+
+use crate::wait::PATIENCE;
+use crate::{RUNTIME, eventually};
+
+/// A browser that can reach nothing but loopback. It is killed when dropped.
+pub struct Browser {
+    session: String,
+    client: reqwest::Client,
+    _driver: Process,
+    _folder: Scratch,
+}
+
+impl Browser {
+    /// Starts one with a window of 1440 by 1000 pixels.
+    pub fn start() -> Self {
+        let folder = Scratch::new().unwrap();
+        let log = folder.path().join("driver.log");
+        let mut command = Command::new(Tool::CHROMEDRIVER.get().unwrap());
+        command
+            .arg("--port=0")
+            .env("HOME", folder.path())
+            .env("TMPDIR", folder.path())
+            .stdout(File::create(&log).unwrap());
+        let driver = Process::spawn(&mut command).unwrap();
+        let port = eventually(|| {
+            let said = fs::read_to_string(&log).unwrap();
+            let port = said.split_once("successfully on port ").and_then(|(_, rest)| rest.split_once('.'));
+            port.map(|(port, _)| port.to_owned()).ok_or_else(|| format!("chromedriver says: {said}"))
+        });
+        let _runtime = RUNTIME.enter();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap();
+        let mut browser =
+            Self { session: format!("http://127.0.0.1:{port}/session"), client, _driver: driver, _folder: folder };
+
+        // Chromium's own sandbox does not start for root, which tests often run as.
+        let flags =
+            "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-proxy-server --window-size=1440,1000";
+        let offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+        let options = json!({"args": Vec::from_iter(flags.split(' ').chain([offline]))});
+        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}});
+        let session = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
+        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    /// Loads a page.
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    /// Runs the body of a JavaScript function in the page, and returns its result.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> Value {
+        self.post("/execute/sync", json!({"script": script, "args": []}))
+    }
+
+    /// Waits until the text that an element shows has all of `words`, and returns it.
+    #[track_caller]
+    pub fn wait_text(&self, selector: &str, words: &[&str]) -> String {
+        eventually(|| {
+            let shown = self.run(&format!(
+                "const e = document.querySelector({selector:?}); return e?.checkVisibility() ? e.innerText : ''"
+            ));
+            let shown = shown.as_str().unwrap().to_owned();
+            if words.iter().all(|word| shown.contains(word)) {
+                Ok(shown)
+            } else {
+                Err(format!("{selector} shows {shown:?}, without {words:?}"))
+            }
+        })
+    }
+
+    /// Types into a field, in place of what it holds, and presses Enter.
+    pub fn enter(&self, selector: &str, text: &str) {
+        let found = self.post("/element", json!({"using": "css selector", "value": selector}));
+        let element = format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap());
+        self.post(&format!("{element}/clear"), json!({}));
+        self.post(&format!("{element}/value"), json!({"text": format!("{text}\u{e007}")}));
+    }
+
+    /// Has the reader prefer `light` or `dark`.
+    pub fn prefer(&self, scheme: &str) {
+        self.devtools(
+            "Emulation.setEmulatedMedia",
+            json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+        );
+    }
+
+    /// The errors that the console has had since the last call.
+    pub fn errors(&self) -> Vec<Value> {
+        let entries = self.post("/se/log", json!({"type": "browser"}));
+        entries.as_array().unwrap().iter().filter(|entry| entry["level"] == "SEVERE").cloned().collect()
+    }
+
+    /// Saves the window as `NAME.png` in the folder that `REWIRE_TEST_SCREENSHOTS` names, if it is set.
+    pub fn screenshot(&self, name: &str) {
+        if let Some(folder) = std::env::var_os("REWIRE_TEST_SCREENSHOTS") {
+            let image = self.devtools("Page.captureScreenshot", json!({}));
+            let bytes = base64::engine::general_purpose::STANDARD.decode(image["data"].as_str().unwrap()).unwrap();
+            fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), bytes).unwrap();
+        }
+    }
+
+    fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": parameters}))
+    }
+
+    #[track_caller]
+    fn post(&self, route: &str, body: Value) -> Value {
+        let request = self.client.post(format!("{}{route}", self.session)).json(&body);
+        let mut answer: Value = RUNTIME.block_on(async { request.send().await?.json().await }).unwrap();
+        assert!(answer["value"].get("error").is_none(), "{route} {body}: {answer}");
+        answer["value"].take()
+    }
+}
