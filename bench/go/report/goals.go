@@ -1,0 +1,76 @@
+package report
+
+import (
+	"fmt"
+	"math"
+)
+
+// goal is a ratio of two medians of one run, and the most that it should be.
+type goal struct {
+	figure, against string
+	ratio, limit    float64
+	// Whether the ratio must stay under the limit, and not only reach it.
+	strict bool
+}
+
+func (g goal) met() bool { return g.ratio < g.limit || !g.strict && g.ratio == g.limit }
+
+// goals leaves out those that lack a measurement. Such a median is NaN, and so is all that is computed from it.
+func (r *Results) goals() (goals []goal) {
+	add := func(figure, against string, ratio, limit float64) {
+		if !math.IsNaN(ratio) {
+			goals = append(goals, goal{figure, against, ratio, limit, false})
+		}
+	}
+	// versus divides rewire's median by the least of the others'.
+	versus := func(section, load string, metric Metric, others ...string) float64 {
+		least := math.Inf(1)
+		for _, other := range others {
+			least = min(least, r.Median(section, load, other, metric))
+		}
+		return r.Median(section, load, Rewire, metric) / least
+	}
+	const better = "the better peer"
+
+	for _, load := range Loads {
+		for _, peer := range []string{ControllerRuntime, KubeRS} {
+			figure, ratio := fmt.Sprintf("CPU for each event, `%s`", load), versus(Saturation, load, EventCPU, peer)
+			if load != "pods" {
+				add(figure, peer, ratio, map[string]float64{ControllerRuntime: 1.0 / 5, KubeRS: 1.0 / 2}[peer])
+			} else if !math.IsNaN(ratio) {
+				goals = append(goals, goal{figure, peer, ratio, 1, true})
+			}
+		}
+	}
+	add("CPU for each event on the real server, `status`", "the floor", versus(Real, "status", EventCPU, Floor), 2)
+	add("CPU for the first sync", "controller-runtime, in its better mode", versus(Sync, "status", SyncCPU, ControllerRuntime, Streaming), 1.0/3)
+	add("Peak memory in the first sync", better, versus(Sync, "status", Peak, ControllerRuntime, Streaming, KubeRS), 0.5)
+	for _, load := range Loads {
+		add(fmt.Sprintf("Peak memory, `%s`", load), better, versus(Saturation, load, Peak, ControllerRuntime, KubeRS), 0.5)
+	}
+	for _, load := range Loads {
+		add(fmt.Sprintf("p99 to the reconciler, `%s`", load), better, versus(Latency, load, P99, ControllerRuntime, KubeRS), 1)
+	}
+
+	sizes := r.subjects(Objects)
+	for i, size := range sizes {
+		add("Growth of the process, "+size, "their JSON", r.Median(Objects, size, Rewire, Growth), []float64{1.8, 1.5, 1.3}[i])
+	}
+	// step compares one of a section's subjects with an earlier one.
+	step := func(figure, section string, metric Metric, from, to int, limit float64) {
+		if subjects := r.subjects(section); to < len(subjects) {
+			ratio := r.Median(section, subjects[to], Rewire, metric) / r.Median(section, subjects[from], Rewire, metric)
+			add(figure+", "+subjects[to], subjects[from], ratio, limit)
+		}
+	}
+	step("CPU for each object", Objects, ObjectCPU, 1, 2, 1.3)
+	step("CPU for each event", Objects, EventCPU, 1, 2, 1.3)
+	step("CPU for each watch's event", Watches, WatchCPU, 0, 1, 1.3)
+	step("CPU for each watch's event", Watches, WatchCPU, 1, 2, 1.3)
+	step("A `generation-changed` call", Call, CallTime, 0, 1, 1.5)
+	step("Replay's CPU for each event", Replay, EventCPU, 0, 1, 1.3)
+	step("Replay's peak memory", Replay, Peak, 0, 1, 1.3)
+	// In the first part, the journal and the recent events are still filling.
+	step("Memory", Soak, Resident, 1, 5, 1.1)
+	return goals
+}

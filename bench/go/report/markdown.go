@@ -1,0 +1,147 @@
+package report
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var titles = map[string]string{
+	Saturation: "At saturation",
+	Sync:       "The first sync",
+	Latency:    "From an event's bytes to the reconciler",
+	Real:       "On the real API server",
+	Objects:    "More objects",
+	Watches:    "More watches",
+	Call:       "A `generation-changed` call, by the size of the object",
+	Startup:    "Start-up, with a warm and a cold compile cache",
+	Swaps:      "Latency during swaps",
+	HTTP:       "The HTTP reconciler",
+	Idle:       "Idle",
+	Million:    "A large cache of small objects",
+	Replay:     "Replay",
+	Soak:       "Memory after each relist",
+}
+
+// Markdown is the setting, the verdicts, and a table for each section.
+func (r *Results) Markdown() string {
+	var page strings.Builder
+	page.WriteString(strings.Join(r.Setting, "\n") + "\n")
+	for _, void := range r.Voids {
+		fmt.Fprintf(&page, "\n**Void:** %s\n", void)
+	}
+	var verdicts [][]string
+	for _, goal := range r.goals() {
+		bound, verdict := "at most ", "**missed**"
+		if goal.strict {
+			bound = "under "
+		}
+		if goal.met() {
+			verdict = "met"
+		}
+		verdicts = append(verdicts, []string{goal.figure, goal.against, Number(goal.ratio), fmt.Sprintf("%s%.3g", bound, goal.limit), verdict})
+	}
+	table(&page, []string{"rewire's figure", "Against", "Ratio", "Goal", ""}, verdicts)
+
+	var sections []string
+	for _, sample := range r.Samples {
+		if !slices.Contains(sections, sample.Section) {
+			sections = append(sections, sample.Section)
+			r.section(&page, sample.Section)
+		}
+	}
+	return page.String()
+}
+
+// section has a column for each contender; or, where rewire is alone, for each metric.
+func (r *Results) section(page *strings.Builder, section string) {
+	fmt.Fprintf(page, "\n### %s\n", titles[section])
+	if notes := r.notes[section]; notes != nil {
+		fmt.Fprintf(page, "\n%s\n", strings.Join(notes, "\n"))
+	}
+	metrics := distinct(r, section, func(_ Sample, figure Figure) Metric { return figure.Metric })
+	present := distinct(r, section, func(sample Sample, _ Figure) string { return sample.Contender })
+	var rows [][]string
+	if slices.Equal(present, []string{Rewire}) {
+		head := []string{""}
+		for _, metric := range metrics {
+			head = append(head, string(metric))
+		}
+		for _, subject := range r.subjects(section) {
+			row := []string{subject}
+			for _, metric := range metrics {
+				row = append(row, r.cell(section, subject, Rewire, metric))
+			}
+			rows = append(rows, row)
+		}
+		table(page, head, rows)
+		return
+	}
+	columns := slices.DeleteFunc(slices.Clone(Contenders), func(name string) bool { return !slices.Contains(present, name) })
+	for _, metric := range metrics {
+		for i, subject := range r.subjects(section) {
+			row := []string{"", subject}
+			if i == 0 {
+				row[0] = string(metric)
+			}
+			for _, contender := range columns {
+				row = append(row, r.cell(section, subject, contender, metric))
+			}
+			rows = append(rows, row)
+		}
+	}
+	table(page, append([]string{"", ""}, columns...), rows)
+}
+
+// cell is the median, with the least and the most in brackets.
+func (r *Results) cell(section, subject, contender string, metric Metric) string {
+	values := r.values(section, subject, contender, metric)
+	if len(values) == 0 {
+		return ""
+	}
+	median, least, most := Number(r.Median(section, subject, contender, metric)), Number(values[0]), Number(values[len(values)-1])
+	if least == most {
+		return median
+	}
+	return fmt.Sprintf("%s (%s–%s)", median, least, most)
+}
+
+func table(page *strings.Builder, head []string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	fmt.Fprintf(page, "\n| %s |\n|%s\n", strings.Join(head, " | "), strings.Repeat("---|", len(head)))
+	for _, row := range rows {
+		fmt.Fprintf(page, "| %s |\n", strings.Join(row, " | "))
+	}
+}
+
+// Publish writes the results between their markers in the folder's benchmarks.md, and the chart beside it.
+func (r *Results) Publish(docs string) error {
+	if len(r.Samples) == 0 {
+		return fmt.Errorf("nothing was measured, so %s stays as it is", docs)
+	}
+	block, text := "figures", r.Markdown()
+	if r.Samples[0].Section == Soak {
+		block = Soak
+	} else if chart := r.chart(); chart != "" {
+		text = "![CPU time and peak memory of rewire and its peers](benchmarks.svg)\n\n" + text
+		if err := os.WriteFile(filepath.Join(docs, "benchmarks.svg"), []byte(chart), 0o644); err != nil {
+			return err
+		}
+	}
+	path := filepath.Join(docs, "benchmarks.md")
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	begin, end := "<!-- begin "+block+" -->\n", "<!-- end "+block+" -->"
+	head, rest, _ := strings.Cut(string(page), begin)
+	_, tail, found := strings.Cut(rest, end)
+	if !found {
+		return fmt.Errorf("%s lacks the lines %q and %q", path, strings.TrimSpace(begin), end)
+	}
+	return os.WriteFile(path, []byte(head+begin+"\n"+text+"\n"+end+tail), 0o644)
+}

@@ -1,0 +1,7 @@
+version: 1
+controllers:
+  - name: bench
+    for:
+      apiVersion: policy.open-cluster-management.io/v1beta1
+      kind: PolicySet
+      predicates: [generation-changed]
