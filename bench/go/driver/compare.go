@@ -74,7 +74,9 @@ func (b *bench) firstSync(ctx context.Context) {
 	s := prepare(makeLoad("status", 10*b.objects, sparse), 0)
 	b.results.Note(report.Sync, "%s objects, which are %s MiB of JSON without `managedFields`.",
 		report.Count(10*b.objects), report.Number(float64(s.cachedBytes())/report.MiB))
-	b.interleave(report.Sync, b.repeats, b.trials(ctx, "status", s, append(controllers, report.Streaming), syncFigures))
+	b.interleave(report.Sync, b.repeats, b.trials(ctx, "status", s, controllers, syncFigures))
+	// It takes as long as the others together, and is there to show that paged lists are no handicap.
+	b.interleave(report.Sync, 1, b.trials(ctx, "status", s, []string{report.Streaming}, syncFigures))
 }
 
 // halfRate is half of what the slower peer takes at saturation. It measures a peer that this run has not.

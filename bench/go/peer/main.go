@@ -37,8 +37,8 @@ func run(ctx context.Context, wiring string) error {
 	if err != nil {
 		return err
 	}
-	// The other contenders do not ask for gzip, which costs CPU.
-	config.DisableCompression = true
+	// gzip and HTTP/2 cost CPU, and the other contenders use neither.
+	config.DisableCompression, config.NextProtos = true, []string{"http/1.1"}
 	manager, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme:  scheme,
 		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},

@@ -43,7 +43,7 @@ func Prepare(l *load.Load) *Contents {
 	return contents
 }
 
-// Server speaks HTTP/2 and HTTP/1.1 over TLS, with Go's net/http as the API server does. It has one client.
+// Server speaks HTTP/1.1 over TLS, with Go's net/http as the API server does. It has one client.
 type Server struct {
 	server   *httptest.Server
 	contents atomic.Pointer[Contents]
@@ -75,8 +75,7 @@ func New(contents *Contents) (*Server, error) {
 	}
 	s.server = httptest.NewUnstartedServer(routes)
 	s.server.Listener = corkingListener{s.server.Listener}
-	s.server.EnableHTTP2 = true
-	s.server.TLS = &tls.Config{Certificates: []tls.Certificate{identity}, NextProtos: []string{"h2", "http/1.1"}}
+	s.server.TLS = &tls.Config{Certificates: []tls.Certificate{identity}}
 	// Clients are killed, and their broken connections are no news.
 	s.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.server.Config.ConnContext = func(ctx context.Context, connection net.Conn) context.Context {

@@ -16,9 +16,8 @@ type Watch struct {
 	// Nil once the handler has returned.
 	response http.ResponseWriter
 	protobuf bool
-	// Nil for HTTP/2, whose flow control would wait for bytes that are held back.
-	cork  *corkingConn
-	ended chan struct{}
+	cork     *corkingConn
+	ended    chan struct{}
 }
 
 var errClosed = errors.New("the client closed its watch")
@@ -38,10 +37,8 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request, kind load.Kind, p
 	if protobuf {
 		w.Header().Set("Content-Type", protobufType+";stream=watch")
 	}
-	watch := &Watch{response: w, protobuf: protobuf, ended: make(chan struct{})}
-	if r.ProtoMajor == 1 {
-		watch.cork = r.Context().Value(connectionKey{}).(*corkingConn)
-	}
+	cork := r.Context().Value(connectionKey{}).(*corkingConn)
+	watch := &Watch{response: w, protobuf: protobuf, cork: cork, ended: make(chan struct{})}
 	if r.FormValue("sendInitialEvents") == "true" {
 		contents := s.contents.Load()
 		for _, item := range contents.Items[kind] {
@@ -108,17 +105,12 @@ type corkingConn struct {
 }
 
 func (c *corkingConn) hold() {
-	if c != nil {
-		c.lock.Lock()
-		defer c.lock.Unlock()
-		c.holding = true
-	}
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.holding = true
 }
 
 func (c *corkingConn) release() error {
-	if c == nil {
-		return nil
-	}
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.holding = false
