@@ -32,13 +32,22 @@ pub struct Reloader {
     /// The latest look.
     seen: Option<Inputs>,
     live: Option<Inputs>,
+    /// Whether the latest look has been rejected. A second try of it, as on SIGHUP, is not counted again.
+    counted: bool,
 }
 
 type Attempt = Fuse<BoxFuture<'static, Result<Candidate, Rejected>>>;
 
 impl Reloader {
     pub fn new(runtime: Arc<Runtime>, sources: Sources) -> Self {
-        Self { runtime, sources: Arc::new(Mutex::new(sources)), compiler: Arc::default(), seen: None, live: None }
+        Self {
+            runtime,
+            sources: Arc::new(Mutex::new(sources)),
+            compiler: Arc::default(),
+            seen: None,
+            live: None,
+            counted: false,
+        }
     }
 
     /// The first configuration. It waits for remote sources for as long as they take.
@@ -120,6 +129,7 @@ impl Reloader {
             (inputs, changed)
         });
         let (inputs, changed) = look.await.map_err(HostError::failure)?;
+        self.counted &= !changed;
         Ok((self.seen.insert(inputs).clone(), changed))
     }
 
@@ -163,7 +173,7 @@ impl Reloader {
     }
 
     /// Ends a reload with nothing changed: it was rejected, or the sources are back to what runs.
-    fn settle(&self, rejected: Option<String>) {
+    fn settle(&mut self, rejected: Option<String>) {
         let mut status = self.runtime.config.lock();
         status.pending = None;
         status.rejected = rejected.map(|mut reason| {
@@ -171,6 +181,6 @@ impl Reloader {
             tracing::error!("the reload is rejected, and the live version stays: {reason}");
             Rejection { at: rfc3339(Moment::now().unix_ms), reason }
         });
-        status.rejections += u64::from(status.rejected.is_some());
+        status.rejections += u64::from(status.rejected.is_some() && !std::mem::replace(&mut self.counted, true));
     }
 }
