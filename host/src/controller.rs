@@ -49,6 +49,7 @@ pub struct Member {
 #[derive(Clone, Copy, Default)]
 pub struct Sweeps {
     pub count: u64,
+    pub by_reason: [u64; SweepReason::ALL.len()],
     /// With its time, in Unix milliseconds.
     pub last: Option<(SweepReason, u64)>,
 }
@@ -197,7 +198,9 @@ impl Controller {
         // Taken ahead of the snapshots, so that every wish that is cleared is covered by them.
         self.outlet.take_wanted_sweep();
         state.members.iter().for_each(|Member { watch, .. }| watch.cache.sweep(&**watch, now));
-        state.sweeps = Sweeps { count: state.sweeps.count + 1, last: Some((reason, now.unix_ms)) };
+        state.sweeps.count += 1;
+        state.sweeps.by_reason[reason as usize] += 1;
+        state.sweeps.last = Some((reason, now.unix_ms));
         tracing::info!(controller = &*self.name, ?reason, "sweeping");
     }
 }

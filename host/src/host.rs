@@ -19,10 +19,10 @@ use crate::election::{ElectionOptions, Elector};
 use crate::error::HostError;
 use crate::handle::Handle;
 use crate::load::ConfigOptions;
-use crate::logging;
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::record::Recorder;
 use crate::runtime::{Candidacy, Reloader, Runtime};
+use crate::{announce, logging, trace};
 
 /// How long running reconciles get once the host is told to stop.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -128,7 +128,9 @@ impl Host {
             logging::install(options.log_format);
         }
         let _stop = self.stopping.clone().drop_guard();
+        trace::start().await;
         let outcome = self.serve(&options).await;
+        trace::flush().await;
         if owns_process {
             _ = tokio::task::spawn_blocking(logging::flush).await;
         }
@@ -154,6 +156,7 @@ impl Host {
         };
         let _close = Close(runtime.clone());
         self.runtime.send_replace(Some(runtime.clone()));
+        let _events = AbortOnDropHandle::new(tokio::spawn(announce::run(runtime.clone())));
         let _signals =
             signals.take().map(|signals| AbortOnDropHandle::new(tokio::spawn(signals.relay(runtime.clone()))));
 

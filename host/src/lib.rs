@@ -6,6 +6,7 @@
 
 mod access;
 mod admin;
+mod announce;
 mod api;
 mod cache;
 mod check;
@@ -14,6 +15,7 @@ mod cluster;
 mod compare;
 mod config;
 mod controller;
+mod counts;
 mod document;
 mod election;
 mod error;
@@ -26,6 +28,7 @@ mod input;
 mod journal;
 mod load;
 mod logging;
+mod metrics;
 mod object;
 mod policy;
 mod queue;
@@ -39,6 +42,7 @@ mod simulation;
 mod text;
 mod time;
 mod tls;
+mod trace;
 mod watch;
 mod workers;
 

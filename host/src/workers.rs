@@ -2,7 +2,6 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -12,11 +11,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::controller::Controller;
+use crate::counts::RunCounts;
 use crate::election::Leadership;
 use crate::journal::RunEntry;
 use crate::queue::{Outcome, Run};
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::time::{Moment, RateLimit, go_duration, sleep_until};
+use crate::trace;
 
 /// What a reload may change. A run keeps the crew that it started with.
 #[derive(Clone)]
@@ -32,8 +33,7 @@ pub struct Workers {
     leadership: Arc<Leadership>,
     /// Once cancelled, no more keys are handed out.
     pub stopping: CancellationToken,
-    pub runs: AtomicU64,
-    pub failures: AtomicU64,
+    pub stats: RunCounts,
     warnings: Mutex<RateLimit>,
 }
 
@@ -50,8 +50,7 @@ impl Workers {
             crew: Mutex::new(crew),
             leadership,
             stopping,
-            runs: 0.into(),
-            failures: 0.into(),
+            stats: RunCounts::default(),
             warnings,
         })
     }
@@ -91,12 +90,15 @@ impl Workers {
     }
 
     async fn reconcile(self: Arc<Self>, run: Run, started: Moment) {
-        let (Crew { reconciler, context, .. }, request) =
-            (self.crew.lock().clone(), Request::new(&self.controller.name, &run));
+        let Crew { reconciler, context, .. } = self.crew.lock().clone();
+        let span = trace::Reconcile::start(&self.controller.name, &run, started);
+        let request = Request::new(&self.controller.name, &run, span.as_ref().map(trace::Reconcile::traceparent));
+        self.stats.waited.observe(run.waited.as_secs_f64());
         let result = AssertUnwindSafe(async { reconciler(request, context).await })
             .catch_unwind()
             .await
             .unwrap_or_else(|panic| {
+                self.stats.panics.fetch_add(1, Relaxed);
                 let message =
                     panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
                 Err(Error::from(format!("the reconciler panicked: {}", message.unwrap_or("no message"))))
@@ -107,6 +109,7 @@ impl Workers {
             Err(error) if error.is_terminal() => Outcome::TerminalFailure,
             Err(_) => Outcome::Failure,
         };
+        self.stats.timeouts.fetch_add(result.as_ref().is_err_and(|error| error.timed_out).into(), Relaxed);
         let (outlet, now) = (&self.controller.outlet, Moment::now().instant);
         let mut entry = RunEntry {
             controller: self.controller.name.clone(),
@@ -122,15 +125,17 @@ impl Workers {
             again_in: None,
         };
         entry.again_in = outlet.queue.lock().finish(run, outcome, now);
-        self.runs.fetch_add(1, Relaxed);
-        if let Some(error) = &entry.error {
-            self.failures.fetch_add(1, Relaxed);
-            if let Some(unlogged) = self.warnings.lock().admit(now) {
-                let (controller, key, attempt) = (&*entry.controller, entry.key.as_str(), entry.attempt);
-                let (retry_in, unlogged) = (entry.again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
-                let terminal = outcome == Outcome::TerminalFailure;
-                tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
-            }
+        self.stats.ended(outcome, entry.took);
+        if let Some(span) = span {
+            span.end(entry.error.as_deref());
+        }
+        if let Some(error) = &entry.error
+            && let Some(unlogged) = self.warnings.lock().admit(now)
+        {
+            let (controller, key, attempt) = (&*entry.controller, entry.key.as_str(), entry.attempt);
+            let (retry_in, unlogged) = (entry.again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
+            let terminal = outcome == Outcome::TerminalFailure;
+            tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
         }
         outlet.journal.record_run(entry);
     }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use rewire_tests::kinds::{CONFIG_MAP, SECRET, WIDGET};
+use rewire_tests::kinds::{CONFIG_MAP, LEASE, SECRET, WIDGET};
 use rewire_tests::objects::{labelled, numbered};
 use rewire_tests::plugins::{unruly, with_unruly};
-use rewire_tests::{Gate, Host, Reply, Scene, Stream, names};
+use rewire_tests::{Gate, Host, Reply, Scene, Stream, eventually, names};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -51,8 +51,9 @@ fn an_event_that_always_fails_is_parked_and_swept_for_and_the_next_swap_tries_it
     assert!(scene.reconciler.wait_for("bad", 1)[0].at - start >= Duration::from_millis(1500));
     assert_eq!(scene.reconciler.wait_for("v1-bystander", 2)[1].body["priority"], -100);
     assert_eq!(scene.reconciler.wait_for("v1-good", 1)[0].body["priority"], 0);
-    let watch = host.wait_status(WATCH, |watch| watch["parked"] == 2);
-    assert_eq!((&watch["failures"], &watch["retrying"]), (&json!(10), &json!(0)));
+    // The create and the delete; and the sweep's copy, if the sweep came between them.
+    let tries = |watch: &Value| watch["parked"].as_u64().filter(|parked| *parked >= 2).map(|parked| parked * 5);
+    host.wait_status(WATCH, |watch| watch["retrying"] == 0 && watch["failures"].as_u64() == tries(watch));
     assert_eq!(host.status()["controllers"][0]["lastSweep"]["reason"], "parked");
     assert_eq!(host.get("health", "/readyz").0, 200);
     host.wait_log(&["parked", "/bad", "my own words"]);
@@ -115,13 +116,14 @@ fn a_backlog_that_overflows_is_discarded_and_a_sweep_stands_in_for_it() {
 }
 
 #[test]
-fn more_looping_watches_than_cores_hold_up_no_other_watch_probe_or_command() {
+fn more_looping_watches_than_cores_hold_up_no_other_watch_probe_command_or_lease() {
     let scene = Scene::shared();
     let loopers = std::thread::available_parallelism().unwrap().get() + 2;
     let looping = |name| scene.watch_with(SECRET, json!({"name": name, "mapper": unruly(json!({"does": "loop"}))}));
     let watches: Vec<Value> = numbered("looping", loopers).into_iter().map(looping).collect();
     let config = scene.config([json!({"for": scene.watch(CONFIG_MAP), "watches": watches})]);
-    let host = scene.launch_with(&with_unruly(config, json!({}))).ready();
+    let election = ["--leader-elect", "--leader-election-namespace", scene.namespace()];
+    let host = scene.launch_with(&with_unruly(config, json!({}))).args(election).ready();
     scene.create(SECRET, "first", json!({}));
     scene.create(SECRET, "second", json!({}));
     // Each is in its first call for as long as the test lasts.
@@ -131,6 +133,10 @@ fn more_looping_watches_than_cores_hold_up_no_other_watch_probe_or_command() {
     assert_eq!(names(&scene.settle(CONFIG_MAP)), [""; 0]);
     assert_eq!([host.get("health", "/healthz").0, host.get("health", "/readyz").0], [200, 200]);
     assert_eq!(host.ask(&["status"]).json()[0]["controllers"][0]["watches"][0]["events"], 1);
+    host.wait_metrics(&[("rewire_ready", 1)]);
+    let renewed = || scene.get(LEASE, "rewire")["spec"]["renewTime"].take();
+    let before = renewed();
+    eventually(|| (renewed() != before).then_some(()).ok_or_else(|| "the Lease is not renewed".to_owned()));
     host.signal(Signal::TERM);
     assert_eq!(host.wait_exit(), Some(0));
 }

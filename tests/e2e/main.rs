@@ -3,6 +3,7 @@
 
 mod access;
 mod admin;
+mod announcements;
 mod bad_input;
 mod cases;
 mod chart;
@@ -13,6 +14,7 @@ mod explain;
 mod http;
 mod informers;
 mod mapping;
+mod metrics;
 mod outages;
 mod page;
 mod permissions;
@@ -33,3 +35,4 @@ mod steering;
 mod support;
 mod swaps;
 mod timers;
+mod traces;

@@ -129,7 +129,7 @@ fn what_a_plugin_hands_over_at_once_is_limited() {
 }
 
 #[test]
-fn an_instance_is_reused_unless_it_trapped_or_is_to_be_fresh() {
+fn an_instance_is_reused_unless_it_is_to_be_fresh() {
     assert_eq!(map(json!("count"), json!({}), &["a", "b", "c"]), ["1", "2", "3"]);
     assert_eq!(map(json!("count"), json!({"freshInstance": true}), &["a", "b", "c"]), ["1", "1", "1"]);
     // An error that the plugin returns leaves its instance sound.

@@ -201,7 +201,7 @@ mod soak {
 
     #[cfg(target_os = "linux")]
     #[test]
-    fn a_thousand_distinct_builds_leave_memory_mappings_and_threads_level() {
+    fn a_thousand_distinct_builds_leave_memory_mappings_threads_and_series_level() {
         let (scene, cache, component) = (Scene::shared(), Scratch::new().unwrap(), bundled("self"));
         let (warm, builds) = sized((3, 10), (100, 1000));
         let config =
@@ -217,12 +217,20 @@ mod soak {
                 if build == warm || build == builds {
                     let maps = host.proc("maps");
                     let code = maps.lines().filter(|line| line.contains(" r-x")).count();
-                    levels.push([host.usage("VmRSS"), maps.lines().count(), code, host.usage("Threads")]);
+                    levels.push([
+                        host.usage("VmRSS"),
+                        maps.lines().count(),
+                        code,
+                        host.usage("Threads"),
+                        host.metrics().len(),
+                    ]);
                 }
             }
         });
-        println!("resident KiB, mappings, mappings of code and threads after {warm} and {builds} builds: {levels:?}");
-        let slack = [32 << 10, 60, 3, 4];
+        println!(
+            "resident KiB, mappings, mappings of code, threads and series after {warm} and {builds} builds: {levels:?}"
+        );
+        let slack = [32 << 10, 60, 3, 4, 0];
         assert!((0..slack.len()).all(|index| levels[1][index] <= levels[0][index] + slack[index]), "{levels:?}");
         assert_eq!(names(&scene.settle(CONFIG_MAP)), created);
     }

@@ -64,6 +64,13 @@ impl Api {
         self.call(Method::GET, kind, name, None).unwrap()
     }
 
+    /// Reads all objects of a kind.
+    #[track_caller]
+    pub fn list(&self, kind: Kind) -> Vec<Value> {
+        let mut list = RUNTIME.block_on(self.send(Method::GET, kind.collection(&self.namespace), None)).unwrap();
+        serde_json::from_value(list["items"].take()).unwrap()
+    }
+
     /// Applies a merge patch, and returns the object.
     #[track_caller]
     pub fn patch(&self, kind: Kind, name: &str, patch: Value) -> Value {

@@ -52,6 +52,7 @@ macro_rules! kinds {
 
 kinds! {
     CONFIG_MAP = namespaced("v1", "ConfigMap", "configmaps");
+    EVENT = namespaced("v1", "Event", "events");
     SECRET = namespaced("v1", "Secret", "secrets");
     NAMESPACE = cluster_wide("v1", "Namespace", "namespaces");
     SERVICE_ACCOUNT = namespaced("v1", "ServiceAccount", "serviceaccounts");

@@ -18,6 +18,7 @@ mod cluster;
 mod command;
 mod host;
 pub mod kinds;
+pub mod monitoring;
 pub mod objects;
 mod operator;
 pub mod plugins;

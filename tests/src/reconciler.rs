@@ -24,6 +24,8 @@ pub struct Call {
     pub name: String,
     /// All that the host sent.
     pub body: Arc<Value>,
+    /// The header of that name.
+    pub traceparent: Option<String>,
     /// How many calls for this controller and key came before.
     pub earlier: usize,
     /// When it came.
@@ -215,7 +217,15 @@ impl Record {
         }
         let name = body["name"].as_str().unwrap_or_default().to_owned();
         let count = self.counts.entry(format!("{}/{}/{name}", body["controller"], body["namespace"])).or_default();
-        let call = Call { name, body: Arc::new(body), earlier: *count, at: Instant::now(), time: Timestamp::now() };
+        let traceparent = headers.get("traceparent").map(|value| value.to_str().unwrap().to_owned());
+        let call = Call {
+            name,
+            body: Arc::new(body),
+            traceparent,
+            earlier: *count,
+            at: Instant::now(),
+            time: Timestamp::now(),
+        };
         *count += 1;
         let reply = (self.script)(&call);
         self.calls.push(call);

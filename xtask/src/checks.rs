@@ -17,6 +17,7 @@ pub fn test(filters: &[&str]) -> Result<()> {
     Tool::REGISTRY.get()?;
     Tool::HELM.get()?;
     Tool::CHROMEDRIVER.get()?;
+    Tool::PROMETHEUS.get()?;
     plugins::for_tests()?;
     for workspace in cargo::workspaces()? {
         let mut test = cargo::command(&workspace);

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::error::HostError;
 use crate::runtime::Runtime;
-use crate::text;
+use crate::{metrics, text};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Servers (HOST:PORT, :PORT for every address, or 0 for off)")]
@@ -44,7 +44,7 @@ pub async fn serve(options: &ServerOptions, runtime: &Arc<Runtime>) -> Result<Ve
     let probes = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready));
     let servers = [
         ("health", "health-probe", options.health_probe_bind_address.resolve("health-probe").await?, probes),
-        ("metrics", "metrics", options.metrics_bind_address.resolve("metrics").await?, Router::new()),
+        ("metrics", "metrics", options.metrics_bind_address.resolve("metrics").await?, metrics::router()),
         (
             "admin",
             "admin",

@@ -211,7 +211,7 @@ impl PluginStatus {
     pub fn all(outline: &Outline) -> Vec<Self> {
         let plugins = outline.plugins.iter().enumerate().map(|(index, plugin)| Self {
             name: plugin.identity.name.clone(),
-            role: if index + 1 == outline.plugins.len() { "mapper" } else { "predicate" }.into(),
+            role: outline.role(index).into(),
             digest: plugin.identity.digest.clone(),
             calls: plugin.calls.load(Relaxed),
             seconds: plugin.nanos.load(Relaxed) as f64 / 1e9,
@@ -221,7 +221,7 @@ impl PluginStatus {
 }
 
 impl From<LastFailure> for PluginFailure {
-    fn from(LastFailure { unix_ms, object, plugin, message }: LastFailure) -> Self {
+    fn from(LastFailure { unix_ms, object, plugin, message, .. }: LastFailure) -> Self {
         Self { at: rfc3339(unix_ms), object: object.to_string(), plugin, message }
     }
 }

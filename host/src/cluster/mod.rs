@@ -6,6 +6,7 @@ mod informer;
 mod list;
 mod page;
 mod stream;
+mod tally;
 mod wire;
 
 use std::path::PathBuf;
@@ -56,6 +57,7 @@ pub struct Cluster {
     client: RwLock<kube::Client>,
     /// When the credentials were last read.
     loaded: Mutex<Instant>,
+    requests: Mutex<tally::Counts>,
 }
 
 /// Why a request has no useful answer.
@@ -99,16 +101,30 @@ impl Cluster {
     /// Reads the credentials. It sends nothing.
     pub async fn connect(options: ClusterOptions) -> Result<Arc<Self>, String> {
         let (url, client) = load(&options).await?;
-        Ok(Arc::new(Self { options, url, client: RwLock::new(client), loaded: Mutex::new(Instant::now()) }))
+        Ok(Arc::new(Self {
+            options,
+            url,
+            client: RwLock::new(client),
+            loaded: Mutex::new(Instant::now()),
+            requests: Mutex::default(),
+        }))
     }
 
     pub fn client(&self) -> kube::Client {
         self.client.read().clone()
     }
 
+    /// What [`Self::send`] has sent.
+    pub fn requests(&self) -> tally::Counts {
+        self.requests.lock().clone()
+    }
+
     /// Sends a request once, and gives the response if it is a success.
     pub async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Response<Body>, RequestError> {
-        let error = match self.client().send(request.map(Body::from)).await {
+        let mut sent = tally::Sent { counts: &self.requests, method: request.method().clone(), status: None };
+        let answer = self.client().send(request.map(Body::from)).await;
+        sent.status = answer.as_ref().ok().map(|response| response.status().as_u16());
+        let error = match answer {
             Ok(response) if response.status().is_success() => return Ok(response),
             Ok(response) => {
                 let header = response.headers().get(http::header::RETRY_AFTER);

@@ -26,6 +26,11 @@ impl FollowedConfigMap {
         Self { informer, last: None }
     }
 
+    /// Of the ConfigMap that was last read.
+    pub fn uid(&self) -> Option<String> {
+        self.last.as_ref().map(|(object, _)| object.uid().into_owned())
+    }
+
     pub fn poll(&mut self, at: &ConfigMapKey) -> Fetched {
         let cache = &self.informer.cache;
         if cache.phase() != Phase::Synced {

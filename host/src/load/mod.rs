@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use options::ConfigOptions;
 pub use sources::{Fetched, Sources};
-pub use wire::{ControllerPlan, wire};
+pub use wire::{CANNOT_START, ControllerPlan, REFUSES_SETTINGS, wire};
 
 use crate::config::{self, Config, Limits, Origin, Place, Plugin, Predicate, Problem, Problems, Source};
 

@@ -124,6 +124,12 @@ impl Sources {
         }
     }
 
+    /// Of the ConfigMap that holds the configuration.
+    pub fn config_uid(&self, origin: &Origin) -> Option<String> {
+        let Origin::ConfigMap(key) = origin else { return None };
+        self.config_maps.get(key)?.uid()
+    }
+
     fn config_map(&mut self, key: &ConfigMapKey) -> Fetched {
         match &self.cluster {
             Ok(cluster) => {

@@ -12,6 +12,10 @@ use crate::policy::{Factory, Fault, FaultKind, Identity, Outline, Plugin, Policy
 use crate::sandbox::{Module, Sandbox, Setup};
 use crate::watch::{Tuning, WatchPlan};
 
+/// In a problem, a plugin's own words come only after one of these.
+pub const REFUSES_SETTINGS: &str = "refuses its settings";
+pub const CANNOT_START: &str = "cannot start";
+
 /// A controller as a configuration wants it.
 pub struct ControllerPlan {
     pub config: config::Controller,
@@ -168,7 +172,7 @@ impl Wiring<'_> {
         let setup = Setup { module, identity: identity.clone(), grants: grants.clone(), is_mapper };
         let factory = setup.factory(&draft.controller.name, &draft.speaker);
         if let Err(fault) = factory(Purpose::Real).prepare() {
-            let what = if fault.kind == FaultKind::Error { "refuses its settings" } else { "cannot start" };
+            let what = if fault.kind == FaultKind::Error { REFUSES_SETTINGS } else { CANNOT_START };
             self.problem(&used.at, format!("{context}: the plugin {name:?} {what}: {fault}"));
         }
         Some((identity, factory))

@@ -10,7 +10,7 @@ mod outline;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use outline::{Identity, Origin, Outline, Predicate, Test, Use};
 
@@ -138,16 +138,27 @@ impl Policy {
     }
 }
 
+/// One call of a plugin.
+pub struct Call {
+    /// An index into the outline's plugins.
+    pub plugin: usize,
+    pub started: Instant,
+    pub took: Duration,
+    pub fault: Option<FaultKind>,
+}
+
 pub struct Evaluator {
     pub policy: Arc<Policy>,
     purpose: Purpose,
     instances: Vec<Box<dyn Plugin>>,
+    /// Where there is a list, each call is added to it.
+    pub noted: Option<Vec<Call>>,
 }
 
 impl Evaluator {
     pub fn new(policy: &Arc<Policy>, purpose: Purpose) -> Self {
         let instances = policy.factories.iter().map(|factory| factory(purpose)).collect();
-        Self { policy: policy.clone(), purpose, instances }
+        Self { policy: policy.clone(), purpose, instances, noted: None }
     }
 
     pub fn outline(&self) -> &Arc<Outline> {
@@ -156,13 +167,13 @@ impl Evaluator {
 
     /// Runs the predicates in order, and the mapper unless one says no.
     pub fn evaluate(&mut self, event: &Event) -> Decision {
-        let mut calls = Calls { outline: &self.policy.outline, purpose: self.purpose, instances: &mut self.instances };
+        let mut calls = self.calls();
         let mut failure = None;
         for (index, predicate) in calls.outline.predicates.iter().enumerate() {
             match calls.test(&predicate.test, event) {
                 Ok(true) => {}
                 Ok(false) => {
-                    predicate.dropped.fetch_add((self.purpose == Purpose::Real).into(), Relaxed);
+                    predicate.dropped.fetch_add((calls.purpose == Purpose::Real).into(), Relaxed);
                     return Decision { dropped_by: Some(index), ..Decision::default() };
                 }
                 // A spare reconcile is cheap and a lost one is not, so a predicate that cannot answer passes.
@@ -180,10 +191,19 @@ impl Evaluator {
     /// Runs the mapper alone.
     pub fn map(&mut self, event: &Event) -> Decision {
         let mapper = self.instances.len() - 1;
-        let mut calls = Calls { outline: &self.policy.outline, purpose: self.purpose, instances: &mut self.instances };
+        let mut calls = self.calls();
         match calls.call(mapper, |plugin| plugin.requests(event)) {
             Ok(requests) => Decision { requests: deduplicate(requests), ..Decision::default() },
             Err(failure) => Decision { failures: vec![failure], ..Decision::default() },
+        }
+    }
+
+    fn calls(&mut self) -> Calls<'_> {
+        Calls {
+            outline: &self.policy.outline,
+            purpose: self.purpose,
+            instances: &mut self.instances,
+            noted: self.noted.as_mut(),
         }
     }
 }
@@ -192,6 +212,7 @@ struct Calls<'a> {
     outline: &'a Outline,
     purpose: Purpose,
     instances: &'a mut [Box<dyn Plugin>],
+    noted: Option<&'a mut Vec<Call>>,
 }
 
 impl Calls<'_> {
@@ -214,8 +235,15 @@ impl Calls<'_> {
         let (plugin, started) = (&self.outline.plugins[index], Instant::now());
         let result = call(&mut *self.instances[index]);
         if self.purpose == Purpose::Real {
+            let (took, fault) = (started.elapsed(), result.as_ref().err().map(|fault| fault.kind));
             plugin.calls.fetch_add(1, Relaxed);
-            plugin.nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+            plugin.nanos.fetch_add(took.as_nanos() as u64, Relaxed);
+            if let Some(kind) = fault {
+                plugin.failures[kind as usize].fetch_add(1, Relaxed);
+            }
+            if let Some(noted) = &mut self.noted {
+                noted.push(Call { plugin: index, started, took, fault });
+            }
         }
         let in_mapper = index + 1 == self.instances.len();
         result.map_err(|fault| Failure { plugin: plugin.identity.name.clone(), in_mapper, fault })
@@ -237,8 +265,6 @@ pub fn deduplicate(mut requests: Vec<Wake>) -> Vec<Wake> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::native::{self, wake};
     use super::*;
     use crate::event::Occasion;

@@ -5,6 +5,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use opentelemetry::trace::SpanContext;
+
 use crate::config::Limits;
 use crate::event::{Event, EventKind, Occasion, Version};
 use crate::object::Key;
@@ -47,6 +49,8 @@ pub struct Use {
     pub identity: Identity,
     pub calls: AtomicU64,
     pub nanos: AtomicU64,
+    /// By the kind of fault.
+    pub failures: [AtomicU64; 5],
 }
 
 /// All that sets one use of a plugin apart from another.
@@ -62,7 +66,7 @@ pub struct Identity {
 
 impl From<Identity> for Use {
     fn from(identity: Identity) -> Self {
-        Self { identity, calls: AtomicU64::new(0), nanos: AtomicU64::new(0) }
+        Self { identity, calls: AtomicU64::new(0), nanos: AtomicU64::new(0), failures: Default::default() }
     }
 }
 
@@ -84,6 +88,11 @@ impl Outline {
 
     pub fn mapper(&self) -> &Use {
         &self.plugins[self.plugins.len() - 1]
+    }
+
+    /// Of the plugin at `index`.
+    pub fn role(&self, index: usize) -> &'static str {
+        if index + 1 == self.plugins.len() { "mapper" } else { "predicate" }
     }
 
     /// Whether both decide alike, given the same reads.
@@ -112,6 +121,8 @@ pub struct Origin {
     pub object: Key,
     pub version: Version,
     pub unix_ms: u64,
+    /// Only as the cause of a run, and only with traces on.
+    pub span: Option<Arc<SpanContext>>,
 }
 
 impl Origin {
@@ -124,6 +135,7 @@ impl Origin {
             object: event.object.key().clone(),
             version: event.version.clone(),
             unix_ms: event.at.unix_ms,
+            span: None,
         }
     }
 }

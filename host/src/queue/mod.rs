@@ -192,6 +192,18 @@ impl Queue {
         self.waiting.len()
     }
 
+    /// How many keys wait at each priority.
+    pub fn depths(&self) -> BTreeMap<i32, usize> {
+        let mut depths = BTreeMap::new();
+        self.waiting.values().for_each(|waiting| *depths.entry(waiting.priority).or_default() += 1);
+        depths
+    }
+
+    /// How often a key has begun to wait.
+    pub fn added(&self) -> u64 {
+        self.added
+    }
+
     /// With the time at which each began.
     pub fn running(&self) -> impl ExactSizeIterator<Item = (&Key, &Instant)> {
         self.running.iter()

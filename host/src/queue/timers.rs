@@ -42,6 +42,10 @@ impl Timers {
         self.by_time.len()
     }
 
+    pub fn ever_set(&self) -> u64 {
+        self.set
+    }
+
     /// Soonest first.
     pub fn iter(&self) -> impl Iterator<Item = &Timer> {
         self.by_time.values()

@@ -49,15 +49,16 @@ impl Endpoint {
 
         let client = self.client.lock().0.clone();
         let mut post = client.post(&self.config.url).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(traceparent) = request.traceparent {
+            post = post.header("traceparent", traceparent);
+        }
         if let Some(path) = &self.config.bearer_token_file {
             post = post.header(http::header::AUTHORIZATION, token(path)?);
         }
         let timeout = self.config.timeout.min(crate::time::YEAR);
         let exchange = tokio::time::timeout(timeout, self.exchange(post)).await;
-        verdict(
-            &exchange
-                .map_err(|_| format!("the reconciler gave no answer in {}", crate::time::go_duration(timeout)))??,
-        )
+        let late = || format!("the reconciler gave no answer in {}", crate::time::go_duration(timeout));
+        verdict(&exchange.map_err(|_| Error { timed_out: true, ..late().into() })??)
     }
 
     async fn exchange(&self, post: reqwest::RequestBuilder) -> Result<Vec<u8>, Error> {

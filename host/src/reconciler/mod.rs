@@ -47,6 +47,8 @@ pub enum Action {
 pub struct Error {
     message: String,
     terminal: bool,
+    /// Whether the host stopped waiting for the reconciler.
+    pub(crate) timed_out: bool,
 }
 
 impl Error {
@@ -63,7 +65,7 @@ impl Error {
 
 impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
     fn from(error: E) -> Self {
-        Self { message: crate::text::message(&crate::text::chain(&*error.into())), terminal: false }
+        Self { message: crate::text::message(&crate::text::chain(&*error.into())), terminal: false, timed_out: false }
     }
 }
 

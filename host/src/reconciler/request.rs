@@ -24,6 +24,9 @@ pub struct Request {
     pub causes: Vec<Cause>,
     /// For each kind, the newest event behind this run. A reconciler with a cache of its own must wait for it.
     pub observed: Vec<Observed>,
+    /// With traces on, the W3C `traceparent` of this run's span. An HTTP reconciler gets it as a header.
+    #[serde(skip)]
+    pub traceparent: Option<String>,
 }
 
 /// One thing that woke a key. Only an event has a watch, a kind and a name.
@@ -56,7 +59,7 @@ pub struct Observed {
 }
 
 impl Request {
-    pub(crate) fn new(controller: &str, run: &Run) -> Self {
+    pub(crate) fn new(controller: &str, run: &Run, traceparent: Option<String>) -> Self {
         // Nobody could wait for a version from before the server was restored.
         let current =
             run.trail.observed.iter().filter(|origin| origin.version.era == origin.outline.era.load(Ordering::Relaxed));
@@ -72,6 +75,7 @@ impl Request {
             attempt: run.attempt,
             causes: run.trail.causes.iter().map(Cause::new).collect(),
             observed: observed.filter(|observed| !observed.resource_version.is_empty()).collect(),
+            traceparent,
         }
     }
 }

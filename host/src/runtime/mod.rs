@@ -51,6 +51,8 @@ pub struct Runtime {
     /// Rung to look at the sources at once.
     pub hangup: Notify,
     pub config: Mutex<ConfigStatus>,
+    /// Of the ConfigMap that holds the configuration.
+    pub config_uid: Mutex<Option<String>>,
     sandbox: Arc<Sandbox>,
     /// The embedding program's, by controller.
     reconcilers: BTreeMap<String, Reconciler>,
@@ -82,6 +84,7 @@ impl Runtime {
     ) -> Arc<Self> {
         Arc::new(Self {
             config: Mutex::new(ConfigStatus { source: origin.to_string(), ..ConfigStatus::default() }),
+            config_uid: Mutex::default(),
             origin,
             cluster,
             informers: Informers::default(),

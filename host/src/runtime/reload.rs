@@ -121,6 +121,7 @@ impl Reloader {
         let look = spawn_blocking(move || {
             let sources = &mut *sources.lock();
             let inputs = Inputs::gather(sources, &runtime.origin, last.as_ref());
+            *runtime.config_uid.lock() = sources.config_uid(&runtime.origin);
             let changed = last.as_ref() != Some(&inputs);
             if changed {
                 let plugins = live.iter().chain([&inputs]).flat_map(|inputs| inputs.plugins.values());

@@ -83,7 +83,7 @@ impl CatchUp {
             return true;
         }
         let (outlet, outline) = (&self.watch.outlet, self.new.outline());
-        let sender = Sender { event: &event, outline, catching_up: true };
+        let sender = Sender { event: &event, outline, catching_up: true, span: None };
         if outlet.deliver(self.watch.account, &sender, &new.requests, now).is_err() {
             return false;
         }

@@ -23,15 +23,17 @@ use parking_lot::{Condvar, Mutex};
 use recent::Recent;
 pub use runner::Runner;
 pub use shadow::Shadow;
+pub use trial::LIVE_VERSION_HANDLES;
 #[cfg(test)]
 pub use {catch_up::CatchUp, runner::Step};
 
 use crate::cache::{Cache, Grant, Listing, Subscriber};
 use crate::config::{OnSwap, Role};
+use crate::counts::KeyCounts;
 use crate::event::{Event, EventKind};
 use crate::journal::{Entry, Pass, Verdict};
 use crate::object::Key;
-use crate::policy::{Origin, Policy};
+use crate::policy::{FaultKind, Origin, Policy};
 use crate::queue::Account;
 
 /// A watch as a configuration wants it.
@@ -91,8 +93,9 @@ pub struct Stats {
     pub events: [AtomicU64; 4],
     pub dropped: AtomicU64,
     pub requests: AtomicU64,
-    /// By the kind of fault.
-    pub failures: [AtomicU64; 5],
+    /// Of each event that the mapper answered.
+    pub keys: KeyCounts,
+    pub failures: AtomicU64,
     pub discarded: AtomicU64,
     pub swaps: AtomicU64,
     pub retrying: AtomicUsize,
@@ -106,6 +109,7 @@ pub struct LastFailure {
     pub unix_ms: u64,
     pub object: Key,
     pub plugin: String,
+    pub kind: FaultKind,
     pub message: String,
 }
 

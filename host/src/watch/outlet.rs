@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use opentelemetry::trace::SpanContext;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -44,6 +45,21 @@ pub enum SweepReason {
 }
 
 impl SweepReason {
+    pub const ALL: [Self; 7] =
+        [Self::Parked, Self::Overflow, Self::CatchUp, Self::Read, Self::Swap, Self::Operator, Self::Takeover];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Parked => "parked",
+            Self::Overflow => "overflow",
+            Self::CatchUp => "catch-up",
+            Self::Read => "read",
+            Self::Swap => "swap",
+            Self::Operator => "operator",
+            Self::Takeover => "takeover",
+        }
+    }
+
     /// Whether the controller sweeps by itself, and so not too often.
     pub fn is_automatic(self) -> bool {
         !matches!(self, Self::Swap | Self::Operator | Self::Takeover)
@@ -98,7 +114,7 @@ impl Outlet {
             let message = format!("the watch would have more than {MAX_OUTSTANDING} keys and timers outstanding");
             return Err(Fault::new(FaultKind::Limit, message));
         }
-        let cause = Cause::Event(Arc::new(Origin::of(from.event, from.outline)));
+        let cause = Cause::Event(Arc::new(Origin { span: from.span.cloned(), ..Origin::of(from.event, from.outline) }));
         for chunk in requests.chunks(CHUNK) {
             for Wake { key, after, priority } in chunk {
                 let (priority, trail) = (*priority, cause.clone().into());
@@ -131,4 +147,5 @@ pub struct Sender<'a> {
     pub outline: &'a Arc<Outline>,
     /// A catch-up runs beside live events, so its timers never put off theirs.
     pub catching_up: bool,
+    pub span: Option<&'a Arc<SpanContext>>,
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
+use opentelemetry::trace::SpanContext;
+
 use super::catch_up::{CatchUp, Ticket};
 use super::outlet::Sender;
 use super::resync::Resync;
@@ -14,6 +16,7 @@ use crate::event::{Event, Occasion};
 use crate::journal::{Entry, Fate, Pass, Verdict};
 use crate::policy::{Decision, Evaluator, Failure, Origin, Policy, Purpose};
 use crate::time::{Moment, RateLimit};
+use crate::trace::{self, Evaluation};
 
 const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
 /// Events that wait for a retry. Further failures are parked at once.
@@ -40,9 +43,22 @@ pub struct Runner {
 
 struct Retry {
     event: Event,
+    attempt: Attempt,
+}
+
+/// Which of an event's evaluations this is.
+struct Attempt {
     pass: Pass,
-    /// How many retries it has had.
-    count: usize,
+    /// How many retries the event has had.
+    retries: usize,
+    /// Of the evaluation before.
+    span: Option<Arc<SpanContext>>,
+}
+
+impl Attempt {
+    fn fresh(pass: Pass) -> Self {
+        Self { pass, retries: 0, span: None }
+    }
 }
 
 pub enum Step {
@@ -58,7 +74,7 @@ impl Runner {
     pub fn new(watch: Arc<Watch>) -> Self {
         let tuning = watch.shared.lock().tuning;
         Self {
-            evaluator: Evaluator::new(&watch.policy(), Purpose::Real),
+            evaluator: evaluator(&watch.policy()),
             watch,
             tuning,
             shadow: None,
@@ -159,36 +175,47 @@ impl Runner {
         if decision.timed_out() {
             self.release_workers();
         }
-        self.settle(&event, decision, Pass::First, 0, now);
+        self.settle(&event, decision, Attempt::fresh(Pass::First), now);
         if event.occasion == Occasion::Live {
             self.watch.recent.lock().push(event);
         }
         failed
     }
 
-    fn retry(&mut self, Retry { event, pass, count }: Retry, now: Moment) {
-        let decision = if pass == Pass::Retry { self.evaluator.map(&event) } else { self.evaluator.evaluate(&event) };
-        self.settle(&event, decision, pass, count, now);
+    fn retry(&mut self, Retry { event, attempt }: Retry, now: Moment) {
+        let decision =
+            if attempt.pass == Pass::Retry { self.evaluator.map(&event) } else { self.evaluator.evaluate(&event) };
+        self.settle(&event, decision, attempt, now);
         self.publish_counts();
     }
 
     /// Acts on a decision, and journals it.
-    fn settle(&mut self, event: &Event, mut decision: Decision, pass: Pass, retries: usize, now: Moment) {
-        let (watch, outline) = (&self.watch, self.evaluator.outline());
-        let sender = Sender { event, outline, catching_up: false };
+    fn settle(&mut self, event: &Event, mut decision: Decision, attempt: Attempt, now: Moment) {
+        let (watch, outline, pass, retries) =
+            (&self.watch, &self.evaluator.policy.outline, attempt.pass, attempt.retries);
+        let span = self.evaluator.noted.as_mut().map(std::mem::take).and_then(|calls| {
+            let earlier = attempt.span.as_deref();
+            trace::evaluated(Evaluation { event, outline, pass, calls: &calls, decision: &decision, earlier })
+        });
+        let sender = Sender { event, outline, catching_up: false, span: span.as_ref() };
         if let Err(fault) = watch.outlet.deliver(watch.account, &sender, &decision.requests, now.instant) {
             decision.requests = Vec::new();
+            outline.mapper().failures[fault.kind as usize].fetch_add(1, Relaxed);
             decision.failures.push(Failure { plugin: outline.mapper().identity.name.clone(), in_mapper: true, fault });
         }
         watch.stats.dropped.fetch_add(decision.dropped_by.is_some().into(), Relaxed);
         watch.stats.requests.fetch_add(decision.requests.len() as u64, Relaxed);
+        if decision.dropped_by.is_none() && !decision.mapper_failed() {
+            watch.stats.keys.0.observe(decision.requests.len() as f64);
+        }
         let origin = Origin::of(event, outline);
 
         let delay = RETRY_DELAYS_MS.get(retries).filter(|_| self.retries.len() < MAX_RETRYING);
         let fate = match (decision.mapper_failed(), delay) {
             (false, _) => Fate::Mapped,
             (true, Some(delay)) => {
-                let retry = Retry { event: event.clone(), pass: Pass::Retry, count: retries + 1 };
+                let retry =
+                    Retry { event: event.clone(), attempt: Attempt { pass: Pass::Retry, retries: retries + 1, span } };
                 self.retries.insert((now.instant + Duration::from_millis(*delay), event.id), retry);
                 Fate::ToRetry
             }
@@ -224,10 +251,15 @@ impl Runner {
 
     fn report(&mut self, event: &Event, failure: &Failure, pass: Pass, fate: Fate, now: Moment) {
         let (stats, object) = (&self.watch.stats, event.object.key());
-        stats.failures[failure.fault.kind as usize].fetch_add(1, Relaxed);
         let (plugin, message) = (failure.plugin.clone(), failure.to_string());
-        *stats.last_failure.lock() =
-            Some(LastFailure { unix_ms: now.unix_ms, object: object.clone(), plugin, message });
+        *stats.last_failure.lock() = Some(LastFailure {
+            unix_ms: now.unix_ms,
+            object: object.clone(),
+            plugin,
+            kind: failure.fault.kind,
+            message,
+        });
+        stats.failures.fetch_add(1, Relaxed);
         self.publish_counts();
         let next = match fate {
             _ if !failure.in_mapper => "the event goes through",
@@ -243,9 +275,9 @@ impl Runner {
     }
 
     fn switch(&mut self, policy: &Arc<Policy>, on_swap: OnSwap, now: Moment) -> Step {
-        let old = std::mem::replace(&mut self.evaluator, Evaluator::new(policy, Purpose::Real)).policy;
+        let old = std::mem::replace(&mut self.evaluator, evaluator(policy)).policy;
         for event in self.parked.drain(..) {
-            self.retries.insert((now.instant, event.id), Retry { event, pass: Pass::Unparked, count: 0 });
+            self.retries.insert((now.instant, event.id), Retry { event, attempt: Attempt::fresh(Pass::Unparked) });
         }
         self.publish_counts();
         self.catch_up = None;
@@ -285,4 +317,10 @@ impl Runner {
         self.watch.stats.retrying.store(self.retries.len(), Relaxed);
         self.watch.stats.parked.store(self.parked.len(), Relaxed);
     }
+}
+
+fn evaluator(policy: &Arc<Policy>) -> Evaluator {
+    let mut evaluator = Evaluator::new(policy, Purpose::Real);
+    evaluator.noted = trace::is_on().then(Vec::new);
+    evaluator
 }

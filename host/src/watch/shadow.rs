@@ -112,7 +112,8 @@ impl Shadow {
         findings.time = [0, 1].map(|side| findings.time[side] + time[side]);
         if let Some(failure) = decision.failures.last() {
             let (object, plugin, message) = (event.object.key().clone(), failure.plugin.clone(), failure.to_string());
-            findings.last_failure = Some(LastFailure { unix_ms: started.unix_ms, object, plugin, message });
+            findings.last_failure =
+                Some(LastFailure { unix_ms: started.unix_ms, object, plugin, kind: failure.fault.kind, message });
         }
     }
 }

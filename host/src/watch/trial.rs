@@ -7,6 +7,8 @@ use crate::policy::{Evaluator, Policy, Purpose};
 use crate::time::Moment;
 
 const CACHED_OBJECTS: usize = 100;
+/// In the reason of a failed trial, a plugin's own words come only after this.
+pub const LIVE_VERSION_HANDLES: &str = "which the live version handles";
 
 impl Watch {
     /// Fails if `candidate` fails on an event that the live version handles. It ends early once `proceed` says no.
@@ -21,7 +23,7 @@ impl Watch {
                 let live = live.evaluate(&event);
                 if if decision.mapper_failed() { !live.mapper_failed() } else { live.failures.is_empty() } {
                     let (kind, key) = (event.kind.as_str(), event.object.key());
-                    return Err(format!("on the {kind} of {key}, which the live version handles, {error}"));
+                    return Err(format!("on the {kind} of {key}, {LIVE_VERSION_HANDLES}, {error}"));
                 }
             }
         }

@@ -30,6 +30,10 @@ impl Tool {
     pub const REGISTRY: Self = Self { program: "docker-registry", package: Package::Debian("docker-registry") };
     /// Drives Debian's Chromium, which comes with it.
     pub const CHROMEDRIVER: Self = Self { program: "chromedriver", package: Package::System("chromium-driver") };
+    /// Answers the dashboard's queries.
+    pub const PROMETHEUS: Self = Self { program: "prometheus", package: Package::Debian("prometheus") };
+    /// Checks metrics and alert rules.
+    pub const PROMTOOL: Self = Self { program: "promtool", package: Package::Debian("prometheus") };
     /// Renders the chart.
     pub const HELM: Self = Self { program: "helm", package: Package::CondaForge("kubernetes-helm=4.2.0") };
     /// Checks GitHub workflows.
