@@ -6,7 +6,7 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use rewire_harness::{Binaries, Tool, repository};
 
-use crate::{cargo, plugins, toolchain};
+use crate::{bench, cargo, plugins, toolchain};
 
 /// The end-to-end tests mostly wait, so more of them run at a time than a small machine has cores.
 const TEST_THREADS: &str = "6";
@@ -19,7 +19,8 @@ pub fn test(filters: &[&str]) -> Result<()> {
     Tool::CHROMEDRIVER.get()?;
     Tool::PROMETHEUS.get()?;
     plugins::for_tests()?;
-    for workspace in cargo::workspaces()? {
+    // The benchmark's peer has no tests, and each run of the benchmark checks it.
+    for workspace in cargo::workspaces()?.into_iter().filter(|workspace| !workspace.ends_with(bench::PEER)) {
         let mut test = cargo::command(&workspace);
         test.args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]).args(filters);
         if env::var_os("RUST_TEST_THREADS").is_none() {

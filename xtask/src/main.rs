@@ -1,5 +1,6 @@
 //! The project's tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod cargo;
 mod checks;
 mod cluster;
@@ -17,6 +18,7 @@ Usage: cargo xtask TASK
   test [FILTER…]   set up what is missing and run every test
   soak             run the long tests at their full size
   simulate [SEED]  run 100,000 seeds of the simulation, or a range such as 0..1000, or narrate one
+  bench [OPTION…]  measure rewire beside controller-runtime and kube-rs; --help lists the options
   lint             run rustfmt and clippy
   plugins          rebuild the bundled plugins
   dist             build a release, and write its archive and checksum to target/dist
@@ -32,6 +34,8 @@ fn main() -> ExitCode {
         ["soak"] => checks::soak(),
         ["simulate"] => checks::simulate("0..100000"),
         ["simulate", seeds] => checks::simulate(seeds),
+        ["bench", "provide", what] => bench::provide(what),
+        ["bench", ref options @ ..] => bench::run(options),
         ["lint"] => checks::lint(),
         ["plugins"] => plugins::run(),
         ["dist"] => dist::run(),
