@@ -56,7 +56,7 @@ fn graph_draws_each_informer_once_and_keeps_names_as_text() {
     let types =
         |list: &str| Value::from_iter(graph[list].as_array().unwrap().iter().map(|entry| entry["type"].clone()));
     assert_eq!(types("nodes"), json!(["controller", "watch", "informer", "watch", "informer", "shadow"]));
-    assert_eq!(types("edges"), json!(["for", "keys", "reads", "watches", "keys", "shadow"]));
+    assert_eq!(types("edges"), json!(["for", "keys", "reads", "watches", "keys", "reads", "shadow"]));
     assert_says(
         &run(&config, &["graph"]).stdout,
         &["flowchart LR", "controller a#34;#93;#59; #60;b#62;#92;<br>", "n2 -.->|reads| n3"],

@@ -91,7 +91,7 @@ fn a_shadow_that_traps_is_counted_and_starts_no_sweep() {
 
 #[test]
 fn a_shadow_that_floods_queues_nothing_and_is_counted_within_bounds() {
-    let report = beside(json!({"mapper": unruly(json!({"does": {"fanOut": 20_000}}))}), |report| {
+    let report = beside(json!({"mapper": unruly(json!({"does": {"fan-out": 20_000}}))}), |report| {
         report["events"].as_u64() >= Some(2)
     });
     assert_eq!(json!([report["onlyShadow"]["keys"], report["onlyShadow"]["moreKeys"]]), json!([1000, true]));

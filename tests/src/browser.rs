@@ -19,7 +19,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// Starts one with a window of 1440 by 1000 pixels.
+    /// Starts one with a window of 1440 by 1160 pixels.
     pub fn start() -> Self {
         let folder = Scratch::new().unwrap();
         let log = folder.path().join("driver.log");
@@ -42,7 +42,7 @@ impl Browser {
 
         // Chromium's own sandbox does not start for root, which tests often run as.
         let flags =
-            "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-proxy-server --window-size=1440,1000";
+            "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-proxy-server --window-size=1440,1160";
         let offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
         let options = json!({"args": Vec::from_iter(flags.split(' ').chain([offline]))});
         let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}});

@@ -56,8 +56,8 @@ type Outcome = Result<bool, HostError>;
 /// The binary's `main`.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build() {
+    // Plugins have threads of their own. What is left fits one, and more would only pass tasks and memory around.
+    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => return refuse(&HostError::failure(format!("cannot start: {error}"))),
     };

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures::FutureExt;
+use bytes::Bytes;
 use kube::api::WatchParams;
+use kube::client::Body;
 use tokio::time::{Instant, timeout_at};
 
 use super::backoff::Backoff;
@@ -113,7 +114,7 @@ impl Stream<'_> {
         let mut alarm = std::pin::pin!(tokio::time::sleep_until(deadline.min(started + MAX_SILENCE)));
         let outcome = loop {
             // Whatever has already arrived joins the batch. It is applied before any wait.
-            let ready = if frames.len() < BATCH { next_chunk(&mut body).now_or_never() } else { None };
+            let ready = if (1..BATCH).contains(&frames.len()) { arrived(&mut body).await } else { None };
             let chunk = match ready {
                 Some(chunk) => chunk,
                 None => {
@@ -213,6 +214,15 @@ impl Stream<'_> {
     pub(super) fn selectors(&self) -> (Option<String>, Option<String>) {
         let resource = &self.cache.resource;
         [resource.labels.to_string(), resource.fields.to_string()].map(|s| Some(s).filter(|s| !s.is_empty())).into()
+    }
+}
+
+/// The next chunk, if the connection's task has it at hand. That task passes on one chunk each time that it runs.
+async fn arrived(body: &mut Body) -> Option<Result<Option<Bytes>, RequestError>> {
+    tokio::select! {
+        biased;
+        chunk = next_chunk(body) => Some(chunk),
+        () = tokio::task::yield_now() => None,
     }
 }
 

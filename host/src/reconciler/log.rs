@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Action, Context, Error, Request};
@@ -13,24 +14,38 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 type Line = (Vec<u8>, oneshot::Sender<io::Result<()>>);
 
-/// A thread does the writing, so a full pipe holds up the runs that wait for it and nothing else.
+/// Lines that the printer has yet to finish. While there are any, no other may go past them.
+static UNPRINTED: Mutex<usize> = Mutex::new(0);
+
+/// A thread writes what cannot be written at once, so a full pipe holds up the runs that wait for it and nothing else.
 static PRINTER: LazyLock<mpsc::Sender<Line>> = LazyLock::new(|| {
     let (printer, mut lines) = mpsc::channel::<Line>(64);
     // Without the thread the channel is closed, and every run fails.
     _ = std::thread::Builder::new().name("stdout".into()).spawn(move || {
         while let Some((line, done)) = lines.blocking_recv() {
-            _ = done.send(io::stdout().write_all(&line));
+            let result = io::stdout().write_all(&line);
+            *UNPRINTED.lock() -= 1;
+            _ = done.send(result);
         }
     });
     printer
 });
 
 pub async fn print(request: Request, context: Context) -> Result<Action, Error> {
-    let mut line = serde_json::to_vec(&request)?;
+    let mut line = Vec::with_capacity(512);
+    serde_json::to_writer(&mut line, &request)?;
     line.push(b'\n');
     let printed = async {
-        let (done, result) = oneshot::channel();
-        _ = PRINTER.send((line, done)).await;
+        let (place, (done, result)) = (PRINTER.reserve().await?, oneshot::channel());
+        {
+            let mut unprinted = UNPRINTED.lock();
+            let written = if *unprinted == 0 { write_at_once(&line) } else { 0 };
+            if written == line.len() {
+                return Ok(Action::Done);
+            }
+            *unprinted += 1;
+            place.send((line.split_off(written), done));
+        }
         result.await?.map_err(|error| format!("cannot write to standard output: {error}"))?;
         Ok(Action::Done)
     };
@@ -40,7 +55,20 @@ pub async fn print(request: Request, context: Context) -> Result<Action, Error> 
         Err("nobody reads standard output".into())
     };
     tokio::select! {
+        biased;
         result = printed => result,
         result = abandoned => result,
     }
+}
+
+/// How much of `line` standard output took with no wait. That spares a trip to the printer and back.
+#[cfg(target_os = "linux")]
+fn write_at_once(line: &[u8]) -> usize {
+    use rustix::io::{ReadWriteFlags, pwritev2};
+    pwritev2(io::stdout(), &[io::IoSlice::new(line)], u64::MAX, ReadWriteFlags::NOWAIT).unwrap_or(0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn write_at_once(_: &[u8]) -> usize {
+    0
 }

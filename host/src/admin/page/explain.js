@@ -72,7 +72,7 @@ function cause(one) {
 
 function sighting(event, prefix = '') {
   return [
-    h('p', prefix, h('strong', event.watch), ` saw the ${event.event}${event.occasion === 'live' ? '' : ` (${event.occasion})`} of ${event.kind} `, h('code', event.object)),
+    h('p', prefix, h('strong', event.watch), ` saw the ${event.event}${event.occasion === 'live' ? '' : ` (${event.occasion.replace('-', ' ')})`} of ${event.kind} `, h('code', event.object)),
     event.changedPaths?.length > 0 && h('p.faint', 'changed ', h('code', event.changedPaths.join(', '))),
   ];
 }

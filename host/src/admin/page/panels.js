@@ -5,7 +5,7 @@ import { count, digest, duration, h, keyButton, number, table, time } from './do
 export function summary({ ready, standby, config, version }) {
   return [
     h(ready ? 'span.pill.good' : 'span.pill.warn', ready ? (standby ? 'standby' : 'ready') : 'not ready'),
-    h('span.faint', `${version} · `, h('code', config.source),
+    h('span.faint', `${version} · `, Object.assign(h('code', config.source.split('/').at(-1)), { title: config.source }),
       config.digest && ` · ${digest(config.digest)}, applied ${time(config.appliedAt)} · ${count(config.reloads, 'reload')}`),
   ];
 }

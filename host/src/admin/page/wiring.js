@@ -97,9 +97,11 @@ function lines(area, edges) {
     const [x1, x2] = [a.right - origin.left, b.left - origin.left];
     const [y1, y2] = [a.top - origin.top + ANCHOR, b.top - origin.top + ANCHOR].map((y) => y + (read ? 18 : 0));
     // The bend keeps to one end of the gap, and the label to the other.
-    const [start, end] = atEnd ? [x1, x1 + 28] : read ? [x1, x2] : [x2 - 20, x2];
-    const [middle, state] = [(start + end) / 2, read ? 'read' : rate > 0 ? 'busy' : 'idle'];
-    svg.append(shape('path', { class: state, d: `M${x1},${y1} H${start} C${middle},${y1} ${middle},${y2} ${end},${y2} H${x2}` }));
+    const [bend, state] = [atEnd ? x1 + 10 : read ? x1 + 20 : x2 - 10, read ? 'read' : rate > 0 ? 'busy' : 'idle'];
+    const turn = Math.max(-6, Math.min(6, (y2 - y1) / 2));
+    const d = `M${x1},${y1} H${bend - 6} q6,0 6,${turn} V${y2 - turn} q0,${turn} 6,${turn} H${x2}`;
+    // Edges share their bends, and a busy one must not hide behind an idle one.
+    svg[state === 'busy' ? 'append' : 'prepend'](shape('path', { class: state, d }));
     if (rate != null) {
       const place = atEnd ? { x: x2 - 5, y: y2 - 5, 'text-anchor': 'end' } : { x: x1 + 5, y: y1 - 5 };
       labels.push(Object.assign(shape('text', { class: state, ...place }), { textContent: `${perSecond(rate)} ${unit}` }));
