@@ -86,6 +86,11 @@ fn an_unknown_event_type_is_named_by_its_line() {
 }
 
 #[test]
+fn a_kind_with_a_stray_space_is_refused_and_not_skipped() {
+    replay(GOOD, &config_map("one").replace("ConfigMap", "ConfigMap ")).assert_refused(&["input.jsonl:1", "a space"]);
+}
+
+#[test]
 fn an_object_without_a_name_is_named_by_its_line() {
     let input =
         format!("{}\n{}\n", config_map("one"), json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}}));

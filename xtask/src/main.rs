@@ -6,6 +6,7 @@ mod checks;
 mod cluster;
 mod demo;
 mod dist;
+mod fuzz;
 mod plugins;
 mod toolchain;
 
@@ -19,6 +20,7 @@ Usage: cargo xtask TASK
   soak             run the long tests at their full size
   simulate [SEED]  run 100,000 seeds of the simulation, or a range such as 0..1000, or narrate one
   bench [OPTION…]  measure rewire beside controller-runtime and kube-rs; --help lists the options
+  fuzz [SECONDS]   run each parser's fuzz target, for ten minutes by default
   lint             run rustfmt and clippy
   plugins          rebuild the bundled plugins
   dist             build a release, and write its archive and checksum to target/dist
@@ -36,6 +38,8 @@ fn main() -> ExitCode {
         ["simulate", seeds] => checks::simulate(seeds),
         ["bench", "provide", what] => bench::provide(what),
         ["bench", ref options @ ..] => bench::run(options),
+        ["fuzz"] => fuzz::run("600"),
+        ["fuzz", seconds] => fuzz::run(seconds),
         ["lint"] => checks::lint(),
         ["plugins"] => plugins::run(),
         ["dist"] => dist::run(),

@@ -70,6 +70,14 @@ impl Reader {
         Self { waiting: sources.into_iter(), current: None, bytes_read: Arc::default(), bytes_total }
     }
 
+    /// Reads one stream, as a file of this name.
+    #[allow(dead_code, reason = "tests and the fuzz target use it")]
+    pub fn of_stream(name: Arc<str>, stream: impl Read + Send + 'static) -> Self {
+        let mut reader = Self::open(None::<&Path>);
+        reader.waiting = Vec::from_iter(reader.start(name, Ok(Box::new(stream))).err().map(Err)).into_iter();
+        reader
+    }
+
     /// The bytes taken from the files so far, before unzipping.
     pub fn bytes_read(&self) -> u64 {
         self.bytes_read.load(Ordering::Relaxed)

@@ -58,7 +58,7 @@ impl Values {
                     self.text.line += u64::from(byte == b'\n');
                     self.at_line_start = true;
                 }
-                b'#' => {
+                b'#' | b'/' if byte == b'#' || self.text.peek(1)? == Some(b'/') => {
                     self.text.drop_bookmark();
                     self.text.skip_line()?;
                 }

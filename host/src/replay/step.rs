@@ -129,5 +129,13 @@ fn subject(item: &mut Item) -> Result<Subject, String> {
             format!("the object has no {name:?} that is text{advice}")
         })
     };
-    Ok(Subject { api_version: field("apiVersion")?, kind: field("kind")?, text })
+    let (api_version, kind) = (field("apiVersion")?, field("kind")?);
+    // Taken for another kind, the object would be skipped in silence.
+    if let Some(name) = [&api_version, &kind].into_iter().find(|name| !name.bytes().all(|b| b.is_ascii_graphic())) {
+        return Err(format!(
+            "{} is no apiVersion or kind: it holds a space, or something that is not ASCII",
+            quote(name)
+        ));
+    }
+    Ok(Subject { api_version, kind, text })
 }

@@ -20,6 +20,7 @@ fn two_pods() -> Vec<String> {
         format!("{indented}\n\t{indented}"),
         format!("[{POD},\n{POD}]"),
         format!("# one\n{POD} # two\n---\n{POD}\n...\n"),
+        format!("// one\n{POD} // two\n{POD}"),
         format!("{POD}\n\u{feff}{POD}"),
         format!("%YAML 1.2\n---\n{POD_YAML}---\n# nothing\n---\nnull\n--- # last\n{POD_YAML}...\n"),
         format!("{POD}\n---\n  {item}"),

@@ -14,9 +14,7 @@ const POD: &str = r#"{"apiVersion":"v1","kind":"Pod","metadata":{"name":"é😀"
 
 /// Reads a stream as the file `in`.
 fn reader(stream: impl Read + Send + 'static) -> Reader {
-    let mut reader = Reader::open(None::<&Path>);
-    reader.start("in".into(), Ok(Box::new(stream))).unwrap();
-    reader
+    Reader::of_stream("in".into(), stream)
 }
 
 fn read(bytes: impl Into<Vec<u8>>) -> Reader {
