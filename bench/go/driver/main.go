@@ -76,7 +76,7 @@ func parse() *bench {
 	flag.IntVar(&b.repeats, "repeats", 5, "runs of each measurement")
 	flag.IntVar(&b.objects, "objects", 10_000, "objects in a load; every other count of objects is a multiple or a part of it")
 	flag.IntVar(&b.events, "events", 20_000, "events in a run at saturation; replay takes 5 and 50 times as many")
-	flag.IntVar(&b.realEvents, "real-events", 1000, "events in a run on the real API server")
+	flag.IntVar(&b.realEvents, "real-events", 500, "the least number of events in a run on the real API server")
 	flag.IntVar(&b.rate, "rate", 0, "paced events a second (default half the slower peer's rate for latency, else 2000)")
 	flag.DurationVar(&b.paced, "paced", 2*time.Second, "how long a run of latency lasts; swaps and idle take twice as long")
 	flag.DurationVar(&b.soak, "soak", 0, "run the soak for this long, as in 30m, and nothing else")

@@ -7,7 +7,7 @@ import (
 
 const (
 	panelWidth, panelHeight = 430, 140
-	labelWidth, barWidth    = 190, 185
+	labelWidth, barWidth    = 200, 175
 	rowHeight               = 22
 )
 
