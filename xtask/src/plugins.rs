@@ -172,7 +172,9 @@ mod tests {
         assert!(!files.is_empty());
         for file in files {
             let bytes = fs::read(repository().join(&file)).unwrap();
-            assert!(bytes.len() < 200_000, "{file} has {} bytes", bytes.len());
+            // An interpreter, and the time zones that its language names.
+            let limit = if file.ends_with("/cel.wasm") { 2_000_000 } else { 200_000 };
+            assert!(bytes.len() < limit, "{file} has {} bytes", bytes.len());
             let text = String::from_utf8_lossy(&bytes);
             for path in ["/registry/src/", "/toolchains/", &format!("{}/guest-sdk", repository().display())] {
                 assert!(!text.contains(path), "{file} holds {path}");

@@ -13,6 +13,9 @@ use crate::request::is_key;
 use crate::{Error, Event, Mapper, Predicate, Request, Result};
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// The most bytes in a namespace and a name together.
+const MAX_KEY: usize = 4096;
+const LOW_PRIORITY: i32 = -100;
 
 /// A plugin that [`Host::predicate`] or [`Host::mapper`] has configured.
 pub struct Loaded<T> {
@@ -43,18 +46,28 @@ impl<T: Predicate> Loaded<T> {
 }
 
 impl<T: Mapper> Loaded<T> {
-    /// The requests as the host takes them, sorted and without repeats. One that cannot be a key is an error.
+    /// The requests as the host takes them, sorted by key. One that cannot be a key is an error.
+    ///
+    /// Requests for one key become one, with the shortest delay and the highest priority.
     pub fn requests(&self, event: &TestEvent) -> Result<Vec<Request>> {
         let mut requests = call::run(&self.host, &self.logs, || self.plugin.requests(&Event::new(event)))?;
         for request in &mut requests {
             request.namespace.take_if(|namespace| namespace.is_empty());
             request.after = Duration::from_millis(request.after_millis()).min(YEAR);
-            if !is_key(&request.name) || !request.namespace.as_deref().is_none_or(is_key) {
+            let length = request.name.len() + request.namespace.as_ref().map_or(0, String::len);
+            if !is_key(&request.name) || !request.namespace.as_deref().is_none_or(is_key) || length > MAX_KEY {
                 return Err(Error::new(format!("the request \"{request}\" is not a key")));
             }
         }
         requests.sort();
-        requests.dedup();
+        let own = if event.is_initial_list() || event.is_resync() { LOW_PRIORITY } else { 0 };
+        requests.dedup_by(|later, kept| {
+            let same = (&later.namespace, &later.name) == (&kept.namespace, &kept.name);
+            if same && later.priority.unwrap_or(own) > kept.priority.unwrap_or(own) {
+                kept.priority = later.priority;
+            }
+            same
+        });
         Ok(requests)
     }
 

@@ -8,6 +8,7 @@ macro_rules! bundled {
 
 const PLUGINS: &[(&str, &[u8])] = bundled![
     "annotations-changed",
+    "cel",
     "event-kind",
     "field-changed",
     "field-ref",

@@ -1,0 +1,134 @@
+use std::time::{Duration, UNIX_EPOCH};
+
+use kube_rewire_sdk::testing::{Host, TestEvent, Value, json};
+
+use super::*;
+
+fn app(replicas: u32) -> Value {
+    json!({
+        "kind": "App",
+        "metadata": {"namespace": "a", "name": "shop", "labels": {"example.com/tier": "web", "*": "star"}},
+        "spec": {"replicas": replicas, "needs": [{"name": "db"}, {"name": "mq", "namespace": "b"}], "nothing": null},
+        "status": {"lastScanTime": "1970-01-01T00:00:00Z"},
+    })
+}
+
+fn filter(expression: &str, event: &TestEvent) -> Result<bool> {
+    Host::new().predicate::<Cel>(json!({"expression": expression})).unwrap().filter(event)
+}
+
+fn keys(expression: &str) -> Result<Vec<String>> {
+    Host::new().mapper::<Cel>(json!({"expression": expression})).unwrap().keys(&TestEvent::create(app(1)))
+}
+
+fn refusal(expression: &str) -> String {
+    Host::new().predicate::<Cel>(json!({"expression": expression})).unwrap_err().to_string()
+}
+
+#[test]
+fn an_expression_sees_both_objects_and_the_event() {
+    let update = TestEvent::update(app(1), app(2)).at(UNIX_EPOCH + Duration::from_secs(7200));
+    for expression in [
+        "object.spec.replicas == oldObject.spec.replicas + 1",
+        "object.spec != oldObject.spec && object.status == oldObject.status && object != oldObject",
+        "oldObject != null && null != object",
+        "event.kind == 'update' && !event.initialList && !event.resync",
+        "event.now - timestamp(object.status.lastScanTime) == duration('2h')",
+        "object.metadata.labels['example.com/tier'] == 'web' && object.metadata.labels['*'] == 'star'",
+        "object.spec.needs[1].name == 'mq' && object.spec.needs[object.spec.replicas - 2].name == 'db'",
+        "object.spec.needs.exists(object, object.name == 'db')",
+        "object.metadata.name.matches('^sh') && object.metadata.name.split('o') == ['sh', 'p']",
+        "type(object.spec.replicas) == int && optional.of(1).hasValue()",
+    ] {
+        assert!(filter(expression, &update).unwrap(), "{expression}");
+        assert!(!filter(&format!("!({expression})"), &update).unwrap(), "{expression}");
+    }
+    assert!(filter("event.initialList && event.kind == 'create'", &TestEvent::initial_list(app(1))).unwrap());
+    assert!(filter("event.resync", &TestEvent::resync(app(1))).unwrap());
+}
+
+#[test]
+fn the_old_object_is_null_except_on_updates() {
+    for event in [TestEvent::create(app(1)), TestEvent::delete(app(1)), TestEvent::generic(app(1))] {
+        assert!(filter("oldObject == null && [oldObject] == [null] && !has(oldObject.spec)", &event).unwrap());
+        assert!(filter("oldObject == null || oldObject.spec.replicas > 5", &event).unwrap());
+        assert!(filter("oldObject.spec.replicas > 5", &event).is_err());
+    }
+}
+
+#[test]
+fn an_absent_field_is_an_error_only_where_it_is_not_guarded() {
+    let event = TestEvent::create(app(1));
+    assert!(!filter("has(object.spec.a.b) && object.spec.a.b > 1", &event).unwrap());
+    assert!(filter("has(object.spec.replicas) && !has(object.spec.nothing)", &event).unwrap());
+    assert!(filter("object.?spec.?a.b.orValue(7) + object.spec.?replicas.orValue(7) == 8", &event).unwrap());
+    assert!(filter("object.metadata.?annotations[?'a/b'].orValue('none') == 'none'", &event).unwrap());
+    assert!(filter("object.spec.a > 1 || true", &event).unwrap());
+    assert_eq!(
+        filter("object.spec.a > 1", &event).unwrap_err().to_string(),
+        "App a/shop: object.spec.a is absent; guard it with has() or .?"
+    );
+}
+
+#[test]
+fn only_the_fields_that_are_named_are_fetched() {
+    let expression = "oldObject != null && object.spec.replicas > oldObject.spec.replicas \
+                      && object.spec.replicas < 9 && object.spec.needs.all(object, object.name != '')";
+    let program: Program = expression.parse().unwrap();
+    let fields: Vec<_> = program.fields.iter().map(|field| format!("{} {:?}", field.spelling, field.wanted)).collect();
+    assert_eq!(
+        fields,
+        [
+            "oldObject Presence",
+            "object.spec.replicas Value",
+            "oldObject.spec.replicas Value",
+            "object.spec.needs Value"
+        ]
+    );
+}
+
+#[test]
+fn a_mapper_gives_names_or_references() {
+    assert_eq!(keys("object.spec.needs.map(need, need.name)").unwrap(), ["a/db", "a/mq"]);
+    assert_eq!(keys("object.spec.needs").unwrap(), ["a/db", "b/mq"]);
+    assert_eq!(keys("[{'namespace': null, 'name': 'x'}, {'namespace': '', 'name': 'y'}]").unwrap(), ["x", "y"]);
+    assert_eq!(keys("['', 'b/c', {'name': ''}, {'namespace': 'b/c', 'name': 'x'}, 'kept']").unwrap(), ["a/kept"]);
+}
+
+#[test]
+fn an_answer_of_the_wrong_type_is_an_error() {
+    assert!(filter("1", &TestEvent::create(app(1))).unwrap_err().to_string().contains("must give a boolean"));
+    for (expression, words) in [
+        ("'db'", "must give a list"),
+        ("[1]", "must be a name or"),
+        ("[{'namespace': 'a'}]", "name must be a string"),
+        ("[{'namespace': 1, 'name': 'a'}]", "namespace must be a string"),
+    ] {
+        assert!(keys(expression).unwrap_err().to_string().contains(words), "{expression}");
+    }
+}
+
+#[test]
+fn a_bad_expression_is_refused_with_its_position() {
+    for (expression, start) in [
+        ("object.spec.replicas > > 1", "at 1:24: "),
+        ("true &&\n  (1 <", "at 2:7: "),
+        ("", "at 1:1: "),
+        ("'objet' == object.objet ||\n objet.spec", "at 2:2: no variable is named objet"),
+        ("[1].all(x, x > 0) && y", "at 1:22: no variable is named y"),
+        ("object.type == event.type", "at 1:22: event has no type"),
+        ("lenght(object.spec) > 1", "at 1:1: no function is named lenght"),
+        ("object.kind.startWith('A')", "at 1:13: no method is named startWith"),
+        ("object.sise() > 1", "at 1:8: no method is named sise"),
+    ] {
+        let refusal = refusal(expression);
+        assert!(refusal.starts_with(&format!("setting expression: {start}")), "{expression}: {refusal}");
+    }
+}
+
+#[test]
+fn an_expression_that_is_too_deep_or_too_long_is_refused() {
+    for expression in [format!("{}1{}", "[".repeat(5000), "]".repeat(5000)), format!("1{}", " + 1".repeat(5000))] {
+        assert!(refusal(&expression).contains("exceed"), "{}", refusal(&expression));
+    }
+}
