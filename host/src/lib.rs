@@ -37,6 +37,7 @@ mod record;
 mod replay;
 mod runtime;
 mod sandbox;
+mod scaffold;
 #[cfg(test)]
 mod simulation;
 mod text;

@@ -5,7 +5,10 @@ mod check;
 mod client;
 mod completions;
 mod graph;
+mod inspect;
+mod new;
 mod output;
+mod plugins;
 mod push;
 mod rbac;
 mod replay;
@@ -44,6 +47,12 @@ enum Command {
     Schema(check::SchemaArgs),
     /// Publish a plugin in an OCI registry, and print its digest
     Push(push::Args),
+    /// Start a plugin of your own, with a test, a configuration and sample events
+    New(new::Args),
+    /// Describe a plugin, and say whether this host can load it
+    Inspect(inspect::Args),
+    /// List the bundled plugins with their settings
+    Plugins(output::OutputArgs),
     #[command(flatten)]
     Ask(ask::Command),
     /// Print the script that completes these commands in a shell
@@ -75,6 +84,9 @@ pub fn main() -> ExitCode {
             Command::Schema(args) => check::schema(&args),
             Command::Push(args) => push::run(&args),
             Command::Completions(args) => completions::run(&args),
+            Command::New(args) => new::run(&args),
+            Command::Inspect(args) => inspect::run(&args),
+            Command::Plugins(output) => plugins::run(output),
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };

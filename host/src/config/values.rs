@@ -116,6 +116,15 @@ pub(super) fn file(text: &str, origin: &Origin) -> Parsed<PathBuf> {
     }
 }
 
+/// As the command line has it: a file is relative to the working directory.
+impl std::str::FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Parsed<Self> {
+        source(text, &Origin::File(PathBuf::new()))
+    }
+}
+
 pub(super) fn source(text: &str, origin: &Origin) -> Parsed<Source> {
     if let Some(bundled) = text.strip_prefix("bundled:") {
         name(bundled).map(Source::Bundled).map_err(|_| "expected a plugin's name, as in bundled:owner".into())

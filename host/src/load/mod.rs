@@ -1,6 +1,7 @@
 //! From where a configuration is to policies that are ready to run: fetch, verify, compile, check, configure.
 
 pub mod bundled;
+pub mod catalog;
 mod configmap;
 pub mod file;
 pub mod oci;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use options::ConfigOptions;
-pub use sources::{Fetched, Sources};
+pub use sources::{Blob, Fetched, Sources};
 pub use wire::{CANNOT_START, ControllerPlan, REFUSES_SETTINGS, wire};
 
 use crate::config::{self, Config, Limits, Origin, Place, Plugin, Predicate, Problem, Problems, Source};

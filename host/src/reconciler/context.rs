@@ -13,6 +13,20 @@ use crate::object::{Key, Object};
 /// A reconciler's access to the cluster, and to the kinds that its controller watches or reads.
 ///
 /// The caches are at least as new as the events behind the run. They do not yet show the reconciler's own writes.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::{Node, Pod};
+/// use kube_rewire::{Action, Context, Error, Key, Request};
+///
+/// async fn reconcile(request: Request, context: Context) -> Result<Action, Error> {
+///     let Some(pod) = context.object::<Pod>(&request.key)? else { return Ok(Action::Done) };
+///     if let Some(name) = pod.spec.and_then(|spec| spec.node_name) {
+///         let node: Option<Node> = context.get("v1", "Node", &Key::new(None, &name)?)?;
+///         println!("the node of {} exists: {}", request.key, node.is_some());
+///     }
+///     Ok(Action::Done)
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Context(Arc<Inner>);
 
@@ -45,6 +59,15 @@ pub enum ReadError {
 }
 
 /// Conditions on the cached objects of one kind. Each path is indexed on its first use.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::Pod;
+/// use kube_rewire::{Context, ReadError};
+///
+/// fn users_of_secret(context: &Context, namespace: &str, name: &str) -> Result<Vec<Pod>, ReadError> {
+///     context.find("v1", "Pod").namespace(namespace).field("/spec/volumes/*/secret/secretName", name).all()
+/// }
+/// ```
 #[must_use]
 pub struct Search<'a> {
     context: &'a Context,

@@ -4,6 +4,7 @@ mod disk;
 mod imports;
 mod instance;
 mod limits;
+mod outline;
 mod output;
 mod screen;
 mod ticker;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Weak};
 
 pub use disk::DiskCache;
 pub use instance::Setup;
+pub use outline::Outline;
 use parking_lot::Mutex;
 pub use screen::MAX_COMPONENT;
 use sha2::{Digest, Sha256};

@@ -1,0 +1,126 @@
+//! `rewire inspect`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::output::{Output, OutputArgs};
+use super::{Outcome, plugins};
+use crate::cluster::{Cluster, ClusterOptions};
+use crate::config::{self, Limits, Place, Plugin, Source};
+use crate::error::HostError;
+use crate::load::catalog::{CATALOG, Entry};
+use crate::load::oci::RegistryOptions;
+use crate::load::{Blob, Fetched, Sources, bundled};
+use crate::sandbox::{DiskCache, Outline, Sandbox};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file, a bundled plugin's name, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE
+    #[arg(value_name = "PLUGIN")]
+    plugin: String,
+    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
+    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    registry: RegistryOptions,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    source: String,
+    roles: Vec<&'static str>,
+    contract: Option<&'a str>,
+    size: usize,
+    digest: &'a str,
+    exports: &'a [String],
+    imports: &'a [String],
+    /// Null unless it is bundled.
+    bundled: Option<&'static Entry>,
+    /// Why this host cannot load it.
+    problem: Option<String>,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let source = source(&args.plugin).map_err(HostError::input)?;
+    let Blob { bytes, digest } = fetch(&source, args)?;
+    let refuse = |why: &str| HostError::input(format!("{source}: {why}"));
+    let outline = Outline::read(&bytes).map_err(|why| refuse(&why))?;
+    let sandbox = Sandbox::new(DiskCache::open(args.cache_dir.clone())).map_err(HostError::failure)?;
+    let roles = outline.roles();
+    let report = Report {
+        source: source.to_string(),
+        problem: (sandbox.load(&bytes).err())
+            .or_else(|| roles.is_empty().then(|| "it exports neither a predicate nor a mapper".to_owned())),
+        roles,
+        contract: outline.contract(),
+        size: bytes.len(),
+        digest: &digest,
+        exports: &outline.exports,
+        imports: &outline.imports,
+        bundled: CATALOG.iter().find(|entry| matches!(&source, Source::Bundled(name) if name == entry.name)),
+    };
+    args.output.print(&report, show)?;
+    report.problem.map_or(Ok(true), |why| Err(refuse(&why)))
+}
+
+/// A bare word is a bundled plugin's name, unless a file has it.
+fn source(text: &str) -> Result<Source, String> {
+    let is_word = !text.contains(['/', '.', ':']);
+    if is_word && !Path::new(text).is_file() {
+        return match bundled::get(text) {
+            Some(_) => Ok(Source::Bundled(text.to_owned())),
+            None => Err(config::no_such("file or bundled plugin", text, bundled::names())),
+        };
+    }
+    text.parse()
+}
+
+fn fetch(source: &Source, args: &Args) -> Result<Blob, HostError> {
+    let cluster = match source {
+        Source::ConfigMap(_) => tokio::runtime::Handle::current().block_on(Cluster::connect(args.cluster.clone())),
+        _ => Err("there is no cluster".into()),
+    };
+    let mut sources = Sources::new(cluster, args.registry.clone(), DiskCache::open(args.cache_dir.clone()));
+    let plugin = Plugin {
+        at: Place::default(),
+        source: source.clone(),
+        sha256: None,
+        poll_interval: crate::time::YEAR,
+        limits: Limits::default(),
+        fresh_instance: false,
+    };
+    loop {
+        match sources.plugin(&plugin) {
+            Fetched::Ready(blob) => return Ok(blob),
+            Fetched::Invalid(why) => return Err(HostError::input(why)),
+            Fetched::Unavailable(why) => return Err(HostError::failure(why)),
+            Fetched::Pending => std::thread::sleep(Duration::from_millis(20)),
+        }
+    }
+}
+
+fn show(report: &Report<'_>, out: &mut Output) {
+    let mut section = |title: &str, lines: &[String]| {
+        let none = ["none".to_owned()];
+        for (index, line) in if lines.is_empty() { &none } else { lines }.iter().enumerate() {
+            out.line(format_args!("{:<10}{line}", if index == 0 { title } else { "" }));
+        }
+    };
+    section("Source", std::slice::from_ref(&report.source));
+    section("Roles", &Vec::from_iter((!report.roles.is_empty()).then(|| report.roles.join(", "))));
+    if let Some(entry) = report.bundled {
+        section("Purpose", &[entry.purpose.to_owned()]);
+        section("Settings", &plugins::settings(entry));
+    }
+    section("Contract", &Vec::from_iter(report.contract.map(str::to_owned)));
+    section("Size", &[format!("{} bytes", report.size)]);
+    section("Digest", &[report.digest.to_owned()]);
+    section("Exports", report.exports);
+    section("Imports", report.imports);
+}
