@@ -1,0 +1,129 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"runtime/debug"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// A request holds one object, and the API server stores none near this size.
+const maxBody = 16 << 20
+
+type request struct {
+	Controller string     `json:"controller"`
+	Namespace  string     `json:"namespace"`
+	Name       string     `json:"name"`
+	Observed   []observed `json:"observed"`
+}
+
+type observed struct {
+	APIVersion      string `json:"apiVersion"`
+	Kind            string `json:"kind"`
+	ResourceVersion string `json:"resourceVersion"`
+}
+
+type reply struct {
+	RequeueAfter string `json:"requeueAfter,omitempty"`
+	Error        string `json:"error,omitempty"`
+	Terminal     bool   `json:"terminal,omitempty"`
+}
+
+// Handler answers the POSTs of one of rewire's controllers with reconciler. For several, put their handlers under
+// different paths of an [http.ServeMux].
+//
+// An error or a panic is retried with rewire's backoff, and so is the deprecated Requeue. A [reconcile.TerminalError]
+// is not. RequeueAfter sets the key's timer. The context ends when rewire gives up on the run.
+func (m *Manager) Handler(reconciler reconcile.Reconciler) http.Handler {
+	return &handler{reconciler: reconciler, catchUp: func(ctx context.Context, events []observed) error {
+		ctx, cancel := context.WithTimeout(ctx, m.cacheTimeout())
+		defer cancel()
+		return m.informers.waitFor(ctx, events, m.GetScheme())
+	}}
+}
+
+type handler struct {
+	reconciler reconcile.Reconciler
+	catchUp    func(context.Context, []observed) error
+	// The keys that run. rewire retries a run that timed out, whether or not the reconciler has heeded its context.
+	running sync.Map
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "rewire's reconciler takes a POST", http.StatusMethodNotAllowed)
+		return
+	}
+	// A web page cannot send this type to another origin unasked.
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		http.Error(w, "the body must be application/json", http.StatusUnsupportedMediaType)
+		return
+	}
+	run, err := read(http.MaxBytesReader(w, r.Body, maxBody))
+	if err != nil {
+		http.Error(w, "cannot read the request: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	logger := log.FromContext(r.Context(), "controller", run.Controller, "namespace", run.Namespace, "name", run.Name)
+	result, err := h.run(log.IntoContext(r.Context(), logger), run)
+	if err != nil {
+		logger.Error(err, "Reconciler error")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(verdict(result, err))
+}
+
+// read takes the body to its end: only then does the server notice that rewire hangs up.
+func read(body io.Reader) (run request, err error) {
+	text, err := io.ReadAll(body)
+	if err == nil {
+		err = json.Unmarshal(text, &run)
+	}
+	if err == nil && run.Name == "" {
+		err = errors.New("it has no name")
+	}
+	return run, err
+}
+
+func (h *handler) run(ctx context.Context, run request) (_ reconcile.Result, err error) {
+	key := types.NamespacedName{Namespace: run.Namespace, Name: run.Name}
+	if _, busy := h.running.LoadOrStore(key, nil); busy {
+		return reconcile.Result{}, errors.New("an earlier run of this key has not ended")
+	}
+	defer h.running.Delete(key)
+	if err := h.catchUp(ctx, run.Observed); err != nil {
+		return reconcile.Result{}, err
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.FromContext(ctx).Error(nil, "Observed a panic", "panic", fmt.Sprint(cause), "stacktrace", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v [recovered]", cause)
+		}
+	}()
+	return h.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: key})
+}
+
+func verdict(result reconcile.Result, err error) reply {
+	switch {
+	case err != nil:
+		// An empty message would be left out, and read as success. A long one would make the reply unreadable.
+		message := fmt.Sprintf("%.4096s", cmp.Or(err.Error(), "an error with no message"))
+		return reply{Error: message, Terminal: errors.Is(err, reconcile.TerminalError(nil))}
+	case result.RequeueAfter > 0:
+		return reply{RequeueAfter: result.RequeueAfter.String()}
+	case result.Requeue:
+		return reply{Error: "the reconciler asked for a requeue"}
+	}
+	return reply{}
+}
