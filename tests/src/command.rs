@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::Command;
 
 use rewire_harness::{Process, Scratch};
@@ -15,17 +16,24 @@ pub const NO_SERVERS: [&str; 3] =
 
 /// The `rewire` of this build, cut off from the user's own clusters, proxies and settings.
 pub fn rewire() -> Command {
-    let test = env::current_exe().unwrap();
-    let profile = test.ancestors().nth(2).expect("tests run from target/PROFILE/deps");
+    let profile = profile();
     let binary = profile.join("rewire");
     assert!(binary.is_file(), "{} is missing: run the tests with `cargo xtask test`", binary.display());
 
     let mut command = Command::new(binary);
     command.env_clear().env("HOME", profile.join("no-such-home")).env("RUST_BACKTRACE", "1");
-    // Shared, so that each plugin is compiled once for all tests.
-    command.env("REWIRE_CACHE_DIR", profile.join("rewire-test-cache"));
+    command.env("REWIRE_CACHE_DIR", plugin_cache());
     command.envs(["PATH", "TMPDIR", "LLVM_PROFILE_FILE"].iter().filter_map(|name| Some((name, env::var_os(name)?))));
     command
+}
+
+/// Where hosts keep compiled plugins. It is shared, so that each plugin is compiled once for all tests.
+pub fn plugin_cache() -> PathBuf {
+    profile().join("rewire-test-cache")
+}
+
+fn profile() -> PathBuf {
+    env::current_exe().unwrap().ancestors().nth(2).expect("tests run from target/PROFILE/deps").to_owned()
 }
 
 /// What a command left when it ended.

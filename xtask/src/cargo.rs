@@ -34,12 +34,17 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Every folder of the repository that has a lock file, the root first.
 pub fn workspaces() -> Result<Vec<PathBuf>> {
+    folders_with("Cargo.lock")
+}
+
+/// Every folder of the repository that has a file of this name.
+pub fn folders_with(file: &str) -> Result<Vec<PathBuf>> {
     let (mut found, mut pending) = (Vec::new(), vec![repository().to_owned()]);
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))? {
             let entry = entry?;
             let name = entry.file_name();
-            if name == "Cargo.lock" {
+            if name == file {
                 found.push(folder.clone());
             } else if entry.file_type()?.is_dir() && name != "target" && !name.as_encoded_bytes().starts_with(b".") {
                 pending.push(entry.path());

@@ -28,7 +28,7 @@ pub fn test(filters: &[&str]) -> Result<()> {
         }
         cargo::run(&mut test)?;
     }
-    Ok(())
+    if filters.is_empty() { crate::languages::test() } else { Ok(()) }
 }
 
 /// Runs the tests in modules named `soak` at their full size, one at a time.
@@ -54,7 +54,7 @@ pub fn simulate(seeds: &str) -> Result<()> {
     cargo::run(test.env("REWIRE_SEEDS", seeds))
 }
 
-/// Checks the formatting of every workspace, the workflows and the chart, then runs clippy with warnings denied.
+/// Checks the formatting of every workspace, the workflows and the chart, then runs clippy and the other linters.
 pub fn lint() -> Result<()> {
     toolchain::ensure_linters()?;
     let workspaces = cargo::workspaces()?;
@@ -70,5 +70,5 @@ pub fn lint() -> Result<()> {
         let clippy = ["clippy", "--workspace", "--all-targets", "--locked", "--", "--deny", "warnings"];
         cargo::run(cargo::command(workspace).args(clippy))?;
     }
-    Ok(())
+    crate::languages::lint()
 }

@@ -4,9 +4,11 @@ mod bench;
 mod cargo;
 mod checks;
 mod cluster;
+mod conformance;
 mod demo;
 mod dist;
 mod fuzz;
+mod languages;
 mod plugins;
 mod toolchain;
 
@@ -21,7 +23,8 @@ Usage: cargo xtask TASK
   simulate [SEED]  run 100,000 seeds of the simulation, or a range such as 0..1000, or narrate one
   bench [OPTION…]  measure rewire beside controller-runtime and kube-rs; --help lists the options
   fuzz [SECONDS]   run each parser's fuzz target, for ten minutes by default
-  lint             run rustfmt and clippy
+  conformance      compare predicates and mappers with controller-runtime's; takes -seed N and -events N
+  lint             run rustfmt, clippy, gofmt, go vet, ruff and mypy
   plugins          rebuild the bundled plugins
   dist             build a release, and write its archive and checksum to target/dist
   dist BINARY DIR  the same of a binary that is built already
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         ["bench", ref options @ ..] => bench::run(options),
         ["fuzz"] => fuzz::run("600"),
         ["fuzz", seconds] => fuzz::run(seconds),
+        ["conformance", ref flags @ ..] => conformance::run(flags),
         ["lint"] => checks::lint(),
         ["plugins"] => plugins::run(),
         ["dist"] => dist::run(),

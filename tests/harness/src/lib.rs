@@ -9,6 +9,7 @@ mod plane;
 mod process;
 mod programs;
 mod tls;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,7 @@ pub use plane::{ControlPlane, Snapshot, User};
 pub use process::{Process, Scratch};
 pub use programs::Tool;
 pub use tls::Identity;
+pub use tools::{go, go_program, python_tools};
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {

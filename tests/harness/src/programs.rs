@@ -34,6 +34,8 @@ impl Tool {
     pub const PROMETHEUS: Self = Self { program: "prometheus", package: Package::Debian("prometheus") };
     /// Checks metrics and alert rules.
     pub const PROMTOOL: Self = Self { program: "promtool", package: Package::Debian("prometheus") };
+    /// Builds the Go programs.
+    pub const GO: Self = Self { program: "go", package: Package::CondaForge("go-nocgo=1.26") };
     /// Renders the chart.
     pub const HELM: Self = Self { program: "helm", package: Package::CondaForge("kubernetes-helm=4.2.0") };
     /// Checks GitHub workflows.

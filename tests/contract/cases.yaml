@@ -1,0 +1,93 @@
+# Each question is the settings of probe.rs, and is asked of each event.
+reads:
+  - {apiVersion: v1, kind: Pod, namespaces: [a, a-b, b]}
+  - {apiVersion: v1, kind: Node}
+cached:
+  - {apiVersion: v1, kind: Pod, metadata: {namespace: b, name: web, labels: {tier: web}}, spec: {needs: [db]}}
+  - {apiVersion: v1, kind: Pod, metadata: {namespace: a-b, name: web, labels: {rank: "7"}}, spec: {needs: [1, mq]}}
+  - {apiVersion: v1, kind: Pod, metadata: {namespace: a, name: web, labels: {tier: web}}, spec: {needs: [db, db, mq]}}
+  - {apiVersion: v1, kind: Pod, metadata: {namespace: a, name: db, labels: {tier: ""}}}
+  - {apiVersion: v1, kind: Pod, metadata: {namespace: c, name: web, labels: {tier: web}}}
+  - {apiVersion: v1, kind: Node, metadata: {name: n1}}
+  - {apiVersion: v1, kind: Secret, metadata: {namespace: a, name: key}}
+# States of one object. The first is in the initial list. Then come updates, a resync, a generic event and a delete.
+states:
+  - metadata: {labels: {tier: web, empty: ""}, annotations: {a/b: "é\n\"x\""}}
+    spec: {list: [x, 1, [y], {name: z}], map: {a: one, b: {name: two}}, number: 1, gone: null, a/b~c: escaped, "": blank, "0": zero}
+  - metadata: {generation: 2, labels: {}}
+    spec: {list: [x, 1.0, [y], {name: z}], map: {a: one, b: {name: two, more: null}}, number: 18446744073709551615, empty: {}}
+  - metadata: {generation: 2, deletionTimestamp: "2026-01-01T00:00:00Z", labels: null}
+    spec: {list: [1, x], map: [], number: 18446744073709551614, empty: []}
+questions:
+  - event: {}
+  - header: {}
+  - label: tier
+  - label: empty
+  - annotation: a/b
+  - field: /spec
+  - field: /spec/list/3/name
+  - field: /spec/list/01
+  - field: /spec/list/+1
+  - field: /spec/list/-
+  - field: /spec/0
+  - field: /spec/
+  - field: /spec/gone
+  - field: /spec/a~1b~0c
+  - field: /spec/number/deeper
+  - field: /spec/*
+  - field: spec
+  - strings: /spec/list/*
+  - strings: /spec/*/*/name
+  - strings: /spec/*/*/*
+  - strings: /spec/list
+  - strings: /spec/list/0
+  - strings: /spec/~2
+  - changed: ""
+  - changed: /spec/list
+  - changed: /spec/map
+  - changed: /spec/number
+  - changed: /spec/gone
+  - changed: /spec/empty
+  - changed: /metadata/labels
+  - changed: /spec/*
+  - get: {kind: Pod, namespace: a, name: web}
+  - get: {kind: Pod, namespace: a, name: none}
+  - get: {kind: Pod, namespace: a, name: ""}
+  - get: {kind: Pod, name: a/web}
+  - get: {kind: Pod, namespace: c, name: web}
+  - get: {kind: Pod, name: web}
+  - get: {kind: Node, name: n1}
+  - get: {kind: Node, namespace: "", name: n1}
+  - get: {kind: Node, namespace: a, name: n1}
+  - get: {kind: Secret, namespace: a, name: key}
+  - find: {kind: Pod}
+  - find: {kind: Pod, namespace: ""}
+  - find: {kind: Pod, namespace: a}
+  - find: {kind: Pod, namespace: c}
+  - find: {kind: Node, namespace: a}
+  - find: {kind: Secret, labels: "tier in"}
+  - find: {kind: Pod, labels: tier=web}
+  - find: {kind: Pod, labels: "tier="}
+  - find: {kind: Pod, labels: "tier!=web"}
+  - find: {kind: Pod, labels: "tier notin (web),!rank"}
+  - find: {kind: Pod, labels: "rank>5"}
+  - find: {kind: Pod, labels: "tier in"}
+  - find: {kind: Pod, labels: "-bad=key"}
+  - find: {kind: Pod, fields: [[/spec/needs/*, db]]}
+  - find: {kind: Pod, fields: [[/spec/needs/*, db], [/spec/needs/*, mq]]}
+  - find: {kind: Pod, fields: [[/spec/needs/*, "1"]]}
+  - find: {kind: Pod, fields: [[needs, db]]}
+  - requests: [[b, x, 0, null], [a-b, x, 1, 5], [a, x, 0, null], ["", x, 99999999999999999, -5]]
+  - requests: [[a, x, 5000, 1], [a, x, 2000, null], [a, y, 0, -50], [a, y, 0, null]]
+  - requests: [[a, "", 0, null]]
+  - requests: [[a, x/y, 0, null]]
+  - requests: [[a/b, x, 0, null]]
+  - long: 4095
+  - long: 4096
+  - require: Node
+  - fail: no luck
+# Settings that must reject the configuration.
+refused:
+  - require: Secret
+  - label: 5
+  - guess: {}
