@@ -6,8 +6,10 @@ use cel::{Context, ExecutionError, IdedExpr};
 use crate::field::{Field, Wanted};
 
 const EVENT: [&str; 4] = ["kind", "initialList", "resync", "now"];
+/// The interpreter recurses, and a chain such as `a + b + c` is as deep as it is long.
+const MAX_DEPTH: usize = 100;
 
-/// A name that means nothing.
+/// A name that means nothing, or no name where the whole expression is at fault.
 pub struct Unknown {
     pub name: String,
     /// The text that comes right before it, where that tells it from its namesakes.
@@ -20,6 +22,7 @@ pub struct Checker<'a> {
     context: &'a Context<'a, 'a>,
     /// The variables of the macros that surround the present place.
     locals: Vec<String>,
+    depth: usize,
     /// Each stands in the expression as the [`variable`] of its index.
     pub fields: Vec<Field>,
 }
@@ -31,10 +34,19 @@ pub fn variable(index: usize) -> String {
 
 impl<'a> Checker<'a> {
     pub fn new(context: &'a Context<'a, 'a>) -> Self {
-        Self { context, locals: Vec::new(), fields: Vec::new() }
+        Self { context, locals: Vec::new(), depth: 0, fields: Vec::new() }
     }
 
     pub fn visit(&mut self, expression: &mut IdedExpr) -> Result<(), Unknown> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            let message = format!("it exceeds the limit of {MAX_DEPTH} levels");
+            return Err(Unknown { name: String::new(), after: "", message });
+        }
+        self.node(expression).inspect(|()| self.depth -= 1)
+    }
+
+    fn node(&mut self, expression: &mut IdedExpr) -> Result<(), Unknown> {
         if let Some(field) = Field::spelled_by(expression, &self.locals) {
             expression.expr = self.name(field);
             return Ok(());

@@ -13,8 +13,7 @@ use kube_rewire_sdk::prelude::*;
 use crate::check::{Checker, Unknown, variable};
 use crate::field::Field;
 
-/// The tree is walked by recursion, and a chain such as `a + b + c` is as deep as it is long.
-const MAX_NODES: usize = 1000;
+const MAX_BYTES: usize = 8192;
 
 pub struct Program {
     env: Arc<Env>,
@@ -27,8 +26,11 @@ impl FromStr for Program {
     type Err = String;
 
     fn from_str(source: &str) -> Result<Self, String> {
+        if source.len() > MAX_BYTES {
+            return Err(format!("it exceeds the limit of {MAX_BYTES} bytes"));
+        }
         let parser = PrattParser::new().enable_optional_syntax(true).enable_ident_escape_syntax(true);
-        let mut expression = parser.max_expression_node_count(MAX_NODES).parse(source).map_err(|found| {
+        let mut expression = parser.parse(source).map_err(|found| {
             // The recursion limit has no position, and causes the errors that have one.
             let too_deep = found.errors.iter().find(|error| error.msg.contains("recursion limit"));
             let first = too_deep.or_else(|| found.errors.iter().min_by_key(|error| (error.pos.0 < 1, error.pos)));

@@ -128,7 +128,11 @@ fn a_bad_expression_is_refused_with_its_position() {
 
 #[test]
 fn an_expression_that_is_too_deep_or_too_long_is_refused() {
-    for expression in [format!("{}1{}", "[".repeat(5000), "]".repeat(5000)), format!("1{}", " + 1".repeat(5000))] {
+    let sum = |terms: usize| format!("1{}", " + 1".repeat(terms));
+    for expression in [format!("{}1{}", "[".repeat(500), "]".repeat(500)), sum(200), sum(5000)] {
         assert!(refusal(&expression).contains("exceed"), "{}", refusal(&expression));
     }
+    // Alternatives are not a chain: the parser balances them.
+    let alternatives = format!("{} true", "false || ".repeat(500));
+    assert!(filter(&alternatives, &TestEvent::create(app(1))).unwrap());
 }
