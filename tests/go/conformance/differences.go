@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// A difference that docs/differences.md lists. show fails unless the two differ in exactly that way.
+// A difference that the docs list. show fails unless the two differ in exactly that way.
 type difference struct {
 	name string
 	show func(rewire string) error
