@@ -17,14 +17,18 @@ fn submit(arguments: &[&str], manifest: &str) -> anyhow::Result<Value> {
     Ok(serde_json::from_str(&Cluster::shared().plane.kubectl(arguments.iter().chain(&rest))?)?)
 }
 
-fn render(scene: &Scene, values: Value) -> String {
+fn helm(scene: &Scene, command: &str, values: Value) -> Finished {
     let folder = Scratch::new().unwrap();
     let mut helm = Command::new(Tool::HELM.get().unwrap());
-    helm.env_clear().env("HOME", folder.path()).args(["template", "trial", "--namespace", scene.namespace()]);
+    helm.env_clear().env("HOME", folder.path()).args([command, "trial", "--namespace", scene.namespace()]);
     helm.arg(repository().join("deploy/chart"))
         .arg("--values")
         .arg(folder.write("values.json", values.to_string()).unwrap());
-    let rendered = Finished::run(&mut helm);
+    Finished::run(helm.env("KUBECONFIG", Cluster::shared().plane.kubeconfig()))
+}
+
+fn render(scene: &Scene, values: Value) -> String {
+    let rendered = helm(scene, "template", values);
     assert_eq!(rendered.code, Some(0), "{rendered:#?}");
     rendered.stdout
 }
@@ -85,6 +89,17 @@ fn a_changed_configuration_or_plugin_leaves_the_pods_alone() {
         dry_run(&scene, json!({"config": config, "rbac": {"pluginConfigMaps": ["plugins"], "clusterRules": []}}));
     assert_eq!(of_kind(&after, "ConfigMap")[0]["data"]["rewire.yaml"].as_str().unwrap().trim_end(), config.trim_end());
     assert_eq!(of_kind(&before, "Deployment")[0]["spec"], of_kind(&after, "Deployment")[0]["spec"]);
+}
+
+#[test]
+fn an_upgrade_changes_the_number_of_shards_only_while_none_runs() {
+    let scene = Scene::shared();
+    let steps =
+        [("install", 1, 2, 0), ("upgrade", 2, 2, 1), ("upgrade", 1, 0, 0), ("upgrade", 2, 2, 0), ("upgrade", 3, 2, 1)];
+    for (command, shards, replicas, code) in steps {
+        let done = helm(&scene, command, json!({"shards": shards, "replicas": replicas}));
+        assert_eq!((done.code, done.stderr.contains("replicas=0")), (Some(code), code == 1), "{done:#?}");
+    }
 }
 
 #[test]

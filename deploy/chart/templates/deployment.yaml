@@ -1,5 +1,13 @@
 {{- $name := include "rewire.name" . }}
 {{- $shards := int .Values.shards }}
+{{- range $first := list $name (printf "%s-shard-0" $name) }}
+{{- with lookup "apps/v1" "Deployment" $.Release.Namespace $first }}
+{{- $running := dig "metadata" "annotations" "rewire/shards" (toString $shards) . }}
+{{- if and (ne $running (toString $shards)) (or .spec.replicas (dig "status" "replicas" 0 .)) }}
+{{- fail (printf "shards is %s in the running release, and an old and a new shard could run one key at the same time: upgrade with replicas=0, and wait for the pods to end, before you change it" $running) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- range $index := until $shards }}
 {{- with $ }}
 {{- $shard := list $ $index }}
@@ -11,6 +19,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "rewire.labels" . | nindent 4 }}
+  annotations:
+    rewire/shards: {{ quote $shards }}
 spec:
   replicas: {{ int .Values.replicas }}
   # An old pod goes only once a new one has synced, so there is always a warm one to take the Lease.

@@ -49,7 +49,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
 subjects: {{ toJson $subjects }}
 {{- with .Values.rbac.clusterRules }}
-{{- $global := printf "%s-%s" $.Release.Namespace $name }}
+{{- $global := printf "%s-%s" $name $.Release.Namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -9,6 +9,7 @@ use crate::load::ConfigOptions;
 
 /// The flags of `check --cluster`.
 #[derive(clap::Args)]
+#[command(next_help_heading = "Permissions")]
 pub struct ClusterCheck {
     /// Also ask the cluster whether it serves each kind, and allows each verb that the host needs
     #[arg(long)]
