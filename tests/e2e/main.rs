@@ -10,6 +10,7 @@ mod cases;
 mod chart;
 mod check;
 mod containment;
+mod contention;
 mod contract;
 mod embedding;
 mod explain;
