@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rewire_harness::{Kubeconfig, Scratch, repository};
 use rewire_tests::kinds::*;
-use rewire_tests::{Cluster, Finished, Host, Kind, Launch, Scene, Stream, eventually, rewire};
+use rewire_tests::{Cluster, Finished, Host, Kind, Launch, Scene, Stream, eventually, guest, rewire};
 use serde_json::{Value, json};
 
 /// A kubeconfig with a token of this ServiceAccount.
@@ -77,15 +77,15 @@ fn prove_least(scene: &Scene, config: &str, flags: &[&str]) {
     }
 }
 
-/// An example as it is, but for its reconcilers, which do not run here.
+/// An example with its own plugin built, and without its reconcilers, which do not run here.
 fn wiring_of(example: &Path) -> Option<Value> {
     let mut config: Value = serde_saphyr::from_str(&fs::read_to_string(example).ok()?).ok()?;
     for controller in config.get_mut("controllers")?.as_array_mut()? {
         controller.as_object_mut()?.remove("reconciler");
     }
-    for (_, entry) in config.get_mut("plugins").and_then(Value::as_object_mut).into_iter().flatten() {
-        if let Some(file) = entry["source"].as_str().filter(|source| !source.contains(':')) {
-            entry["source"] = json!(example.with_file_name(file));
+    for (name, entry) in config.get_mut("plugins").and_then(Value::as_object_mut).into_iter().flatten() {
+        if !entry["source"].as_str()?.contains(':') {
+            entry["source"] = json!(guest::build(&example.with_file_name("plugin"), name));
         }
     }
     Some(config)
