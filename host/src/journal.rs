@@ -26,7 +26,7 @@ pub struct Journal {
 
 #[derive(Default)]
 struct Decisions {
-    ring: Ring<Entry>,
+    ring: Ring<Packed>,
     weight: usize,
 }
 
@@ -54,6 +54,40 @@ pub struct Entry {
     pub origin: Origin,
     pub pass: Pass,
     pub verdict: Verdict,
+}
+
+/// An entry as it is kept. Most requests are for the event's own object, and those take no memory of their own.
+struct Packed {
+    origin: Origin,
+    pass: Pass,
+    /// `Err` has the priority of that one request, which has no delay.
+    verdict: Result<Verdict, i32>,
+}
+
+impl Packed {
+    fn new(Entry { origin, pass, verdict }: Entry) -> Self {
+        let own = match &verdict {
+            Verdict::Passed(passed) if passed.fate == Fate::Mapped && passed.error.is_none() => match &*passed.requests
+            {
+                [wake] if wake.key == origin.object && wake.after.is_zero() => Some(wake.priority),
+                _ => None,
+            },
+            _ => None,
+        };
+        Self { origin, pass, verdict: own.map_or(Ok(verdict), Err) }
+    }
+
+    fn entry(&self) -> Entry {
+        let verdict = self.verdict.clone().unwrap_or_else(|priority| {
+            let requests = [Wake { key: self.origin.object.clone(), after: Duration::ZERO, priority }].into();
+            Verdict::Passed(Arc::new(Passed { requests, request_count: 1, error: None, fate: Fate::Mapped }))
+        });
+        Entry { origin: self.origin.clone(), pass: self.pass, verdict }
+    }
+
+    fn weight(&self) -> usize {
+        self.verdict.as_ref().map_or(0, Verdict::weight)
+    }
 }
 
 /// Which of an event's evaluations an entry is about.
@@ -136,11 +170,12 @@ pub struct RunEntry {
 
 impl Journal {
     pub fn record(&self, entry: Entry) {
+        let entry = Packed::new(entry);
         let Decisions { ring, weight } = &mut *self.decisions.lock();
-        *weight += entry.verdict.weight();
+        *weight += entry.weight();
         while ring.entries.len() >= MAX_DECISIONS || *weight > MAX_WEIGHT {
             let Some(oldest) = ring.forget_one(|entry| entry.origin.unix_ms) else { break };
-            *weight -= oldest.verdict.weight();
+            *weight -= oldest.weight();
         }
         // Doubling would reserve room that a full journal walks through and never needs.
         if ring.entries.len() == ring.entries.capacity() && ring.entries.len() * 2 > MAX_DECISIONS {
@@ -159,12 +194,14 @@ impl Journal {
 
     /// Up to when decisions, and up to when runs, may have been forgotten.
     pub fn forgotten_until(&self) -> (Option<u64>, Option<u64>) {
-        (self.decisions(|ring| ring.forgotten_until), self.runs(|ring| ring.forgotten_until))
+        let decisions = self.decisions.lock().ring.forgotten_until;
+        (decisions, self.runs(|ring| ring.forgotten_until))
     }
 
-    /// Every watch waits while `read` runs, so it should only pick and clone.
-    pub fn decisions<T>(&self, read: impl FnOnce(&Ring<Entry>) -> T) -> T {
-        read(&self.decisions.lock().ring)
+    /// The decisions that are `wanted`, newest first, less the oldest `skipped`. Every watch waits meanwhile.
+    pub fn decisions(&self, skipped: usize, wanted: impl Fn(&Origin) -> bool) -> Vec<Entry> {
+        let entries = &self.decisions.lock().ring.entries;
+        entries.iter().skip(skipped).rev().filter(|packed| wanted(&packed.origin)).map(Packed::entry).collect()
     }
 
     pub fn runs<T>(&self, read: impl FnOnce(&Ring<RunEntry>) -> T) -> T {

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -67,20 +67,17 @@ impl Workers {
     /// Ends when it is stopping and the last run has ended. Dropping it cancels the runs.
     pub async fn run(self: Arc<Self>) {
         let (outlet, mut running) = (&self.controller.outlet, JoinSet::new());
-        while !self.stopping.is_cancelled() {
-            let mut next_timer = None;
-            while self.controller.is_open() && running.len() < self.size() && self.leadership.leads() {
-                let (mut queue, now) = (outlet.queue.lock(), Moment::now());
-                let Some(run) = queue.pop(now.instant) else {
-                    next_timer = queue.timers().iter().next().map(|timer| timer.due);
-                    break;
+        let mut stopping = std::pin::pin!(self.stopping.cancelled());
+        loop {
+            let next_timer = loop {
+                match self.take() {
+                    Ok(first) => running.spawn(self.leadership.clone().during_term(self.clone().work(first))),
+                    Err(next_timer) => break next_timer,
                 };
-                drop(queue);
-                running.spawn(self.leadership.clone().during_term(self.clone().reconcile(run, now)));
-            }
+            };
             tokio::select! {
                 biased;
-                () = self.stopping.cancelled() => {}
+                () = &mut stopping => break,
                 Some(_) = running.join_next() => {}
                 () = outlet.work.notified() => {}
                 () = sleep_until(next_timer) => {}
@@ -89,7 +86,34 @@ impl Workers {
         while running.join_next().await.is_some() {}
     }
 
-    async fn reconcile(self: Arc<Self>, run: Run, started: Moment) {
+    /// The next key, if one may run now. Else when a timer will bring one, if nothing else is in the way.
+    fn take(&self) -> Result<(Run, Moment), Option<Instant>> {
+        if !self.controller.is_open() || self.stopping.is_cancelled() || !self.leadership.leads() {
+            return Err(None);
+        }
+        let (size, now, mut queue) = (self.size(), Moment::now(), self.controller.outlet.queue.lock());
+        if queue.running().len() >= size {
+            return Err(None);
+        }
+        queue.pop(now.instant).map(|run| (run, now)).ok_or_else(|| queue.timers().iter().next().map(|timer| timer.due))
+    }
+
+    /// Runs keys for as long as there are any, which spares a task and a turn of `run` for each.
+    async fn work(self: Arc<Self>, (mut run, mut started): (Run, Moment)) {
+        loop {
+            self.reconcile(run, started).await;
+            // A reconciler that never waits must not keep the informers from their turn.
+            tokio::task::consume_budget().await;
+            let Ok(next) = self.take() else { return };
+            (run, started) = next;
+            // The run that ended may have left a timer or a key for another worker.
+            if self.size() > 1 {
+                self.controller.outlet.work.notify_one();
+            }
+        }
+    }
+
+    async fn reconcile(&self, run: Run, started: Moment) {
         let Crew { reconciler, context, .. } = self.crew.lock().clone();
         let span = trace::Reconcile::start(&self.controller.name, &run, started);
         let request = Request::new(&self.controller.name, &run, span.as_ref().map(trace::Reconcile::traceparent));

@@ -33,15 +33,7 @@ pub fn key(runtime: &Runtime, running: &Running, key: &Key) -> KeyStory {
     let runs: Vec<RunEntry> = runtime.journal.runs(|runs| {
         runs.entries.iter().rev().filter(|run| run.key == *key && run.controller == controller.name).cloned().collect()
     });
-    let entries: Vec<Entry> = runtime.journal.decisions(|decisions| {
-        decisions
-            .entries
-            .iter()
-            .rev()
-            .filter(|entry| entry.origin.outline.controller == *controller.name)
-            .cloned()
-            .collect()
-    });
+    let entries = runtime.journal.decisions(0, |origin| origin.outline.controller == *controller.name);
     // Taken last, so that it has the event of every entry that is recent enough.
     let kept = Kept::of(running);
     let (misses, unexamined) = misses(key, &entries, &runs, &kept);

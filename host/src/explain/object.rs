@@ -13,9 +13,7 @@ use crate::runtime::{Running, Runtime};
 const MAX_DECISIONS: usize = 50;
 
 pub fn object(runtime: &Runtime, controllers: &[Running], kind: &str, key: &Key) -> ObjectStory {
-    let entries: Vec<Entry> = runtime.journal.decisions(|decisions| {
-        decisions.entries.iter().rev().filter(|entry| entry.origin.object == *key).cloned().collect()
-    });
+    let entries = runtime.journal.decisions(0, |origin| origin.object == *key);
     let all: Vec<Kept> = controllers.iter().flat_map(Kept::of).collect();
     let kinds = || all.iter().flat_map(|kept| kept.member.plan.needs()).map(|need| need.cache.resource.kind.as_str());
     let known =

@@ -67,7 +67,11 @@ pub fn value_at(text: &str, at: usize) -> Option<&str> {
 /// The content of a JSON string; `None` for any other value.
 pub fn unquote(value: &str) -> Option<Cow<'_, str>> {
     let content = value.strip_prefix('"')?.strip_suffix('"')?;
-    if content.contains('\\') { serde_json::from_str(value).ok().map(Cow::Owned) } else { Some(content.into()) }
+    if content.bytes().fold(false, |found, byte| found | (byte == b'\\')) {
+        serde_json::from_str(value).ok().map(Cow::Owned)
+    } else {
+        Some(content.into())
+    }
 }
 
 /// `content` as a JSON string.

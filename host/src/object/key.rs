@@ -41,7 +41,9 @@ impl Key {
             Err(KeyError::Empty)
         } else if namespace.len() + name.len() > MAX_LENGTH {
             Err(KeyError::Long)
-        } else if let Some(part) = [namespace, name].into_iter().find(|part| part.contains('/')) {
+        } else if let Some(part) =
+            [namespace, name].into_iter().find(|part| memchr::memchr(b'/', part.as_bytes()).is_some())
+        {
             Err(KeyError::Slash(part.to_owned()))
         } else if namespace.is_empty() {
             Ok(Self(name.into()))
@@ -71,7 +73,8 @@ impl Key {
     }
 
     fn parts(&self) -> (Option<&str>, &str) {
-        self.0.split_once('/').map_or((None, &self.0), |(namespace, name)| (Some(namespace), name))
+        let slash = memchr::memchr(b'/', self.0.as_bytes());
+        slash.map_or((None, &self.0), |slash| (Some(&self.0[..slash]), &self.0[slash + 1..]))
     }
 }
 

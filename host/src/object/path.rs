@@ -33,7 +33,7 @@ impl Path {
             Err(PathError::Long)
         } else if !text.is_empty() && !text.starts_with('/') {
             Err(PathError::Relative(text))
-        } else if text.split('~').skip(1).any(|rest| !rest.starts_with(['0', '1'])) {
+        } else if text.as_bytes().contains(&b'~') && text.split('~').skip(1).any(|rest| !rest.starts_with(['0', '1'])) {
             Err(PathError::Escape(text))
         } else {
             Ok(Self(text.into()))
@@ -43,7 +43,11 @@ impl Path {
     /// Parses a path to one value.
     pub fn parse_exact(text: impl Into<String>) -> Result<Self, PathError> {
         let path = Self::parse(text)?;
-        if path.segments().any(|segment| segment == "*") { Err(PathError::Wildcard(path.0.into())) } else { Ok(path) }
+        if path.0.as_bytes().contains(&b'*') && path.segments().any(|segment| segment == "*") {
+            Err(PathError::Wildcard(path.0.into()))
+        } else {
+            Ok(path)
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -71,7 +75,7 @@ impl fmt::Display for Path {
 /// The first segment of a path, and the path that is left.
 pub(super) fn split_first(path: &str) -> Option<(&str, &str)> {
     let path = path.strip_prefix('/')?;
-    Some(path.split_at(path.find('/').unwrap_or(path.len())))
+    Some(path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())))
 }
 
 /// A member's name as a segment.
@@ -97,6 +101,14 @@ impl<'a> Step<'a> {
         self.name == "*"
     }
 
+    /// Whether a long object has no such member. A search is far quicker than a walk.
+    fn is_surely_absent(&self, text: &[u8]) -> bool {
+        let is_worth_it = text.len() > 1024 && text[0] == b'{' && !self.is_wildcard();
+        is_worth_it
+            && memchr::memmem::find(text, self.name.as_bytes()).is_none()
+            && memchr::memchr(b'\\', text).is_none()
+    }
+
     fn selects(&self, index: usize, child: &json::Child<'_>) -> bool {
         self.is_wildcard() || child.name.as_ref().map_or(self.index == Some(index), |name| *name == self.name)
     }
@@ -108,6 +120,9 @@ pub(super) fn visit<'a>(text: &'a str, at: usize, path: &str, found: &mut impl F
         return json::value_at(text, at).into_iter().for_each(found);
     };
     let step = Step::new(segment);
+    if at == 0 && step.is_surely_absent(text.as_bytes()) {
+        return;
+    }
     let mut children = Children::of(text, at);
     let mut index = 0;
     while let Some(child) = children.next() {

@@ -250,6 +250,15 @@ fn durations_are_read_as_go_reads_them() {
 }
 
 #[test]
+fn a_member_of_a_long_object_is_found_however_its_name_is_spelled() {
+    for (spelling, found) in [("wanted", Some("1")), (r"w\u0061nted", Some("1")), ("other", None)] {
+        let spec = format!(r#"{{"filling":"{}","{spelling}":1}}"#, "x".repeat(2000));
+        let text = format!(r#"{{"apiVersion":"v1","kind":"K","metadata":{{"name":"n"}},"spec":{spec}}}"#);
+        assert_eq!(Object::parse(text).unwrap().field(&Path::parse("/spec/wanted").unwrap()), found);
+    }
+}
+
+#[test]
 fn numbers_compare_by_value() {
     assert!(json::equal("[1,2.50,1e2]", "[1.0,2.5,100]"));
     assert!(!json::equal("9007199254740993", "9007199254740992"));

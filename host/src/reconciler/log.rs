@@ -1,11 +1,11 @@
 //! Prints each run as one line on standard output.
 
 use std::io::{self, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::{Action, Context, Error, Request};
 
@@ -18,11 +18,12 @@ type Line = (Vec<u8>, oneshot::Sender<io::Result<()>>);
 static UNPRINTED: Mutex<usize> = Mutex::new(0);
 
 /// A thread writes what cannot be written at once, so a full pipe holds up the runs that wait for it and nothing else.
+/// Each of those has one line here, which bounds the channel.
 static PRINTER: LazyLock<mpsc::Sender<Line>> = LazyLock::new(|| {
-    let (printer, mut lines) = mpsc::channel::<Line>(64);
+    let (printer, lines) = mpsc::channel::<Line>();
     // Without the thread the channel is closed, and every run fails.
     _ = std::thread::Builder::new().name("stdout".into()).spawn(move || {
-        while let Some((line, done)) = lines.blocking_recv() {
+        for (line, done) in lines {
             let result = io::stdout().write_all(&line);
             *UNPRINTED.lock() -= 1;
             _ = done.send(result);
@@ -35,17 +36,18 @@ pub async fn print(request: Request, context: Context) -> Result<Action, Error> 
     let mut line = Vec::with_capacity(512);
     serde_json::to_writer(&mut line, &request)?;
     line.push(b'\n');
-    let printed = async {
-        let (place, (done, result)) = (PRINTER.reserve().await?, oneshot::channel());
-        {
-            let mut unprinted = UNPRINTED.lock();
-            let written = if *unprinted == 0 { write_at_once(&line) } else { 0 };
-            if written == line.len() {
-                return Ok(Action::Done);
-            }
-            *unprinted += 1;
-            place.send((line.split_off(written), done));
+    let result = {
+        let mut unprinted = UNPRINTED.lock();
+        let written = if *unprinted == 0 { write_at_once(&line) } else { 0 };
+        if written == line.len() {
+            return Ok(Action::Done);
         }
+        let (done, result) = oneshot::channel();
+        PRINTER.send((line.split_off(written), done)).map_err(|_| "cannot start the thread that prints")?;
+        *unprinted += 1;
+        result
+    };
+    let printed = async {
         result.await?.map_err(|error| format!("cannot write to standard output: {error}"))?;
         Ok(Action::Done)
     };

@@ -88,7 +88,12 @@ impl Plugin for Sandboxed {
                 format_args!("it gave {count} requests, and its limit is {limit}"),
             ));
         }
-        let wake = |request: mapper::Request| match Key::new(request.namespace.as_deref(), &request.name) {
+        // Most requests are for the object itself, whose key is in memory already.
+        let key = |namespace: Option<&str>, name: &str| match event.object.key() {
+            own if own.name() == name && own.namespace() == namespace => Ok(own.clone()),
+            _ => Key::new(namespace, name),
+        };
+        let wake = |request: mapper::Request| match key(request.namespace.as_deref(), &request.name) {
             Ok(key) => {
                 let after = Duration::from_millis(request.after).min(YEAR);
                 Ok(Wake { key, after, priority: request.priority.unwrap_or(event.priority()) })
