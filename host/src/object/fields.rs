@@ -70,6 +70,10 @@ fn term(text: &str) -> Result<Term, String> {
         Some(field) => (field.trim(), false, value),
         None => (field.trim(), true, value.strip_prefix('=').unwrap_or(value)),
     };
+    // In `a! =b`, the mark would be sent as part of the operator, and turn the term around.
+    if field.contains('!') {
+        return Err(bad("a field cannot hold a !; write != with no space in it"));
+    }
     let pointer: String = field.split('.').map(|name| format!("/{}", path::escape(name))).collect();
     let path = Path::parse_exact(pointer).ok().filter(|_| !field.is_empty()).ok_or_else(|| bad("expected a field"))?;
     let (mut plain, mut chars) = (String::new(), value.trim().chars());
