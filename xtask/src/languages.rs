@@ -9,9 +9,10 @@ use rewire_harness::{go, python_tools, repository};
 
 use crate::cargo::{folders_with, run};
 
-/// Runs the Go adapter's own tests.
+/// Runs the tests of the Go adapter, and of the benchmark's driver.
 pub fn test() -> Result<()> {
-    run(go("adapters/go")?.args(["test", "./..."]))
+    run(go("adapters/go")?.args(["test", "./..."]))?;
+    run(go("bench/go")?.args(["test", "./driver", "./report"]))
 }
 
 /// Runs gofmt and go vet, then ruff and mypy.
