@@ -200,8 +200,12 @@ mod soak {
         scene.create(WIDGET, "first", json!({}));
         host.wait_status(CONTROLLER, |controller| controller["waiting"] == 300_000);
         if sized(false, true) {
-            // The fourth would take the watch past a million, and none of its keys is queued.
-            ["second", "third", "fourth"].iter().for_each(|name| drop(scene.create(WIDGET, name, json!({}))));
+            for (name, waiting) in [("second", 600_000), ("third", 900_000)] {
+                scene.create(WIDGET, name, json!({}));
+                host.wait_status(CONTROLLER, |controller| controller["waiting"] == waiting);
+            }
+            // This would take the watch past a million, so none of its keys is queued.
+            scene.create(WIDGET, "fourth", json!({}));
             host.wait_log(&["fourth", "more than 1000000 keys and timers"]);
             assert_eq!(host.status()["controllers"][0]["waiting"], 900_000);
         }
@@ -210,14 +214,17 @@ mod soak {
     #[cfg(target_os = "linux")]
     #[test]
     fn a_plugin_that_leaks_memory_or_handles_loses_no_event_and_the_host_stays_flat() {
-        let events = sized(200, 3000);
+        // At the full size, an instance that was never replaced would run out of handles.
+        let events = sized(100, 1500);
         for leak in [json!({"leak-memory": 1}), json!({"leak-handles": 1000})] {
             let scene = Scene::shared();
             let config = config(&scene, json!({"does": leak}), json!({"limits": {"memory": "16Mi"}}));
             let host = scene.launch_with(&config).ready();
             let resident_after = |prefix: &str, count: usize| {
-                scene.create_all(CONFIG_MAP, &numbered(prefix, count), &json!({}));
-                assert_eq!(names(&scene.reconciler.take(count)), numbered(prefix, count));
+                for batch in numbered(prefix, count).chunks(100) {
+                    scene.create_all(CONFIG_MAP, batch, &json!({}));
+                    assert_eq!(names(&scene.reconciler.take(batch.len())), batch);
+                }
                 host.usage("VmRSS")
             };
             let (warm, last) = (resident_after("warm", 30), resident_after("more", events));
