@@ -83,6 +83,9 @@ fn interfaces(component: &[u8]) -> Value {
             _ => {}
         }
     }
+    // A toolchain's order differs from build to build.
+    imports.sort_unstable();
+    exports.sort_unstable();
     json!({"imports": imports, "exports": exports})
 }
 
