@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Only a failing test waits this long. It is more than the host's longest backoff, twice over.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+/// Only a failing test waits this long. Some steps take half a minute of CPU, and share two cores with builds.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(400);
 
 /// Asserts that `text` has all of `words`.
 #[track_caller]
