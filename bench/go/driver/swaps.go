@@ -36,6 +36,8 @@ func (b *bench) writeBuild(folder string) error {
 
 func (b *bench) swappable() entry {
 	return entry{name: report.Rewire, configure: func(wiring, folder string) (string, error) {
+		// A resync would wake keys that the load does not, and so void a long run.
+		wiring += "      resync: 0\n"
 		return wiring + "plugins:\n  generation-changed: {source: ./plugin.wasm}\n", b.writeBuild(folder)
 	}}
 }
