@@ -264,6 +264,13 @@ impl fmt::Display for Origin {
     }
 }
 
+impl Source {
+    /// Whether it can be read with no cluster and no registry.
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::File(_) | Self::Bundled(_))
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -58,9 +58,9 @@ impl Inputs {
         Self { plugins: plugins.map(|(name, (fetched, plugin))| (name, (plugin, fetched))).collect(), text, parsed }
     }
 
-    /// Waits until every source has answered once.
-    pub fn gather_once(sources: &mut Sources, origin: &Origin) -> Self {
-        let mut inputs = Self::gather(sources, origin, None);
+    /// Waits until every source has answered once. `last` is an earlier look.
+    pub fn gather_once(sources: &mut Sources, origin: &Origin, last: &Self) -> Self {
+        let mut inputs = Self::gather(sources, origin, Some(last));
         while matches!(inputs.config(origin), Err(Unready::Pending(_))) {
             std::thread::sleep(Duration::from_millis(20));
             inputs = Self::gather(sources, origin, Some(&inputs));
@@ -73,8 +73,7 @@ impl Inputs {
         let Fetched::Ready(blob) = &self.text else { return None };
         let config = config::parse_or_salvage(&blob.bytes, origin).err()?.1?;
         let plugins = entries(&config).into_iter().map(|(name, plugin)| {
-            let is_local = matches!(plugin.source, Source::File(_) | Source::Bundled(_));
-            let fetched = if is_local { sources.plugin(&plugin) } else { Fetched::Pending };
+            let fetched = if plugin.source.is_local() { sources.plugin(&plugin) } else { Fetched::Pending };
             (name, (plugin, fetched))
         });
         Some((config, Self { plugins: plugins.collect(), ..self.clone() }))

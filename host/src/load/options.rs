@@ -53,7 +53,7 @@ impl ConfigOptions {
         if in_cluster || matches!(origin, Origin::ConfigMap(_)) {
             sources.set_cluster(tokio::runtime::Handle::current().block_on(Cluster::connect(self.cluster.clone())));
         }
-        let inputs = Inputs::gather_once(&mut sources, &origin);
+        let inputs = Inputs::gather_once(&mut sources, &origin, &first);
         Ok((origin, inputs))
     }
 
@@ -118,10 +118,7 @@ impl ConfigOptions {
         let (options, origin) = (self.clone(), Origin::parse(self.config.clone()).ok()?);
         let check = move || {
             let inputs = Inputs::gather(&mut options.sources(Err(String::new())), &origin, None);
-            let is_local = inputs
-                .plugins
-                .values()
-                .all(|(plugin, _)| matches!(plugin.source, Source::File(_) | Source::Bundled(_)));
+            let is_local = inputs.plugins.values().all(|(plugin, _)| plugin.source.is_local());
             match inputs.config(&origin) {
                 Err(Unready::Invalid(problems)) if matches!(origin, Origin::File(_)) => Some(problems),
                 Ok(config) if is_local => options.wire(&config, &inputs).ok()?.err(),
