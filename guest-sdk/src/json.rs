@@ -30,8 +30,8 @@ impl Json<'_> {
     /// Decodes the text. An error names the object and the field.
     pub fn parse<'text, T: Deserialize<'text>>(&'text self) -> Result<T> {
         // Tracking the place allocates for every key, so only a failure pays for it.
-        serde_json::from_slice(&self.text)
-            .or_else(|_| decode(&self.text, self.path))
+        (str::from_utf8(&self.text).ok().and_then(|text| serde_json::from_str(text).ok()))
+            .map_or_else(|| decode(&self.text, self.path), Ok)
             .map_err(|problem| Error::new(format!("{}: {problem}", self.object)))
     }
 }

@@ -1,5 +1,7 @@
 //! Requests the subjects that are bound to a PlacementDecision's Placement.
 
+use std::borrow::Cow;
+
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Kind;
 
@@ -17,11 +19,17 @@ struct PlacementDecision {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Subject {
-    api_group: Option<String>,
-    kind: Option<String>,
-    name: Option<String>,
+struct Subject<'a> {
+    #[serde(borrow)]
+    api_group: Option<Text<'a>>,
+    kind: Option<Text<'a>>,
+    name: Option<Text<'a>>,
 }
+
+/// A string that borrows from the binding's text, unless it has escapes.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Mapper for PlacementDecision {
     fn requests(&self, event: &Event) -> Result<Vec<Request>> {
@@ -54,9 +62,11 @@ impl Mapper for PlacementDecision {
 impl PlacementDecision {
     fn subjects(&self, binding: &Object) -> Result<Vec<Request>> {
         let kind = self.subject_kind.as_deref().unwrap_or("PolicySet");
-        let mut subjects: Vec<Subject> = binding.field("/subjects")?.unwrap_or_default();
-        subjects.retain(|it| it.api_group.as_deref() == Some(POLICY_GROUP) && it.kind.as_deref() == Some(kind));
-        Ok(binding.siblings(subjects.into_iter().map(|subject| subject.name.unwrap_or_default())))
+        let Some(subjects) = binding.json("/subjects") else { return Ok(Vec::new()) };
+        let is = |text: &Option<Text>, wanted: &str| text.as_ref().is_some_and(|text| text.0 == wanted);
+        let subjects = subjects.parse::<Vec<Subject>>()?.into_iter();
+        let wanted = subjects.filter(|it| is(&it.kind, kind) && is(&it.api_group, POLICY_GROUP));
+        Ok(binding.siblings(wanted.map(|subject| subject.name.unwrap_or_default().0)))
     }
 }
 

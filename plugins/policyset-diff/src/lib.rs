@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use kube_rewire_sdk::Json;
 use kube_rewire_sdk::prelude::*;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const POLICIES: &str = "/spec/policies";
 const EXCLUSIONS: &str = "/spec/exclusions";
@@ -53,28 +53,34 @@ fn changed_policies(old: Option<&Json>, new: Option<&Json>) -> Result<Vec<String
 /// The `policyName` of each entry that has no equal on the other side.
 fn changed_exclusions(old: &Object, new: &Object) -> Result<Vec<String>> {
     let (old, new) = (exclusions(old)?, exclusions(new)?);
-    let lacks = |side: &[(String, Value)], entry: &(String, Value)| {
-        let namesakes = &side[side.partition_point(|other| other.0 < entry.0)..];
-        !namesakes.iter().take_while(|other| other.0 == entry.0).any(|other| other == entry)
-    };
-    let went = old.iter().filter(|entry| lacks(&new, entry));
-    let came = new.iter().filter(|entry| lacks(&old, entry));
-    Ok(went.chain(came).map(|(name, _)| name.clone()).collect())
+    let mut names = Vec::new();
+    for (side, other) in [(&old, &new), (&new, &old)] {
+        let has =
+            |name: &str, entry: &Value| other.get(name).and_then(Value::as_array).is_some_and(|it| it.contains(entry));
+        for (name, entries) in side {
+            if entries.as_array().is_some_and(|entries| !entries.iter().all(|entry| has(name, entry))) {
+                names.push(name.clone());
+            }
+        }
+    }
+    Ok(names)
 }
 
-/// Each whole entry beside its `policyName`, sorted by that name.
-fn exclusions(set: &Object) -> Result<Vec<(String, Value)>> {
-    let mut entries = Vec::new();
+/// For each `policyName`, the list of its whole entries.
+fn exclusions(set: &Object) -> Result<Map<String, Value>> {
+    let mut by_name = Map::new();
     for (index, entry) in set.field::<Vec<Value>>(EXCLUSIONS)?.unwrap_or_default().into_iter().enumerate() {
         let name = match &entry["policyName"] {
             Value::String(name) => name.clone(),
             Value::Null if entry.is_object() => String::new(),
             _ => return Err(Error::new(format!("{set}: {EXCLUSIONS}/{index}/policyName: expected a string"))),
         };
-        entries.push((name, entry));
+        match by_name.get_mut(&name).and_then(Value::as_array_mut) {
+            Some(entries) => entries.push(entry),
+            None => _ = by_name.insert(name, Value::Array(vec![entry])),
+        }
     }
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(entries)
+    Ok(by_name)
 }
 
 kube_rewire_sdk::export!(mapper: PolicySetDiff);

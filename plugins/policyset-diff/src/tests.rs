@@ -61,6 +61,21 @@ fn one_change_in_two_hundred_needs_no_decoding() {
 }
 
 #[test]
+fn an_edit_anywhere_in_a_long_list_is_found_without_decoding() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let length = random.usize(1..1500);
+        let mut name = || format!("{}{}", "p".repeat(random.usize(..12)), random.usize(..length));
+        let (old, joined): (Vec<_>, _) = ((0..length).map(|_| name()).collect(), name());
+        let (mut new, place) = (old.clone(), random.usize(..length));
+        let left = std::mem::replace(&mut new[place], joined.clone());
+        let expected = [(left, &new), (joined, &old)].into_iter().filter(|(name, other)| !other.contains(name));
+        let found = scan::small_edit(&serde_json::to_vec(&old).unwrap(), &serde_json::to_vec(&new).unwrap());
+        assert_eq!(found.unwrap(), expected.map(|(name, _)| name).collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn random_edits_give_the_symmetric_difference() {
     const NAMES: [&str; 10] = ["a", "aa", "ab", "b", "a-longer-name", "é", " a", ",", "a\"b", "["];
     let mut random = fastrand::Rng::with_seed(1);
