@@ -7,16 +7,34 @@ use hashbrown::{HashMap, HashSet};
 use crate::object::{Object, Path};
 
 /// What an index is over.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Indexed {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indexed<P = Path> {
     Namespace,
     /// Each label, both as `key` and as `key=value`.
     Labels,
-    Path(Path),
+    Path(P),
 }
 
 impl Indexed {
-    pub fn terms<'a>(&self, object: &'a Object) -> Vec<Cow<'a, str>> {
+    pub fn borrowed(&self) -> Indexed<&Path> {
+        match self {
+            Self::Namespace => Indexed::Namespace,
+            Self::Labels => Indexed::Labels,
+            Self::Path(path) => Indexed::Path(path),
+        }
+    }
+}
+
+impl Indexed<&Path> {
+    pub fn owned(self) -> Indexed {
+        match self {
+            Self::Namespace => Indexed::Namespace,
+            Self::Labels => Indexed::Labels,
+            Self::Path(path) => Indexed::Path(path.clone()),
+        }
+    }
+
+    pub fn terms(self, object: &Object) -> Vec<Cow<'_, str>> {
         let mut terms = Vec::new();
         match self {
             Self::Namespace => terms.extend(object.key().namespace().map(Cow::from)),
@@ -45,7 +63,8 @@ impl Index {
     }
 
     pub fn update(&mut self, slot: u32, old: Option<&Object>, new: Option<&Object>) {
-        let [old, new] = [old, new].map(|object| object.map(|object| self.what.terms(object)).unwrap_or_default());
+        let [old, new] =
+            [old, new].map(|object| object.map(|object| self.what.borrowed().terms(object)).unwrap_or_default());
         if old == new {
             return;
         }

@@ -1,12 +1,14 @@
 //! `find`: narrows by indexes under the cache's lock, and does the rest outside it.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
+use smallvec::{SmallVec, smallvec};
 
 use super::index::{Index, Indexed};
 use super::{Cache, Store};
-use crate::object::selector::Test;
+use crate::object::selector::{Requirement, Test};
 use crate::object::{Object, Path, Selector};
 
 /// Paths that one cache indexes. Further ones are scanned, at the reader's cost.
@@ -21,7 +23,10 @@ pub struct Query {
 }
 
 /// An object must have one of these terms in that index.
-type Condition = (Indexed, Vec<String>);
+type Condition<'a> = (Indexed<&'a Path>, SmallVec<[Cow<'a, str>; 1]>);
+
+/// The slots that meet a condition. Its sets are disjoint, since a label has one value.
+type Postings<'a> = SmallVec<[&'a HashSet<u32>; 1]>;
 
 impl Query {
     pub fn parse(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>) -> Result<Self, String> {
@@ -30,15 +35,23 @@ impl Query {
         Ok(Self { namespace, labels: labels.parse::<Selector>().map_err(|error| error.to_string())?, fields })
     }
 
-    fn conditions(&self) -> Vec<Condition> {
-        let namespace = self.namespace.iter().map(|namespace| (Indexed::Namespace, vec![namespace.clone()]));
-        let labels = self.labels.requirements.iter().filter_map(|requirement| match &requirement.test {
-            Test::In(values) => Some(values.iter().map(|value| format!("{}={value}", requirement.key)).collect()),
-            Test::Exists | Test::Above(_) | Test::Below(_) => Some(vec![requirement.key.clone()]),
-            Test::NotIn(_) | Test::Absent => None,
-        });
-        let fields = self.fields.iter().map(|(path, value)| (Indexed::Path(path.clone()), vec![value.clone()]));
-        namespace.chain(labels.map(|terms| (Indexed::Labels, terms))).chain(fields).collect()
+    fn conditions(&self) -> SmallVec<[Condition<'_>; 4]> {
+        let mut conditions = SmallVec::new();
+        if let Some(namespace) = &self.namespace {
+            conditions.push((Indexed::Namespace, smallvec![namespace.into()]));
+        }
+        for Requirement { key, test } in &self.labels.requirements {
+            let terms = match test {
+                Test::In(values) => values.iter().map(|value| format!("{key}={value}").into()).collect(),
+                Test::Exists | Test::Above(_) | Test::Below(_) => smallvec![key.into()],
+                Test::NotIn(_) | Test::Absent => continue,
+            };
+            conditions.push((Indexed::Labels, terms));
+        }
+        for (path, value) in &self.fields {
+            conditions.push((Indexed::Path(path), smallvec![value.into()]));
+        }
+        conditions
     }
 }
 
@@ -46,7 +59,7 @@ impl Query {
 pub struct Candidates<'a> {
     objects: Vec<Object>,
     labels: &'a Selector,
-    unindexed: Vec<Condition>,
+    unindexed: Vec<Condition<'a>>,
     /// What building indexes took. That is the host's one-off work, not the reader's.
     pub indexing: Duration,
 }
@@ -54,16 +67,19 @@ pub struct Candidates<'a> {
 impl Candidates<'_> {
     /// The matches by namespace and name. `proceed` is asked now and then, and can end a long scan.
     pub fn finish<E>(self, mut proceed: impl FnMut() -> Result<(), E>) -> Result<Vec<Object>, E> {
-        let mut found = Vec::new();
-        for (count, object) in self.objects.into_iter().enumerate() {
+        let (mut found, mut kept) = (self.objects, 0);
+        for count in 0..found.len() {
             if count % 16 == 15 {
                 proceed()?;
             }
-            let holds = |(what, wanted): &Condition| what.terms(&object).iter().any(|t| wanted.iter().any(|w| w == t));
+            let object = &found[count];
+            let holds = |(what, wanted): &Condition<'_>| what.terms(object).iter().any(|term| wanted.contains(term));
             if self.labels.matches(|key| object.label(key)) && self.unindexed.iter().all(holds) {
-                found.push(object);
+                found.swap(kept, count);
+                kept += 1;
             }
         }
+        found.truncate(kept);
         found.sort_unstable_by(|a, b| a.key().cmp(b.key()));
         Ok(found)
     }
@@ -72,44 +88,36 @@ impl Candidates<'_> {
 impl Cache {
     /// Starts a search, and indexes each path on its first use.
     pub fn search<'a>(&self, query: &'a Query) -> Candidates<'a> {
-        let conditions = query.conditions();
-        let indexing = conditions.iter().map(|(what, _)| self.ensure_index(what)).sum();
-        let state = self.state.read();
-        let (mut indexed, mut unindexed) = (Vec::<Vec<&HashSet<u32>>>::new(), Vec::new());
-        for (what, terms) in conditions {
-            match state.store.index(&what) {
+        let (conditions, mut indexing) = (query.conditions(), Duration::ZERO);
+        let mut state = self.state.read();
+        if conditions.iter().any(|(what, _)| wants_index(&state.store, *what)) {
+            drop(state);
+            indexing = conditions.iter().map(|(what, _)| self.ensure_index(*what)).sum();
+            state = self.state.read();
+        }
+        let (mut indexed, mut unindexed) = (SmallVec::<[Postings<'_>; 4]>::new(), Vec::new());
+        for (what, terms) in &conditions {
+            match state.store.index(*what) {
                 Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(term)).collect()),
-                None => unindexed.push((what, terms)),
+                None => unindexed.push((*what, terms.clone())),
             }
         }
-        indexed.sort_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>());
-        let objects = match indexed.split_first() {
-            // The sets of one condition are disjoint: a label has one value.
-            Some((rarest, others)) => (rarest.iter().copied().flatten())
-                .filter(|slot| others.iter().all(|sets| sets.iter().any(|set| set.contains(*slot))))
-                .filter_map(|slot| state.store.at(*slot).cloned())
-                .collect(),
-            None => state.store.objects().cloned().collect(),
-        };
-        Candidates { objects, labels: &query.labels, unindexed, indexing }
+        Candidates { objects: intersect(&state.store, &mut indexed), labels: &query.labels, unindexed, indexing }
     }
 
     /// Builds the index from a snapshot, so that the informer waits only while what changed since is added.
-    fn ensure_index(&self, what: &Indexed) -> Duration {
-        let wanted = |store: &Store| {
-            let paths = || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_))).count();
-            store.index(what).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
-        };
+    #[cold]
+    fn ensure_index(&self, what: Indexed<&Path>) -> Duration {
         let (started, snapshot): (_, Vec<Option<Object>>) = match &self.state.read().store {
-            store if wanted(store) => {
+            store if wants_index(store, what) => {
                 (Instant::now(), (0..store.slot_count() as u32).map(|slot| store.at(slot).cloned()).collect())
             }
             _ => return Duration::ZERO,
         };
-        let mut index = Index::new(what.clone());
+        let mut index = Index::new(what.owned());
         (0..).zip(&snapshot).for_each(|(slot, object)| index.update(slot, None, object.as_ref()));
         let store = &mut self.state.write().store;
-        if wanted(store) {
+        if wants_index(store, what) {
             for slot in 0..store.slot_count() as u32 {
                 let (then, now) = (snapshot.get(slot as usize).and_then(Option::as_ref), store.at(slot));
                 if !then.zip(now).is_some_and(|(then, now)| then.is(now)) {
@@ -120,4 +128,24 @@ impl Cache {
         }
         started.elapsed()
     }
+}
+
+fn wants_index(store: &Store, what: Indexed<&Path>) -> bool {
+    let paths = || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_))).count();
+    store.index(what).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
+}
+
+/// The objects that meet every condition. Those of the rarest one are tried against the others.
+fn intersect(store: &Store, conditions: &mut [Postings<'_>]) -> Vec<Object> {
+    conditions.sort_unstable_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>());
+    let Some((rarest, others)) = conditions.split_first() else { return store.objects().cloned().collect() };
+    let mut slots = Vec::with_capacity(rarest.iter().map(|set| set.len()).sum());
+    rarest.iter().for_each(|set| slots.extend(set.iter().copied()));
+    for sets in others {
+        match sets[..] {
+            [set] => slots.retain(|slot| set.contains(slot)),
+            _ => slots.retain(|slot| sets.iter().any(|set| set.contains(slot))),
+        }
+    }
+    slots.iter().filter_map(|slot| store.at(*slot).cloned()).collect()
 }

@@ -139,7 +139,7 @@ proptest! {
             let scanned: Vec<_> = scanned.map(|((namespace, name), _)| format!("{namespace}/{name}")).collect();
             prop_assert_eq!(find(&query).iter().map(|o| o.key().to_string()).collect::<Vec<_>>(), scanned);
         }
-        let indexed = cache.state.read().store.index(&index::Indexed::Path(Path::parse("/spec/*/name").unwrap())).is_some();
+        let indexed = cache.state.read().store.index(index::Indexed::Path(&Path::parse("/spec/*/name").unwrap())).is_some();
         prop_assert_eq!(indexed, !full);
     }
 }

@@ -6,19 +6,80 @@ const BLOCK: usize = 64;
 
 /// The position after the container whose opening bracket is at `at`.
 pub(super) fn container_end(bytes: &[u8], at: usize) -> Option<usize> {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("avx2") {
+        #[allow(unsafe_code)]
+        // SAFETY: the function needs AVX2 and nothing else, and this processor has it.
+        return unsafe { avx2::container_end(bytes, at) };
+    }
+    scan_blocks(bytes, at, Masks::of)
+}
+
+#[inline(always)]
+fn scan_blocks(bytes: &[u8], at: usize, classify: impl Fn(&[u8; BLOCK]) -> Masks) -> Option<usize> {
     let (blocks, tail) = bytes.get(at..)?.as_chunks::<BLOCK>();
     let mut scanner = Scanner::default();
     for (index, block) in blocks.iter().enumerate() {
-        if let Some(end) = scanner.scan(block) {
+        if let Some(end) = scanner.scan(classify(block)) {
             return Some(at + index * BLOCK + end);
         }
     }
     let mut padded = [b' '; BLOCK];
     padded[..tail.len()].copy_from_slice(tail);
-    scanner.scan(&padded).map(|end| bytes.len() - tail.len() + end)
+    scanner.scan(classify(&padded)).map(|end| bytes.len() - tail.len() + end)
 }
 
-/// What one block leaves to the next. In a mask, bit `n` stands for the block's byte `n`.
+/// Where a block has each kind of byte. Bit `n` stands for its byte `n`.
+#[derive(Default)]
+struct Masks {
+    quotes: u64,
+    backslashes: u64,
+    opening: u64,
+    closing: u64,
+}
+
+/// The bit that sets a curly bracket apart from a square one.
+const CURLY: u8 = 0x20;
+
+impl Masks {
+    #[inline(always)]
+    fn of(block: &[u8; BLOCK]) -> Self {
+        let mut masks = Self::default();
+        for (index, lane) in block.as_chunks::<16>().0.iter().enumerate() {
+            let find = |lane: u8x16, byte: u8| u64::from(lane.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
+            let lane = u8x16::from_array(*lane);
+            masks.quotes |= find(lane, b'"');
+            masks.backslashes |= find(lane, b'\\');
+            masks.opening |= find(lane | u8x16::splat(CURLY), b'{');
+            masks.closing |= find(lane | u8x16::splat(CURLY), b'}');
+        }
+        masks
+    }
+}
+
+/// [`Masks::of`] in lanes twice as wide, which a build for any x86-64 cannot take for granted.
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{BLOCK, CURLY, Masks, scan_blocks};
+
+    #[target_feature(enable = "avx2")]
+    pub fn container_end(bytes: &[u8], at: usize) -> Option<usize> {
+        scan_blocks(bytes, at, |block: &[u8; BLOCK]| {
+            let lanes: [__m256i; 2] = wide::bytemuck::cast(*block);
+            let find = |set: u8, byte: u8| {
+                let (set, byte) = (_mm256_set1_epi8(set as i8), _mm256_set1_epi8(byte as i8));
+                let half = |lane| _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_or_si256(lane, set), byte)) as u32;
+                u64::from(half(lanes[0])) | u64::from(half(lanes[1])) << 32
+            };
+            let (quotes, backslashes) = (find(0, b'"'), find(0, b'\\'));
+            Masks { quotes, backslashes, opening: find(CURLY, b'{'), closing: find(CURLY, b'}') }
+        })
+    }
+}
+
+/// What one block leaves to the next.
 #[derive(Default)]
 struct Scanner {
     depth: u64,
@@ -31,18 +92,7 @@ struct Scanner {
 impl Scanner {
     /// The position in the block after the bracket that closes the container.
     #[inline(always)]
-    fn scan(&mut self, block: &[u8; BLOCK]) -> Option<usize> {
-        let (mut quotes, mut backslashes, mut opening, mut closing) = (0, 0, 0, 0);
-        for (index, lane) in block.as_chunks::<16>().0.iter().enumerate() {
-            let find = |lane: u8x16, byte: u8| u64::from(lane.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
-            let lane = u8x16::from_array(*lane);
-            // One bit sets a square bracket apart from a curly one.
-            let folded = lane | u8x16::splat(0x20);
-            quotes |= find(lane, b'"');
-            backslashes |= find(lane, b'\\');
-            opening |= find(folded, b'{');
-            closing |= find(folded, b'}');
-        }
+    fn scan(&mut self, Masks { mut quotes, backslashes, opening, closing }: Masks) -> Option<usize> {
         if backslashes | self.escaping != 0 {
             quotes &= !self.escaped(backslashes);
         }
@@ -97,6 +147,7 @@ mod tests {
             let framed = format!("{}{text}{}", "x".repeat(rng.usize(..3)), r#"]"}"#.repeat(rng.usize(..30)));
             let start = framed.find('[').unwrap();
             assert_eq!(container_end(framed.as_bytes(), start), Some(start + text.len()), "{text}");
+            assert_eq!(scan_blocks(framed.as_bytes(), start, Masks::of), Some(start + text.len()), "{text}");
             assert_eq!(container_end(&text.as_bytes()[..rng.usize(..text.len())], 0), None, "{text}");
         }
     }

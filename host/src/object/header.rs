@@ -56,15 +56,24 @@ pub(super) struct Header {
     pub resource_version: Span,
     pub labels: Span,
     pub annotations: Span,
+    /// The longest member of `spec` or `status`, so that no lookup has to scan it again.
+    pub longest: Span,
     pub generation: Option<i64>,
     pub deleting: bool,
 }
 
 impl Header {
+    /// The end of the value that starts at `at`, if it is one of the long ones that the scan has noted.
+    pub fn end_of(&self, at: usize) -> Option<usize> {
+        let noted = [self.metadata, self.spec, self.status, self.annotations, self.longest];
+        noted.into_iter().find(|span| span.start as usize == at && span.len() > 0).map(|span| span.end as usize)
+    }
+
     /// Moves every span to where it is once `cut` is gone and `added` bytes stand after the opening brace.
     pub fn shift(&mut self, cut: Span, added: u32) {
         let Self { api_version, kind, metadata, spec, status, uid, resource_version, labels, annotations, .. } = self;
-        for span in [api_version, kind, metadata, spec, status, uid, resource_version, labels, annotations] {
+        let spans = [api_version, kind, metadata, spec, status, uid, resource_version, labels, annotations];
+        for span in spans.into_iter().chain([&mut self.longest]) {
             for position in [&mut span.start, &mut span.end] {
                 *position = *position + added - if *position >= cut.end { cut.len() } else { 0 };
             }
@@ -94,8 +103,12 @@ impl Scan {
         let mut members = Children::of(text, 0);
         while let Some(member) = members.next() {
             let name = member.name.as_deref().unwrap_or_default();
-            if name == "metadata" {
-                members.resume(scan.metadata(text, member.value)?);
+            match name {
+                "metadata" => members.resume(scan.metadata(text, member.value)?),
+                "spec" | "status" if text.as_bytes().get(member.value) == Some(&b'{') => {
+                    members.resume(scan.measure(text, member.value).ok_or(ObjectError::Malformed)?);
+                }
+                _ => {}
             }
             let span = Span::new(member.value, members.value_end().ok_or(ObjectError::Malformed)?);
             match name {
@@ -114,6 +127,17 @@ impl Scan {
     pub fn key(&self, text: &str) -> Result<Key, ObjectError> {
         let name = self.name.string(text).ok_or(ObjectError::Missing("metadata.name"))?;
         Ok(Key::new(self.namespace.string(text).as_deref(), &name)?)
+    }
+
+    /// Notes the longest member of the object at `at`, and gives the position after that object.
+    fn measure(&mut self, text: &str, at: usize) -> Option<usize> {
+        let mut members = Children::of(text, at);
+        while let Some((member, value)) = members.next_whole() {
+            if value.len() > self.header.longest.len() as usize {
+                self.header.longest = Span::new(member.value, member.value + value.len());
+            }
+        }
+        members.end()
     }
 
     /// Scans the metadata at `at`, and gives the position after it.

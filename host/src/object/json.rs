@@ -6,10 +6,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use wide::u8x16;
+
 /// Values that nest deeper than this and differ in their bytes count as different.
 const MAX_DEPTH: usize = 256;
+/// The length up to which a string is searched inline.
+const SHORT_STRING: usize = 96;
 
 /// The first position from `at` on that is not white space.
+#[inline]
 pub fn skip_space(text: &str, mut at: usize) -> usize {
     while matches!(text.as_bytes().get(at), Some(b' ' | b'\n' | b'\r' | b'\t')) {
         at += 1;
@@ -17,40 +22,38 @@ pub fn skip_space(text: &str, mut at: usize) -> usize {
     at
 }
 
-/// The position after the string whose opening quote is at `at`.
-fn string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
-    at += 1;
+/// The position after the string whose opening quote is at `at`, and whether it holds an escape.
+#[inline(always)]
+fn string_end(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
+    let (mut at, mut escapes) = (start + 1, false);
     loop {
-        // Most strings are short, and end within a word or two: less than a call to memchr costs.
-        let mut words = 0;
-        loop {
-            match bytes.get(at..)?.first_chunk() {
-                Some(chunk) if words < 4 => {
-                    let word = u64::from_le_bytes(*chunk);
-                    let hits = zero_bytes(word ^ (ONES * b'"' as u64)) | zero_bytes(word ^ (ONES * b'\\' as u64));
-                    if hits != 0 {
-                        at += hits.trailing_zeros() as usize / 8;
-                        break;
-                    }
-                    (at, words) = (at + 8, words + 1);
-                }
-                _ => break at += memchr::memchr2(b'"', b'\\', &bytes[at..])?,
+        let rest = bytes.get(at..)?;
+        // Most strings are short, and end sooner than a call to memchr would.
+        let hits = rest.first_chunk().map_or(0, |lane| {
+            let lane = u8x16::from_array(*lane);
+            (lane.simd_eq(u8x16::splat(b'"')) | lane.simd_eq(u8x16::splat(b'\\'))).to_bitmask()
+        });
+        at += match hits {
+            0 if rest.len() >= 16 && at + 16 < start + SHORT_STRING => {
+                at += 16;
+                continue;
             }
-        }
+            0 => memchr::memchr2(b'"', b'\\', rest)?,
+            _ => hits.trailing_zeros() as usize,
+        };
         if bytes[at] == b'"' {
-            return Some(at + 1);
+            return Some((at + 1, escapes));
         }
-        at += 2;
+        (at, escapes) = (at + 2, true);
     }
 }
 
 /// The position after the value that starts at `at`.
+#[inline]
 pub fn value_end(text: &str, at: usize) -> Option<usize> {
     let bytes = text.as_bytes();
     match bytes.get(at)? {
-        b'"' => string_end(bytes, at),
+        b'"' => Some(string_end(bytes, at)?.0),
         b'{' | b'[' => super::blocks::container_end(bytes, at),
         _ => {
             let scalar = bytes[at..].iter().take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b)).count();
@@ -77,6 +80,16 @@ pub fn unquote(value: &str) -> Option<Cow<'_, str>> {
 /// `content` as a JSON string.
 pub fn quote(content: &str) -> String {
     serde_json::Value::from(content).to_string()
+}
+
+/// Appends `content` as a JSON string.
+pub fn push_quoted(out: &mut String, content: &str) {
+    if content.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return out.push_str(&quote(content));
+    }
+    out.push('"');
+    out.push_str(content);
+    out.push('"');
 }
 
 /// A member of an object, or an element of an array.
@@ -114,6 +127,7 @@ impl<'a> Children<'a> {
     }
 
     /// Scans the current child's value, once, and gives the position after it.
+    #[inline(always)]
     pub fn value_end(&mut self) -> Option<usize> {
         if let Cursor::OnValue(at) = self.cursor {
             self.cursor = value_end(self.text, at).map_or(Cursor::Broken, Cursor::AfterValue);
@@ -132,19 +146,21 @@ impl<'a> Children<'a> {
     }
 
     /// The next child, with the text of its value.
+    #[inline(always)]
     pub fn next_whole(&mut self) -> Option<(Child<'a>, &'a str)> {
         let child = self.next()?;
         let value = self.text.get(child.value..self.value_end()?)?;
         Some((child, value))
     }
 
+    #[inline(always)]
     fn child(&self, start: usize) -> Option<Child<'a>> {
         if !self.named {
             return Some(Child { name: None, start, value: start });
         }
-        let name_end = string_end(self.text.as_bytes(), start)?;
-        let colon = skip_space(self.text, name_end);
-        let name = Some(unquote(self.text.get(start..name_end)?)?);
+        let (name_end, escapes) = string_end(self.text.as_bytes(), start)?;
+        let (quoted, colon) = (self.text.get(start..name_end)?, skip_space(self.text, name_end));
+        let name = Some(if escapes { unquote(quoted)? } else { quoted.strip_prefix('"')?.strip_suffix('"')?.into() });
         (self.text.as_bytes().get(colon) == Some(&b':')).then(|| Child {
             name,
             start,
@@ -156,6 +172,7 @@ impl<'a> Children<'a> {
 impl<'a> Iterator for Children<'a> {
     type Item = Child<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Child<'a>> {
         self.value_end();
         let (at, first) = match self.cursor {

@@ -41,9 +41,7 @@ impl Key {
             Err(KeyError::Empty)
         } else if namespace.len() + name.len() > MAX_LENGTH {
             Err(KeyError::Long)
-        } else if let Some(part) =
-            [namespace, name].into_iter().find(|part| memchr::memchr(b'/', part.as_bytes()).is_some())
-        {
+        } else if let Some(part) = [namespace, name].into_iter().find(|part| first_slash(part).is_some()) {
             Err(KeyError::Slash(part.to_owned()))
         } else if namespace.is_empty() {
             Ok(Self(name.into()))
@@ -73,9 +71,13 @@ impl Key {
     }
 
     fn parts(&self) -> (Option<&str>, &str) {
-        let slash = memchr::memchr(b'/', self.0.as_bytes());
-        slash.map_or((None, &self.0), |slash| (Some(&self.0[..slash]), &self.0[slash + 1..]))
+        first_slash(&self.0).map_or((None, &self.0), |slash| (Some(&self.0[..slash]), &self.0[slash + 1..]))
     }
+}
+
+/// Keys are too short for memchr to pay.
+fn first_slash(text: &str) -> Option<usize> {
+    text.bytes().position(|byte| byte == b'/')
 }
 
 impl FromStr for Key {

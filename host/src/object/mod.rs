@@ -188,7 +188,7 @@ impl Object {
         };
         match span.of(self.text()) {
             Some(value) if rest.is_empty() => found(value),
-            Some(value) => path::visit(value, 0, rest, &mut found),
+            Some(_) => path::visit(self.text(), header, span.start as usize, rest, &mut found),
             None => {}
         }
     }
@@ -200,6 +200,12 @@ impl Object {
     fn entry(&self, map: Span, key: &str) -> Option<Cow<'_, str>> {
         let map = map.of(self.text())?;
         json::unquote(json::value_at(map, json::member(map, 0, key)?)?)
+    }
+}
+
+impl AsRef<[u8]> for Object {
+    fn as_ref(&self) -> &[u8] {
+        self.text().as_bytes()
     }
 }
 

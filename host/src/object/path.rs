@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use super::header::Header;
 use super::json::{self, Children};
 
 /// The longest path, in bytes.
@@ -91,8 +92,8 @@ struct Step<'a> {
 
 impl<'a> Step<'a> {
     fn new(segment: &'a str) -> Self {
-        let name =
-            if segment.contains('~') { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() };
+        let escapes = segment.bytes().any(|byte| byte == b'~');
+        let name = if escapes { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() };
         let plain = segment == "0" || !segment.starts_with(['0', '+']);
         Self { name, index: segment.parse().ok().filter(|_| plain) }
     }
@@ -101,36 +102,24 @@ impl<'a> Step<'a> {
         self.name == "*"
     }
 
-    /// Whether a long object has no such member. A search is far quicker than a walk.
-    fn is_surely_absent(&self, text: &[u8]) -> bool {
-        let is_worth_it = text.len() > 1024 && text[0] == b'{' && !self.is_wildcard();
-        is_worth_it
-            && memchr::memmem::find(text, self.name.as_bytes()).is_none()
-            && memchr::memchr(b'\\', text).is_none()
-    }
-
     fn selects(&self, index: usize, child: &json::Child<'_>) -> bool {
         self.is_wildcard() || child.name.as_ref().map_or(self.index == Some(index), |name| *name == self.name)
     }
 }
 
-/// Calls `found` with each value at `path` under the value at `at`, in document order.
-pub(super) fn visit<'a>(text: &'a str, at: usize, path: &str, found: &mut impl FnMut(&'a str)) {
-    let Some((segment, rest)) = split_first(path) else {
-        return json::value_at(text, at).into_iter().for_each(found);
-    };
-    let step = Step::new(segment);
-    if at == 0 && step.is_surely_absent(text.as_bytes()) {
-        return;
-    }
-    let mut children = Children::of(text, at);
-    let mut index = 0;
+/// Calls `found` with each value at `path` under the value at `at` in an object's text, in document order.
+pub(super) fn visit<'a>(text: &'a str, header: &Header, at: usize, path: &str, found: &mut dyn FnMut(&'a str)) {
+    let Some((segment, rest)) = split_first(path) else { return };
+    let (step, mut children, mut index) = (Step::new(segment), Children::of(text, at), 0);
     while let Some(child) = children.next() {
+        if let Some(end) = header.end_of(child.value) {
+            children.resume(end);
+        }
         if step.selects(index, &child) {
             if rest.is_empty() {
                 children.value_end().and_then(|end| text.get(child.value..end)).into_iter().for_each(&mut *found);
             } else {
-                visit(text, child.value, rest, found);
+                visit(text, header, child.value, rest, found);
             }
             if !step.is_wildcard() {
                 return;

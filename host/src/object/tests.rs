@@ -167,9 +167,11 @@ proptest! {
         let (object, end) = Object::admit(&format!("{text},{{}}"), &resource).unwrap();
         prop_assert_eq!(end, text.len());
         prop_assert_eq!(serde_json::from_str::<Value>(object.text()).unwrap(), wanted.clone());
-        for path in ["/spec", "/status", "/metadata", "/metadata/labels"] {
-            let read = object.field(&Path::parse(path).unwrap()).map(|text| serde_json::from_str::<Value>(text).unwrap());
-            prop_assert_eq!(read.as_ref(), wanted.pointer(path));
+        let mut all = Vec::from(["/spec", "/status", "/metadata/labels"].map(String::from));
+        paths(&wanted, String::new(), &mut all);
+        for path in all {
+            let read = object.field(&Path::parse(&path).unwrap()).map(|text| serde_json::from_str::<Value>(text).unwrap());
+            prop_assert_eq!(read.as_ref(), wanted.pointer(&path));
         }
         prop_assert_eq!([object.api_version(), object.kind(), object.key().name().into()], ["v1", "K", "é<"]);
     }
