@@ -56,7 +56,7 @@ func (b *bench) saturation(ctx context.Context) {
 			p, err := t.saturate(s)
 			figures := []report.Figure{report.EventCPU.Of(p.cost), report.EventRate.Of(p.rate)}
 			if t.name != report.Floor {
-				figures = append(figures, report.Peak.Of(p.peak/report.MiB), report.Reconciles.Of(float64(p.runs)))
+				figures = append(figures, report.Peak.Of(p.peak/report.MiB), report.Code.Of(p.code/report.MiB), report.Reconciles.Of(float64(p.runs)))
 			}
 			return figures, err
 		}))

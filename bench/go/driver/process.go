@@ -61,8 +61,8 @@ func (p *process) file(name string) string {
 type usage struct {
 	// User and system time of all threads.
 	cpu time.Duration
-	// Resident bytes.
-	peak, resident float64
+	// Resident bytes. Those of code are pages of the program's and its libraries' files.
+	peak, resident, code float64
 }
 
 func (p *process) cpu() (time.Duration, error) {
@@ -75,9 +75,10 @@ func (p *process) cpu() (time.Duration, error) {
 func (p *process) usage() (usage, error) {
 	cpu, _ := p.cpu()
 	peak, _ := procField(p.file("status"), "VmHWM")
-	// This is read last, so it fails if the process was gone for any of the three.
+	code, _ := procField(p.file("status"), "RssFile")
+	// This is read last, so it fails if the process was gone for any of them.
 	resident, err := procField(p.file("status"), "VmRSS")
-	return usage{cpu, peak * 1024, resident * 1024}, err
+	return usage{cpu, peak * 1024, resident * 1024, code * 1024}, err
 }
 
 // settle waits until the process has nothing left to do, so that work which trails a load is counted with it.

@@ -53,6 +53,7 @@ const (
 	Reconciles    Metric = "reconciles"
 	ReconcileRate Metric = "reconciles a second"
 	Peak          Metric = "peak memory, MiB"
+	Code          Metric = "code in that, MiB"
 	Resident      Metric = "memory, MiB"
 	JSON          Metric = "JSON, MiB"
 	Growth        Metric = "growth ÷ JSON"
