@@ -92,14 +92,14 @@ impl Occasion {
 }
 
 /// A resourceVersion of one kind.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Version {
     /// How often the informer had seen the server go backwards. Versions compare within one era.
     pub era: u32,
     value: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 enum Value {
     Number(u64),
     /// Aggregated servers may use any text.
@@ -110,6 +110,18 @@ impl Version {
     pub fn new(era: u32, text: &str) -> Self {
         let number = text.parse().ok().filter(|_| !text.starts_with(['0', '+']));
         Self { era, value: number.map_or_else(|| Value::Opaque(Arc::new(text.to_owned())), Value::Number) }
+    }
+
+    /// Whether the object had none.
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.value, Value::Opaque(text) if text.is_empty())
+    }
+
+    pub fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        match &self.value {
+            Value::Number(number) => read(itoa::Buffer::new().format(*number)),
+            Value::Opaque(text) => read(text),
+        }
     }
 
     /// Whether this is known to be older than `other`.
@@ -123,10 +135,7 @@ impl Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.value {
-            Value::Number(number) => number.fmt(f),
-            Value::Opaque(text) => text.fmt(f),
-        }
+        self.with_text(|text| text.fmt(f))
     }
 }
 

@@ -111,8 +111,8 @@ impl Host {
     where
         F: Future<Output = Result<Action, Error>> + Send + 'static,
     {
-        self.reconcilers
-            .insert(controller.into(), Arc::new(move |request, context| Box::pin(reconcile(request, context))));
+        let function = Reconciler::Function(Arc::new(move |request, context| Box::pin(reconcile(request, context))));
+        self.reconcilers.insert(controller.into(), function);
         self
     }
 

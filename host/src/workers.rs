@@ -13,14 +13,13 @@ use tokio_util::sync::CancellationToken;
 use crate::controller::Controller;
 use crate::counts::RunCounts;
 use crate::election::Leadership;
-use crate::journal::RunEntry;
+use crate::journal::Ending;
 use crate::queue::{Outcome, Run};
-use crate::reconciler::{Action, Context, Error, Reconciler, Request};
+use crate::reconciler::{Action, Context, Error, Reconciler, Summons};
 use crate::time::{Moment, RateLimit, go_duration, sleep_until};
 use crate::trace;
 
 /// What a reload may change. A run keeps the crew that it started with.
-#[derive(Clone)]
 pub struct Crew {
     pub size: usize,
     pub reconciler: Reconciler,
@@ -29,7 +28,7 @@ pub struct Crew {
 
 pub struct Workers {
     pub controller: Arc<Controller>,
-    crew: Mutex<Crew>,
+    crew: Mutex<Arc<Crew>>,
     leadership: Arc<Leadership>,
     /// Once cancelled, no more keys are handed out.
     pub stopping: CancellationToken,
@@ -47,7 +46,7 @@ impl Workers {
         let warnings = Mutex::new(RateLimit::new(100, Duration::from_millis(100)));
         Arc::new(Self {
             controller,
-            crew: Mutex::new(crew),
+            crew: Mutex::new(crew.into()),
             leadership,
             stopping,
             stats: RunCounts::default(),
@@ -60,7 +59,7 @@ impl Workers {
     }
 
     pub fn replace_crew(&self, crew: Crew) {
-        *self.crew.lock() = crew;
+        *self.crew.lock() = crew.into();
         self.controller.outlet.work.notify_one();
     }
 
@@ -114,11 +113,11 @@ impl Workers {
     }
 
     async fn reconcile(&self, run: Run, started: Moment) {
-        let Crew { reconciler, context, .. } = self.crew.lock().clone();
-        let span = trace::Reconcile::start(&self.controller.name, &run, started);
-        let request = Request::new(&self.controller.name, &run, span.as_ref().map(trace::Reconcile::traceparent));
+        let (crew, controller) = (self.crew.lock().clone(), &*self.controller.name);
+        let span = trace::Reconcile::start(controller, &run, started);
+        let summons = Summons { controller, run: &run, traceparent: span.as_ref().map(trace::Reconcile::traceparent) };
         self.stats.waited.observe(run.waited.as_secs_f64());
-        let result = AssertUnwindSafe(async { reconciler(request, context).await })
+        let result = AssertUnwindSafe(crew.reconciler.call(summons, &crew.context))
             .catch_unwind()
             .await
             .unwrap_or_else(|panic| {
@@ -135,32 +134,21 @@ impl Workers {
         };
         self.stats.timeouts.fetch_add(result.as_ref().is_err_and(|error| error.timed_out).into(), Relaxed);
         let (outlet, now) = (&self.controller.outlet, Moment::now().instant);
-        let mut entry = RunEntry {
-            controller: self.controller.name.clone(),
-            key: run.key.clone(),
-            started_ms: started.unix_ms,
-            waited: run.waited,
-            took: now - started.instant,
-            priority: run.priority,
-            attempt: run.attempt,
-            causes: run.trail.causes.as_slice().into(),
-            outcome,
-            error: result.err().map(|error| error.to_string().into()),
-            again_in: None,
-        };
-        entry.again_in = outlet.queue.lock().finish(run, outcome, now);
-        self.stats.ended(outcome, entry.took);
+        let again_in = outlet.queue.lock().finish(&run, outcome, now);
+        let error = result.err().map(|error| error.to_string());
+        let ending = Ending { took: now - started.instant, outcome, error, again_in };
+        self.stats.ended(outcome, ending.took);
         if let Some(span) = span {
-            span.end(entry.error.as_deref());
+            span.end(ending.error.as_deref());
         }
-        if let Some(error) = &entry.error
+        if let Some(error) = &ending.error
             && let Some(unlogged) = self.warnings.lock().admit(now)
         {
-            let (controller, key, attempt) = (&*entry.controller, entry.key.as_str(), entry.attempt);
-            let (retry_in, unlogged) = (entry.again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
+            let (key, attempt) = (run.key.as_str(), run.attempt);
+            let (retry_in, unlogged) = (again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
             let terminal = outcome == Outcome::TerminalFailure;
             tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
         }
-        outlet.journal.record_run(entry);
+        outlet.journal.ran(controller, &run, started.unix_ms, ending);
     }
 }

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::time::Instant;
 
 pub use grants::{Grant, Refusal, granted};
 use parking_lot::RwLock;
@@ -78,6 +79,10 @@ pub trait Subscriber: Send + Sync {
     fn missing(&self) {}
     /// Ends a batch of events.
     fn wake(&self) {}
+    /// Whether it is quick, and yet falls behind. It may count on being asked after each batch of a burst.
+    fn is_outpaced(&self, _now: Instant) -> bool {
+        false
+    }
 }
 
 /// Cached objects, which become events one by one as a watch gets to them.
@@ -174,6 +179,11 @@ impl Cache {
 
     pub fn unsubscribe(&self, subscriber: &dyn Subscriber) {
         self.state.write().subscribers.retain(|other| !std::ptr::addr_eq(&**other, subscriber));
+    }
+
+    /// Whether a short pause in the changes would let a subscriber catch up.
+    pub fn outpaces_subscribers(&self, now: Instant) -> bool {
+        self.state.read().subscribers.iter().filter(|subscriber| subscriber.is_outpaced(now)).count() > 0
     }
 
     pub fn sweep(&self, subscriber: &dyn Subscriber, at: Moment) {

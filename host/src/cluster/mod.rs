@@ -7,6 +7,7 @@ mod list;
 mod page;
 mod stream;
 mod tally;
+mod transport;
 mod wire;
 
 use std::path::PathBuf;
@@ -226,8 +227,7 @@ async fn load(options: &ClusterOptions) -> Result<(http::Uri, kube::Client), Str
     config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(crate::USER_AGENT)));
     let url = config.cluster_url.clone();
     // A credential plugin is a program, which may take its time.
-    let client =
-        tokio::task::spawn_blocking(|| kube::Client::try_from(config).map_err(|error| text::chain(&error))).await;
+    let client = tokio::task::spawn_blocking(|| transport::client(config).map_err(|error| text::chain(&error))).await;
     let client = client.unwrap_or_else(|error| Err(error.to_string()));
     Ok((url, client.map_err(|error| format!("cannot use the cluster's credentials: {error}"))?))
 }

@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use bytes::Bytes;
+use futures::FutureExt;
 use kube::api::WatchParams;
-use kube::client::Body;
 use tokio::time::{Instant, timeout_at};
 
 use super::backoff::Backoff;
 use super::discovery::Served;
+use super::transport::OwnConnection;
 use super::wire::{self, Frame};
 use super::{Cluster, RequestError, next_chunk};
 use crate::cache::{Cache, Trouble};
@@ -18,6 +18,8 @@ use crate::time::Moment;
 
 /// The longest line of a watch.
 const MAX_FRAME: usize = 32 << 20;
+/// The room that a stream keeps for a line that comes in pieces.
+const KEPT_LINE: usize = 128 << 10;
 /// A server that has sent anything on a watch sends a bookmark each minute from then on.
 const MAX_SILENCE: Duration = Duration::from_secs(90);
 /// kube refuses to ask for a longer watch.
@@ -26,6 +28,8 @@ const MAX_WATCH_SECONDS: u64 = 290;
 const GRACE: Duration = Duration::from_secs(10);
 /// Frames that are applied under one hold of the cache's lock, and wake the watches once.
 const BATCH: usize = 64;
+/// The longest that a stream waits for its watches, after a full batch.
+const BREATHER: Duration = Duration::from_millis(1);
 /// Errors in a row within the stream, after which it is taken to be stuck at its version.
 const STUCK: u32 = 3;
 
@@ -114,12 +118,16 @@ impl Stream<'_> {
         let mut alarm = std::pin::pin!(tokio::time::sleep_until(deadline.min(started + MAX_SILENCE)));
         let outcome = loop {
             // Whatever has already arrived joins the batch. It is applied before any wait.
-            let ready = if (1..BATCH).contains(&frames.len()) { arrived(&mut body).await } else { None };
+            let ready = if (1..BATCH).contains(&frames.len()) { next_chunk(&mut body).now_or_never() } else { None };
             let chunk = match ready {
                 Some(chunk) => chunk,
                 None => {
+                    let is_full = frames.len() >= BATCH;
                     if self.apply(&mut frames, progress) {
                         heard = Some(Instant::now());
+                    }
+                    if is_full {
+                        self.give_way().await;
                     }
                     tokio::select! {
                         biased;
@@ -155,16 +163,33 @@ impl Stream<'_> {
         outcome
     }
 
+    /// Lets the workers and the other streams have their turn, in a burst that never runs dry.
+    ///
+    /// Where a quick watch falls behind, the burst waits in the socket. In the backlog it would take memory, go cold,
+    /// and in the end overflow.
+    async fn give_way(&self) {
+        if self.cache.outpaces_subscribers(Instant::now().into_std()) {
+            tokio::time::sleep(BREATHER).await;
+        } else {
+            tokio::task::yield_now().await;
+        }
+    }
+
     /// Reads the lines that `chunk` completes. `partial` carries an unfinished one to the next chunk.
     fn split(&self, chunk: &[u8], partial: &mut Vec<u8>, frames: &mut Vec<Frame>) -> Result<(), RequestError> {
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', chunk) {
-            let joined = (!partial.is_empty()).then(|| [&std::mem::take(partial), &chunk[start..end]].concat());
-            let line = joined.as_deref().unwrap_or(&chunk[start..end]);
+            let mut line = &chunk[start..end];
+            if !partial.is_empty() {
+                partial.extend_from_slice(line);
+                line = partial;
+            }
             let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
             if !line.trim_ascii().is_empty() {
                 frames.push(wire::frame(&line, &self.cache.resource)?);
             }
+            partial.clear();
+            partial.shrink_to(KEPT_LINE);
             start = end + 1;
         }
         if partial.len() + chunk.len() - start > MAX_FRAME {
@@ -204,7 +229,9 @@ impl Stream<'_> {
             true => builder.watch_metadata(&params, version),
             false => builder.watch(&params, version),
         };
-        request.map_err(|_| RequestError::Malformed)
+        let mut request = request.map_err(|_| RequestError::Malformed)?;
+        request.extensions_mut().insert(OwnConnection);
+        Ok(request)
     }
 
     pub(super) fn request(&self) -> kube::core::Request {
@@ -214,15 +241,6 @@ impl Stream<'_> {
     pub(super) fn selectors(&self) -> (Option<String>, Option<String>) {
         let resource = &self.cache.resource;
         [resource.labels.to_string(), resource.fields.to_string()].map(|s| Some(s).filter(|s| !s.is_empty())).into()
-    }
-}
-
-/// The next chunk, if the connection's task has it at hand. That task passes on one chunk each time that it runs.
-async fn arrived(body: &mut Body) -> Option<Result<Option<Bytes>, RequestError>> {
-    tokio::select! {
-        biased;
-        chunk = next_chunk(body) => Some(chunk),
-        () = tokio::task::yield_now() => None,
     }
 }
 

@@ -30,10 +30,8 @@ pub fn key(runtime: &Runtime, running: &Running, key: &Key) -> KeyStory {
             queue.timers().iter().filter(|timer| timer.key == *key).take(MAX_TIMERS).cloned().collect();
         (since.map(|since| millis(now.instant.saturating_duration_since(since))), queue.waiting(key).cloned(), timers)
     };
-    let runs: Vec<RunEntry> = runtime.journal.runs(|runs| {
-        runs.entries.iter().rev().filter(|run| run.key == *key && run.controller == controller.name).cloned().collect()
-    });
-    let entries = runtime.journal.decisions(0, |origin| origin.outline.controller == *controller.name);
+    let runs: Vec<RunEntry> = runtime.journal.runs(&controller.name, |other| other == key.as_str());
+    let entries = runtime.journal.decisions(0, |outline, _| outline.controller == *controller.name);
     // Taken last, so that it has the event of every entry that is recent enough.
     let kept = Kept::of(running);
     let (misses, unexamined) = misses(key, &entries, &runs, &kept);

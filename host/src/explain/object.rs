@@ -13,7 +13,7 @@ use crate::runtime::{Running, Runtime};
 const MAX_DECISIONS: usize = 50;
 
 pub fn object(runtime: &Runtime, controllers: &[Running], kind: &str, key: &Key) -> ObjectStory {
-    let entries = runtime.journal.decisions(0, |origin| origin.object == *key);
+    let entries = runtime.journal.decisions(0, |_, object| object == key.as_str());
     let all: Vec<Kept> = controllers.iter().flat_map(Kept::of).collect();
     let kinds = || all.iter().flat_map(|kept| kept.member.plan.needs()).map(|need| need.cache.resource.kind.as_str());
     let known =
@@ -51,11 +51,9 @@ fn story(runtime: &Runtime, kept: &Kept, key: &Key, entries: &[Entry]) -> WatchS
     let (outline, source) = (&kept.policy.outline, &kept.member.plan.source);
     let entries: Vec<&Entry> = entries.iter().filter(|entry| kept.saw(&entry.origin)).collect();
     let mut starts = HashMap::<Key, Vec<u64>>::new();
-    runtime.journal.runs(|runs| {
-        for run in runs.entries.iter().filter(|run| *run.controller == outline.controller) {
-            starts.entry(run.key.clone()).or_default().push(run.started_ms);
-        }
-    });
+    for run in runtime.journal.runs(&outline.controller, |_| true).into_iter().rev() {
+        starts.entry(run.key).or_default().push(run.started_ms);
+    }
     let ran_at = |key: &Key, due: u64| starts.get(key)?.iter().copied().find(|started| *started >= due);
     let cached = source.cache.get(key).is_some();
     WatchStory {

@@ -28,12 +28,10 @@ pub fn queue(runtime: &Runtime, running: &Running, limit: Option<usize>) -> Queu
     in_flight.sort();
 
     let mut counts = HashMap::<Key, (u64, u64)>::new();
-    runtime.journal.runs(|runs| {
-        for run in runs.entries.iter().filter(|run| run.controller == controller.name) {
-            let (runs, failures) = counts.entry(run.key.clone()).or_default();
-            (*runs, *failures) = (*runs + 1, *failures + u64::from(run.error.is_some()));
-        }
-    });
+    for run in runtime.journal.runs(&controller.name, |_| true) {
+        let (runs, failures) = counts.entry(run.key).or_default();
+        (*runs, *failures) = (*runs + 1, *failures + u64::from(run.ending.error.is_some()));
+    }
     let mut hottest = Vec::from_iter(counts.into_iter().map(|(key, counts)| (Reverse(counts), key)));
     hottest.sort_unstable();
     let hot = |(Reverse((runs, failures)), key): (_, Key)| HotKey { key: key.to_string(), runs, failures };

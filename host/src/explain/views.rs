@@ -98,12 +98,8 @@ pub fn decision(entry: &Entry, kept: &[Kept], ran_at: impl Fn(&Key, u64) -> Opti
                 Fate::Parked => DecisionOutcome::Parked,
             },
         },
-        dropped_by: if let Verdict::Dropped(index) = entry.verdict {
-            Some(dropped_by(outline, index as usize))
-        } else {
-            None
-        },
-        error: passed.and_then(|passed| passed.error.as_deref().map(str::to_owned)),
+        dropped_by: if let Verdict::Dropped(index) = entry.verdict { Some(dropped_by(outline, index)) } else { None },
+        error: passed.and_then(|passed| passed.error.clone()),
         request_count: passed.map_or(0, |passed| passed.request_count),
         requests: requests.collect(),
     }
@@ -113,17 +109,17 @@ pub fn run(run: &RunEntry, kept: &[Kept]) -> RunView {
     RunView {
         started_at: rfc3339(run.started_ms),
         waited_ms: millis(run.waited),
-        took_ms: millis(run.took),
+        took_ms: millis(run.ending.took),
         priority: run.priority,
         attempt: run.attempt,
-        result: match run.outcome {
+        result: match run.ending.outcome {
             Outcome::Success => RunResult::Success,
             Outcome::RequeueAfter(_) => RunResult::RequeueAfter,
             Outcome::Failure => RunResult::Failure,
             Outcome::TerminalFailure => RunResult::TerminalFailure,
         },
-        error: run.error.as_deref().map(str::to_owned),
-        again_in_ms: run.again_in.map(millis),
+        error: run.ending.error.clone(),
+        again_in_ms: run.ending.again_in.map(millis),
         causes: causes(&run.causes, kept),
     }
 }

@@ -24,6 +24,8 @@ use crate::time::YEAR;
 
 /// At least one in so many keys handed out is the one that has waited longest.
 const FAIR_SHARE: u32 = 10;
+/// Room for so many waiting keys is never given back.
+const KEPT_CAPACITY: usize = 1024;
 
 /// Names a watch, so that the keys and timers that it has outstanding can be counted.
 pub type Account = u64;
@@ -73,7 +75,7 @@ pub struct Run {
     pub trail: Trail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Outcome {
     Success,
     RequeueAfter(Duration),
@@ -143,25 +145,27 @@ impl Queue {
     }
 
     /// Ends a run. Gives the delay of the timer that its outcome set.
-    pub fn finish(&mut self, run: Run, outcome: Outcome, now: Instant) -> Option<Duration> {
-        let Run { key, priority, attempt, trail, .. } = run;
-        self.running.remove(&key);
-        if let Some(waiting) = self.waiting.get(&key) {
+    pub fn finish(&mut self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
+        let (key, priority, attempt) = (&run.key, run.priority, run.attempt);
+        self.running.remove(key);
+        if let Some(waiting) = self.waiting.get(key) {
             self.by_age.insert(waiting.number, key.clone());
             self.by_priority.insert((Reverse(waiting.priority), waiting.number));
         }
-        self.failures.remove(&key);
+        if attempt > 1 {
+            self.failures.remove(key);
+        }
         let (source, delay, trail) = match outcome {
             Outcome::Failure => {
                 self.failures.insert(key.clone(), attempt);
                 let factor = 1u32.checked_shl(attempt - 1).unwrap_or(u32::MAX);
-                (Source::Retry, self.backoff.initial.saturating_mul(factor).min(self.backoff.max), trail)
+                (Source::Retry, self.backoff.initial.saturating_mul(factor).min(self.backoff.max), run.trail.clone())
             }
             Outcome::RequeueAfter(delay) if !delay.is_zero() => (Source::Requeue, delay, Cause::Requeue.into()),
             _ => return None,
         };
         let delay = delay.min(YEAR);
-        self.set_timer(Timer { key, source, due: now + delay, priority, trail, event: 0 });
+        self.set_timer(Timer { key: key.clone(), source, due: now + delay, priority, trail, event: 0 });
         Some(delay)
     }
 
@@ -240,6 +244,10 @@ impl Queue {
         self.by_age.remove(&waiting.number);
         self.by_priority.remove(&(Reverse(waiting.priority), waiting.number));
         self.release(waiting.account);
+        // An initial list leaves a large table, in which each later key would land on cold memory.
+        if self.waiting.capacity() > KEPT_CAPACITY.max(16 * self.waiting.len()) {
+            self.waiting.shrink_to_fit();
+        }
         Some(waiting)
     }
 

@@ -23,7 +23,7 @@ fn timer(name: impl ToString, object: impl ToString, event: u64, due: Instant, p
 fn run(queue: &mut Queue, outcome: Outcome, now: Instant) -> Option<String> {
     let run = queue.pop(now)?;
     let name = run.key.to_string();
-    queue.finish(run, outcome, now);
+    queue.finish(&run, outcome, now);
     Some(name)
 }
 
@@ -57,7 +57,7 @@ fn a_zero_delay_sets_no_timer_and_a_huge_one_is_a_year() {
     for (asked, set) in [(Duration::ZERO, None), (Duration::MAX, Some(YEAR))] {
         add(&mut queue, "a", 0, now);
         let run = queue.pop(now).unwrap();
-        assert_eq!(queue.finish(run, Outcome::RequeueAfter(asked), now), set);
+        assert_eq!(queue.finish(&run, Outcome::RequeueAfter(asked), now), set);
     }
 }
 
@@ -68,7 +68,7 @@ fn backoff_doubles_to_its_cap_and_stays_there() {
     for attempt in 1..100 {
         let run = queue.pop(now).unwrap();
         assert_eq!(run.attempt, attempt);
-        let delay = queue.finish(run, Outcome::Failure, now).unwrap();
+        let delay = queue.finish(&run, Outcome::Failure, now).unwrap();
         assert_eq!(delay.as_millis(), (5u128 << (attempt - 1)).min(1_000_000));
         now += delay;
     }
@@ -170,12 +170,12 @@ proptest! {
                     } else if outcome == requeue {
                         model.set(now + delay, name, "requeue", run.priority);
                     }
-                    queue.finish(run, outcome, at(now));
+                    queue.finish(&run, outcome, at(now));
                 }
             }
             prop_assert_eq!((queue.waiting_count(), queue.timers().len()), (model.waiting.len(), model.timers.len()));
         }
-        runs.into_iter().for_each(|run| _ = queue.finish(run, Outcome::Success, at(now)));
+        runs.into_iter().for_each(|run| _ = queue.finish(&run, Outcome::Success, at(now)));
         while run(&mut queue, Outcome::Success, start + YEAR).is_some() {}
         prop_assert_eq!(queue.outstanding(1), 0);
         prop_assert!(queue.failures.is_empty());

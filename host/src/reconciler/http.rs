@@ -2,14 +2,13 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, HeaderValue};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Action, Context, Error, Request};
+use super::{Action, Context, Error, Summons};
 use crate::object::duration;
 use crate::{config, text, tls};
 
@@ -37,9 +36,9 @@ impl Endpoint {
         Ok(Self { client: Mutex::new((client(&config, &authorities)?, authorities)), config })
     }
 
-    pub async fn post(self: Arc<Self>, request: Request, context: Context) -> Result<Action, Error> {
-        let mut body = serde_json::to_string(&request)?;
-        let object = context.cached(&request.key);
+    pub async fn post(&self, summons: Summons<'_>, context: &Context) -> Result<Action, Error> {
+        let mut body = summons.json();
+        let object = context.cached(&summons.run.key);
         let object = object
             .as_ref()
             .map(|object| if self.config.include_secret_data { object.text().into() } else { object.redacted() });
@@ -49,7 +48,7 @@ impl Endpoint {
 
         let client = self.client.lock().0.clone();
         let mut post = client.post(&self.config.url).header(CONTENT_TYPE, "application/json").body(body);
-        if let Some(traceparent) = request.traceparent {
+        if let Some(traceparent) = summons.traceparent {
             post = post.header("traceparent", traceparent);
         }
         if let Some(path) = &self.config.bearer_token_file {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{Action, Context, Error, Request};
+use super::{Action, Context, Error, Summons};
 
 /// How long a stopping host waits for output that nobody may be reading.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -32,9 +32,8 @@ static PRINTER: LazyLock<mpsc::Sender<Line>> = LazyLock::new(|| {
     printer
 });
 
-pub async fn print(request: Request, context: Context) -> Result<Action, Error> {
-    let mut line = Vec::with_capacity(512);
-    serde_json::to_writer(&mut line, &request)?;
+pub async fn print(summons: &Summons<'_>, context: &Context) -> Result<Action, Error> {
+    let mut line = summons.json().into_bytes();
     line.push(b'\n');
     let result = {
         let mut unprinted = UNPRINTED.lock();
@@ -47,6 +46,10 @@ pub async fn print(request: Request, context: Context) -> Result<Action, Error> 
         *unprinted += 1;
         result
     };
+    Box::pin(await_printer(result, context)).await
+}
+
+async fn await_printer(result: oneshot::Receiver<io::Result<()>>, context: &Context) -> Result<Action, Error> {
     let printed = async {
         result.await?.map_err(|error| format!("cannot write to standard output: {error}"))?;
         Ok(Action::Done)

@@ -4,6 +4,7 @@ mod context;
 mod http;
 mod log;
 mod request;
+mod summons;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,10 +13,29 @@ use std::time::Duration;
 pub use context::{Context, ReadError, Search};
 use futures::future::BoxFuture;
 pub use request::{Cause, Observed, Request};
+pub(crate) use summons::Summons;
 
 use crate::config;
 
-pub(crate) type Reconciler = Arc<dyn Fn(Request, Context) -> BoxFuture<'static, Result<Action, Error>> + Send + Sync>;
+#[derive(Clone)]
+pub(crate) enum Reconciler {
+    Log,
+    Http(Arc<http::Endpoint>),
+    Function(Arc<Function>),
+}
+
+type Function = dyn Fn(Request, Context) -> BoxFuture<'static, Result<Action, Error>> + Send + Sync;
+
+impl Reconciler {
+    pub(crate) async fn call(&self, summons: Summons<'_>, context: &Context) -> Result<Action, Error> {
+        match self {
+            Self::Log => log::print(&summons, context).await,
+            // Boxed, or every worker's future would have its size.
+            Self::Http(endpoint) => Box::pin(endpoint.post(summons, context)).await,
+            Self::Function(reconcile) => reconcile(Request::new(summons), context.clone()).await,
+        }
+    }
+}
 
 /// What a reconcile that succeeded asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,10 +98,7 @@ impl fmt::Display for Error {
 /// The reconciler that a configuration describes. It reads the files that it names.
 pub(crate) fn configured(config: &config::Reconciler) -> Result<Reconciler, String> {
     Ok(match config {
-        config::Reconciler::Log => Arc::new(|request, context| Box::pin(log::print(request, context))),
-        config::Reconciler::Http(config) => {
-            let endpoint = Arc::new(http::Endpoint::new(config.clone())?);
-            Arc::new(move |request, context| Box::pin(endpoint.clone().post(request, context)))
-        }
+        config::Reconciler::Log => Reconciler::Log,
+        config::Reconciler::Http(config) => Reconciler::Http(Arc::new(http::Endpoint::new(config.clone())?)),
     })
 }

@@ -1,13 +1,12 @@
-//! What a reconciler is told of a run. As JSON, it is the protocol of the `log` and `http` reconcilers.
-
-use std::sync::atomic::Ordering;
+//! What a reconciler in the same program is told of a run.
 
 use serde::Serialize;
 
+use super::Summons;
 use crate::object::Key;
-use crate::queue::{self, Run};
+use crate::queue;
 
-/// One run of one key.
+/// One run of one key. It serialises to the line that the `log` reconciler prints.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Request {
@@ -59,23 +58,21 @@ pub struct Observed {
 }
 
 impl Request {
-    pub(crate) fn new(controller: &str, run: &Run, traceparent: Option<String>) -> Self {
-        // Nobody could wait for a version from before the server was restored.
-        let current =
-            run.trail.observed.iter().filter(|origin| origin.version.era == origin.outline.era.load(Ordering::Relaxed));
-        let observed = current.map(|origin| Observed {
+    pub(super) fn new(summons: Summons<'_>) -> Self {
+        let run = summons.run;
+        let observed = summons.observed().map(|origin| Observed {
             api_version: origin.outline.api_version.clone(),
             kind: origin.outline.kind.clone(),
             resource_version: origin.version.to_string(),
         });
         Self {
-            controller: controller.to_owned(),
+            controller: summons.controller.to_owned(),
             key: run.key.clone(),
             priority: run.priority,
             attempt: run.attempt,
             causes: run.trail.causes.iter().map(Cause::new).collect(),
-            observed: observed.filter(|observed| !observed.resource_version.is_empty()).collect(),
-            traceparent,
+            observed: observed.collect(),
+            traceparent: summons.traceparent,
         }
     }
 }

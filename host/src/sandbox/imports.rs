@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
-use wasmtime::Result;
-use wasmtime::component::Resource;
+use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime::{Result, StoreContextMut};
 
+use super::CONTRACT;
+use super::bindings::FullPlugin;
 use super::bindings::rewire::plugin::{cache, log, types};
 use super::limits::{Memory, Stopwatch, stop};
 use super::output::Output;
@@ -80,6 +83,16 @@ fn path(parsed: Result<Path, PathError>) -> Result<Path> {
     parsed.map_err(|error| stop(FaultKind::Trap, error))
 }
 
+pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
+    FullPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    // The generated binding takes a vector, which would copy a field twice on its way to the guest.
+    let field = |store: StoreContextMut<'_, State>, (object, at): (ObjectHandle, String)| {
+        Ok((store.data().shared_field(&object, at)?,))
+    };
+    let types = format!("rewire:plugin/types@{CONTRACT}");
+    linker.allow_shadowing(true).instance(&types)?.func_wrap("[method]object.field", field)
+}
+
 impl types::Host for State {}
 
 impl types::HostObject for State {
@@ -124,7 +137,7 @@ impl types::HostObject for State {
     }
 
     fn field(&mut self, object: ObjectHandle, at: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.handles.get(&object)?.field(&path(Path::parse_exact(at))?).map(Into::into))
+        Ok(self.shared_field(&object, at)?.map(Into::into))
     }
 
     fn strings(&mut self, object: ObjectHandle, at: String) -> Result<Vec<String>> {
@@ -140,6 +153,12 @@ impl types::HostObject for State {
 }
 
 impl State {
+    fn shared_field(&self, object: &ObjectHandle, at: String) -> Result<Option<Bytes>> {
+        let object = self.handles.get(object)?;
+        let value = object.field(&path(Path::parse_exact(at))?);
+        Ok(value.map(|value| Bytes::from_owner(object.clone()).slice_ref(value.as_bytes())))
+    }
+
     fn event(&self) -> Result<&Event> {
         self.event.as_ref().ok_or_else(|| stop(FaultKind::Trap, "it used an event after its call"))
     }

@@ -36,6 +36,7 @@ pub struct Setup {
 impl Setup {
     pub fn factory(self, controller: &str, watch: &str) -> Factory {
         let speaker = Arc::new(Speaker::new(controller, watch, &self.identity.name));
+        self.module.ticker.heed(self.identity.limits.time);
         let setup = Arc::new(self);
         Arc::new(move |purpose| {
             let speaker = (purpose == Purpose::Real).then(|| speaker.clone());

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 pub use screen::MAX_COMPONENT;
 use sha2::{Digest, Sha256};
 use ticker::Ticker;
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use self::bindings::exports::rewire::plugin::{mapper, predicate, setup};
@@ -80,7 +80,7 @@ impl Sandbox {
             let engine = Engine::new(&config)?;
             let mut linker = Linker::new(&engine);
             wasi::add_to_linker(&mut linker)?;
-            bindings::FullPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            imports::add_to_linker(&mut linker)?;
             Ok(Self { linker, ticker: Ticker::start(&engine)?, disk, compiled: Mutex::default() })
         };
         build().map_err(|error| format!("cannot set up the WebAssembly engine: {error:#}"))

@@ -12,8 +12,8 @@ use super::outlet::Sender;
 use super::{SweepReason, Watch};
 use crate::cache::Listing;
 use crate::event::{Event, LOW_PRIORITY};
-use crate::journal::{Entry, Fate, Pass, Verdict};
-use crate::policy::{Decision, Evaluator, Origin, Policy, Purpose};
+use crate::journal::{Fate, Pass};
+use crate::policy::{Decision, Evaluator, Policy, Purpose};
 use crate::time::Moment;
 
 /// The catch-up goes on for as long as the watch holds this.
@@ -87,8 +87,7 @@ impl CatchUp {
         if outlet.deliver(self.watch.account, &sender, &new.requests, now).is_err() {
             return false;
         }
-        let origin = Origin::of(&event, outline);
-        outlet.journal.record(Entry { origin, pass: Pass::CatchUp, verdict: Verdict::of(new, Fate::Mapped) });
+        outlet.journal.decided(&event, outline, Pass::CatchUp, &new, Fate::Mapped);
         true
     }
 }

@@ -2,17 +2,26 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::cache::Listing;
 use crate::config::OnSwap;
 use crate::event::{Event, Occasion};
 use crate::policy::Policy;
 
+/// A backlog at which the informer is far enough ahead.
+const PILE: usize = 256;
+/// A runner that takes longer than this for each event is slow, and no informer waits for it.
+const BRISK: Duration = Duration::from_micros(100);
+
 #[derive(Default)]
 pub struct Inbox {
     items: VecDeque<Item>,
     /// How many of the items are live events.
     backlog: usize,
+    /// When [`Self::is_outpaced`] was last asked, and the live events taken since.
+    asked: Option<Instant>,
+    taken: u32,
     /// Taken ahead of any item, so that the backlog goes to the new version.
     pub swap: Option<(Arc<Policy>, OnSwap)>,
 }
@@ -29,6 +38,12 @@ impl Inbox {
 
     pub fn is_empty(&self) -> bool {
         self.items.is_empty() && self.swap.is_none()
+    }
+
+    /// Whether events pile up although the runner has been taking them briskly.
+    pub fn is_outpaced(&mut self, now: Instant) -> bool {
+        let (since, taken) = (self.asked.replace(now), std::mem::take(&mut self.taken));
+        self.backlog >= PILE && since.is_some_and(|since| now.saturating_duration_since(since) < BRISK * taken)
     }
 
     pub fn push(&mut self, event: Event) {
@@ -79,11 +94,35 @@ impl Inbox {
             match self.items.pop_front() {
                 Some(Item::Listing { listing, .. }) => listed |= listing.occasion == Occasion::InitialList,
                 Some(Item::Live(event)) => {
-                    self.backlog -= 1;
+                    (self.backlog, self.taken) = (self.backlog - 1, self.taken.saturating_add(1));
                     return (Some(event), listed);
                 }
                 None => return (None, listed),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::tests::widget;
+    use crate::time::Moment;
+
+    #[test]
+    fn only_a_pile_in_front_of_a_brisk_runner_holds_the_informer_back() {
+        let event = Event::from_cache(1, Occasion::Live, widget("a/x", 1, serde_json::json!({})), 0, Moment::now());
+        let (mut inbox, mut now) = (Inbox::default(), event.at.instant);
+        let mut after_a_millisecond = |pushed: usize, taken: usize| {
+            (0..pushed).for_each(|_| inbox.push(event.clone()));
+            (0..taken).for_each(|_| _ = inbox.pop());
+            now += Duration::from_millis(1);
+            inbox.is_outpaced(now)
+        };
+        assert!(!after_a_millisecond(64, 40) && !after_a_millisecond(64, 40), "the backlog is short");
+        assert!(after_a_millisecond(1000, 40));
+        assert!(!after_a_millisecond(64, 0), "the plugin hangs");
+        assert!(!after_a_millisecond(64, 9), "the plugin is slow");
+        assert!(after_a_millisecond(64, 40));
     }
 }

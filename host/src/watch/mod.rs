@@ -31,9 +31,8 @@ use crate::cache::{Cache, Grant, Listing, Subscriber};
 use crate::config::{OnSwap, Role};
 use crate::counts::KeyCounts;
 use crate::event::{Event, EventKind};
-use crate::journal::{Entry, Pass, Verdict};
 use crate::object::Key;
-use crate::policy::{FaultKind, Origin, Policy};
+use crate::policy::{FaultKind, Policy};
 use crate::queue::Account;
 
 /// A watch as a configuration wants it.
@@ -209,8 +208,7 @@ impl Watch {
             if shared.tuning.role == Role::For {
                 self.outlet.deliver_own_key(event, outline, now);
             }
-            let origin = Origin::of(event, outline);
-            self.outlet.journal.record(Entry { origin, pass: Pass::First, verdict: Verdict::Discarded });
+            self.outlet.journal.discarded(event, outline);
         }
         self.stats.discarded.fetch_add(events.len() as u64, Relaxed);
         self.outlet.want_sweep(SweepReason::Overflow);
@@ -244,5 +242,9 @@ impl Subscriber for Watch {
 
     fn wake(&self) {
         self.stirred.notify_one();
+    }
+
+    fn is_outpaced(&self, now: Instant) -> bool {
+        self.shared.lock().inbox.is_outpaced(now)
     }
 }

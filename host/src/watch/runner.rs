@@ -13,8 +13,8 @@ use super::resync::Resync;
 use super::{Closing, LastFailure, Shadow, SweepReason, Tuning, Watch};
 use crate::config::{OnSwap, Role};
 use crate::event::{Event, Occasion};
-use crate::journal::{Entry, Fate, Pass, Verdict};
-use crate::policy::{Decision, Evaluator, Failure, Origin, Policy, Purpose};
+use crate::journal::{Fate, Pass};
+use crate::policy::{Decision, Evaluator, Failure, Policy, Purpose};
 use crate::time::{Moment, RateLimit};
 use crate::trace::{self, Evaluation};
 
@@ -208,7 +208,6 @@ impl Runner {
         if decision.dropped_by.is_none() && !decision.mapper_failed() {
             watch.stats.keys.0.observe(decision.requests.len() as f64);
         }
-        let origin = Origin::of(event, outline);
 
         let delay = RETRY_DELAYS_MS.get(retries).filter(|_| self.retries.len() < MAX_RETRYING);
         let fate = match (decision.mapper_failed(), delay) {
@@ -227,7 +226,7 @@ impl Runner {
         for failure in &decision.failures {
             self.report(event, failure, pass, fate, now);
         }
-        self.watch.outlet.journal.record(Entry { origin, pass, verdict: Verdict::of(decision, fate) });
+        self.watch.outlet.journal.decided(event, self.evaluator.outline(), pass, &decision, fate);
     }
 
     fn park(&mut self, event: Event, now: Moment) {

@@ -169,7 +169,7 @@ impl World {
     /// Calls the controller if the host would, and tells the ledger what has happened.
     fn observe(&mut self) -> Checked {
         let journal = &self.controller.outlet.journal;
-        let entries: Vec<Entry> = journal.decisions(self.entries_read, |_| true).into_iter().rev().collect();
+        let entries: Vec<Entry> = journal.decisions(self.entries_read, |_, _| true).into_iter().rev().collect();
         self.entries_read += entries.len();
         for entry in entries {
             let running = self.watches[Logic::of(&entry.origin.outline).watch].watch.policy();
@@ -279,7 +279,7 @@ impl World {
         };
         self.history.note(what, format_args!("{}", run.key));
         self.ledger.finished(&run, outcome, self.now.instant);
-        self.controller.outlet.queue.lock().finish(run, outcome, self.now.instant);
+        self.controller.outlet.queue.lock().finish(&run, outcome, self.now.instant);
         Ok(())
     }
 

@@ -1,0 +1,79 @@
+//! Decisions and runs, as the journal gives them back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Wake;
+use crate::object::Key;
+use crate::policy::Origin;
+use crate::queue::{Cause, Outcome};
+
+pub struct Entry {
+    pub origin: Origin,
+    pub pass: Pass,
+    pub verdict: Verdict,
+}
+
+/// Which of an event's evaluations an entry is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pass {
+    First,
+    Retry,
+    /// A parked event, after a swap.
+    Unparked,
+    CatchUp,
+}
+
+pub enum Verdict {
+    /// By the top-level predicate of this index.
+    Dropped(usize),
+    Passed(Passed),
+    /// With a backlog that overflowed, before any plugin saw it.
+    Discarded,
+}
+
+pub struct Passed {
+    /// The first ones, by key.
+    pub requests: Vec<Wake>,
+    pub request_count: usize,
+    pub error: Option<String>,
+    pub fate: Fate,
+}
+
+impl Passed {
+    /// Whether `key` is among the requests, or may be among those that were not kept.
+    pub fn may_request(&self, key: &Key) -> bool {
+        let found = self.requests.binary_search_by(|wake| wake.key.cmp(key));
+        found.is_ok() || found == Err(self.requests.len()) && self.request_count > self.requests.len()
+    }
+}
+
+/// What came of the mapper's call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    Mapped,
+    ToRetry,
+    Parked,
+}
+
+pub struct RunEntry {
+    pub key: Key,
+    pub started_ms: u64,
+    pub waited: Duration,
+    pub priority: i32,
+    pub attempt: u32,
+    pub causes: Vec<Cause>,
+    pub ending: Ending,
+}
+
+/// How a run went.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub took: Duration,
+    pub outcome: Outcome,
+    pub error: Option<String>,
+    /// The delay of the timer that the outcome set.
+    pub again_in: Option<Duration>,
+}
