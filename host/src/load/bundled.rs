@@ -6,7 +6,8 @@ macro_rules! bundled {
     };
 }
 
-const PLUGINS: &[(&str, &[u8])] = bundled![
+/// As a constant, it would be in the binary once for each part of the crate that uses it.
+static PLUGINS: &[(&str, &[u8])] = bundled![
     "annotations-changed",
     "cel",
     "event-kind",
