@@ -1,15 +1,18 @@
 //! Inverted indexes: from a string in an object to the slots of the objects that hold it.
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::{Equivalent, HashMap};
 
+use super::slots::Slots;
 use crate::object::{Object, Path};
 
 /// What an index is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Indexed<P = Path> {
-    Namespace,
+    /// Each object has the empty string.
+    Everything,
     /// Each label, both as `key` and as `key=value`.
     Labels,
     Path(P),
@@ -18,7 +21,7 @@ pub enum Indexed<P = Path> {
 impl Indexed {
     pub fn borrowed(&self) -> Indexed<&Path> {
         match self {
-            Self::Namespace => Indexed::Namespace,
+            Self::Everything => Indexed::Everything,
             Self::Labels => Indexed::Labels,
             Self::Path(path) => Indexed::Path(path),
         }
@@ -28,7 +31,7 @@ impl Indexed {
 impl Indexed<&Path> {
     pub fn owned(self) -> Indexed {
         match self {
-            Self::Namespace => Indexed::Namespace,
+            Self::Everything => Indexed::Everything,
             Self::Labels => Indexed::Labels,
             Self::Path(path) => Indexed::Path(path.clone()),
         }
@@ -37,7 +40,7 @@ impl Indexed<&Path> {
     pub fn terms(self, object: &Object) -> Vec<Cow<'_, str>> {
         let mut terms = Vec::new();
         match self {
-            Self::Namespace => terms.extend(object.key().namespace().map(Cow::from)),
+            Self::Everything => terms.push("".into()),
             Self::Labels => {
                 terms.extend(object.labels().flat_map(|(key, value)| [format!("{key}={value}").into(), key]))
             }
@@ -47,34 +50,77 @@ impl Indexed<&Path> {
     }
 }
 
+/// Whether an index keeps namespaces apart. Where each namespace uses the same few names, a search in one of them then
+/// never meets the others' objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    OneNamespace,
+    AllNamespaces,
+}
+
 pub struct Index {
     pub what: Indexed,
-    /// No set is empty.
-    slots: HashMap<Box<str>, HashSet<u32>>,
+    pub reach: Reach,
+    /// None is empty.
+    slots: HashMap<Heading, Slots>,
 }
 
 impl Index {
-    pub fn new(what: Indexed) -> Self {
-        Self { what, slots: HashMap::new() }
+    pub fn new(what: Indexed, reach: Reach) -> Self {
+        Self { what, reach, slots: HashMap::new() }
     }
 
-    pub fn slots(&self, term: &str) -> Option<&HashSet<u32>> {
-        self.slots.get(term)
+    /// `namespace` is there if the index reaches over one.
+    pub fn slots(&self, namespace: Option<&str>, term: &str) -> Option<&Slots> {
+        self.slots.get(&Wanted(namespace.unwrap_or_default(), term))
     }
 
     pub fn update(&mut self, slot: u32, old: Option<&Object>, new: Option<&Object>) {
-        let [old, new] =
-            [old, new].map(|object| object.map(|object| self.what.borrowed().terms(object)).unwrap_or_default());
+        let [old, new] = [old, new].map(|object| {
+            let namespace = object.filter(|_| self.reach == Reach::OneNamespace).and_then(|it| it.key().namespace());
+            let terms = object.map(|object| self.what.borrowed().terms(object));
+            (namespace.unwrap_or_default(), terms.unwrap_or_default())
+        });
         if old == new {
             return;
         }
-        for term in old {
-            if self.slots.get_mut(&*term).is_some_and(|slots| slots.remove(&slot) && slots.is_empty()) {
-                self.slots.remove(&*term);
+        for wanted in old.1.iter().map(|term| Wanted(old.0, term)) {
+            if self.slots.get_mut(&wanted).is_some_and(|slots| slots.remove(slot) && slots.len() == 0) {
+                self.slots.remove(&wanted);
             }
         }
-        for term in new {
-            self.slots.entry_ref(&*term).or_default().insert(slot);
+        for wanted in new.1.iter().map(|term| Wanted(new.0, term)) {
+            match self.slots.get_mut(&wanted) {
+                Some(slots) => slots.insert(slot),
+                None => self.slots.entry(Heading([wanted.0, "/", wanted.1].concat().into())).or_default().insert(slot),
+            }
         }
+    }
+}
+
+/// `namespace/term`. No namespace holds a slash.
+#[derive(PartialEq, Eq)]
+struct Heading(Box<str>);
+
+/// A heading's two parts.
+#[derive(Hash, PartialEq)]
+struct Wanted<'a>(&'a str, &'a str);
+
+impl Heading {
+    fn parts(&self) -> Wanted<'_> {
+        let (namespace, term) = self.0.split_once('/').unwrap_or_default();
+        Wanted(namespace, term)
+    }
+}
+
+impl Hash for Heading {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts().hash(state);
+    }
+}
+
+impl Equivalent<Heading> for Wanted<'_> {
+    fn equivalent(&self, heading: &Heading) -> bool {
+        *self == heading.parts()
     }
 }

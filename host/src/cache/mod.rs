@@ -6,6 +6,7 @@
 mod grants;
 mod index;
 mod query;
+mod slots;
 mod store;
 #[cfg(test)]
 mod tests;

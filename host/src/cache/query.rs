@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use hashbrown::HashSet;
 use smallvec::{SmallVec, smallvec};
 
-use super::index::{Index, Indexed};
+use super::index::{Index, Indexed, Reach};
+use super::slots::Slots;
 use super::{Cache, Store};
 use crate::object::selector::{Requirement, Test};
 use crate::object::{Object, Path, Selector};
 
-/// Paths that one cache indexes. Further ones are scanned, at the reader's cost.
+/// Indexes of paths that one cache has. Further ones are scanned, at the reader's cost.
 const MAX_INDEXED_PATHS: usize = 32;
 
 #[derive(Debug, Default)]
@@ -26,7 +26,7 @@ pub struct Query {
 type Condition<'a> = (Indexed<&'a Path>, SmallVec<[Cow<'a, str>; 1]>);
 
 /// The slots that meet a condition. Its sets are disjoint, since a label has one value.
-type Postings<'a> = SmallVec<[&'a HashSet<u32>; 1]>;
+type Postings<'a> = SmallVec<[&'a Slots; 1]>;
 
 impl Query {
     pub fn parse(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>) -> Result<Self, String> {
@@ -37,9 +37,6 @@ impl Query {
 
     fn conditions(&self) -> SmallVec<[Condition<'_>; 4]> {
         let mut conditions = SmallVec::new();
-        if let Some(namespace) = &self.namespace {
-            conditions.push((Indexed::Namespace, smallvec![namespace.into()]));
-        }
         for Requirement { key, test } in &self.labels.requirements {
             let terms = match test {
                 Test::In(values) => values.iter().map(|value| format!("{key}={value}").into()).collect(),
@@ -88,37 +85,32 @@ impl Candidates<'_> {
 impl Cache {
     /// Starts a search, and indexes each path on its first use.
     pub fn search<'a>(&self, query: &'a Query) -> Candidates<'a> {
-        let (conditions, mut indexing) = (query.conditions(), Duration::ZERO);
-        let mut state = self.state.read();
-        if conditions.iter().any(|(what, _)| wants_index(&state.store, *what)) {
-            drop(state);
-            indexing = conditions.iter().map(|(what, _)| self.ensure_index(*what)).sum();
-            state = self.state.read();
-        }
-        let (mut indexed, mut unindexed) = (SmallVec::<[Postings<'_>; 4]>::new(), Vec::new());
-        for (what, terms) in &conditions {
-            match state.store.index(*what) {
-                Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(term)).collect()),
-                None => unindexed.push((*what, terms.clone())),
+        let (conditions, namespace) = (query.conditions(), query.namespace.as_deref());
+        let reach = if namespace.is_some() { Reach::OneNamespace } else { Reach::AllNamespaces };
+        let mut indexing = Duration::ZERO;
+        loop {
+            let narrowed = narrow(&self.state.read().store, &conditions, namespace, reach);
+            match narrowed {
+                Ok((objects, unindexed)) => return Candidates { objects, labels: &query.labels, unindexed, indexing },
+                Err(wanted) => indexing += self.ensure_index(wanted, reach),
             }
         }
-        Candidates { objects: intersect(&state.store, &mut indexed), labels: &query.labels, unindexed, indexing }
     }
 
     /// Builds the index from a snapshot, so that the informer waits only while what changed since is added.
     #[cold]
-    fn ensure_index(&self, what: Indexed<&Path>) -> Duration {
+    fn ensure_index(&self, what: Indexed<&Path>, reach: Reach) -> Duration {
         let (started, snapshot): (_, Vec<Option<Object>>) = match &self.state.read().store {
-            store if wants_index(store, what) => {
+            store if wants_index(store, what, reach) => {
                 (Instant::now(), (0..store.slot_count() as u32).map(|slot| store.at(slot).cloned()).collect())
             }
             _ => return Duration::ZERO,
         };
-        let mut index = Index::new(what.owned());
+        let mut index = Index::new(what.owned(), reach);
         (0..).zip(&snapshot).for_each(|(slot, object)| index.update(slot, None, object.as_ref()));
         let store = &mut self.state.write().store;
-        if wants_index(store, what) {
-            for slot in 0..store.slot_count() as u32 {
+        if wants_index(store, what, reach) {
+            for slot in 0..store.slot_count().max(snapshot.len()) as u32 {
                 let (then, now) = (snapshot.get(slot as usize).and_then(Option::as_ref), store.at(slot));
                 if !then.zip(now).is_some_and(|(then, now)| then.is(now)) {
                     index.update(slot, then, now);
@@ -130,22 +122,44 @@ impl Cache {
     }
 }
 
-fn wants_index(store: &Store, what: Indexed<&Path>) -> bool {
+fn wants_index(store: &Store, what: Indexed<&Path>, reach: Reach) -> bool {
     let paths = || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_))).count();
-    store.index(what).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
+    store.index(what, reach).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
+}
+
+/// The objects that the indexes allow, and the conditions that have none. Or else an index that is to be built first.
+fn narrow<'a>(
+    store: &Store,
+    conditions: &[Condition<'a>],
+    namespace: Option<&str>,
+    reach: Reach,
+) -> Result<(Vec<Object>, Vec<Condition<'a>>), Indexed<&'a Path>> {
+    let (mut indexed, mut unindexed) = (SmallVec::<[Postings<'_>; 4]>::new(), Vec::new());
+    for (what, terms) in conditions {
+        match store.index(*what, reach) {
+            Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(namespace, term)).collect()),
+            None if wants_index(store, *what, reach) => return Err(*what),
+            None => unindexed.push((*what, terms.clone())),
+        }
+    }
+    if indexed.is_empty() && namespace.is_some() {
+        let index = store.index(Indexed::Everything, reach).ok_or(Indexed::Everything)?;
+        indexed.push(index.slots(namespace, "").into_iter().collect());
+    }
+    Ok((intersect(store, &mut indexed), unindexed))
 }
 
 /// The objects that meet every condition. Those of the rarest one are tried against the others.
 fn intersect(store: &Store, conditions: &mut [Postings<'_>]) -> Vec<Object> {
     conditions.sort_unstable_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>());
     let Some((rarest, others)) = conditions.split_first() else { return store.objects().cloned().collect() };
-    let mut slots = Vec::with_capacity(rarest.iter().map(|set| set.len()).sum());
-    rarest.iter().for_each(|set| slots.extend(set.iter().copied()));
-    for sets in others {
-        match sets[..] {
-            [set] => slots.retain(|slot| set.contains(slot)),
-            _ => slots.retain(|slot| sets.iter().any(|set| set.contains(slot))),
-        }
+    let mut objects = Vec::new();
+    for set in rarest {
+        set.for_each(|slot| {
+            if others.iter().all(|sets| sets.iter().any(|set| set.contains(slot))) {
+                objects.extend(store.at(slot).cloned());
+            }
+        });
     }
-    slots.iter().filter_map(|slot| store.at(*slot).cloned()).collect()
+    objects
 }

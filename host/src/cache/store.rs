@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use hashbrown::HashTable;
 
-use super::index::{Index, Indexed};
+use super::index::{Index, Indexed, Reach};
 use crate::object::{Key, Object, Path};
 
 /// An object keeps its slot for as long as it is cached, so indexes and resync cursors hold slot numbers.
@@ -83,8 +83,8 @@ impl Store {
         doubted.filter(|object| within(object, namespace)).cloned().collect()
     }
 
-    pub(super) fn index(&self, what: Indexed<&Path>) -> Option<&Index> {
-        self.indexes.iter().find(|index| index.what.borrowed() == what)
+    pub(super) fn index(&self, what: Indexed<&Path>, reach: Reach) -> Option<&Index> {
+        self.indexes.iter().find(|index| index.reach == reach && index.what.borrowed() == what)
     }
 
     fn slot_of(&self, key: &Key) -> Option<u32> {

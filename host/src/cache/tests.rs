@@ -96,6 +96,20 @@ fn a_kind_that_comes_back_is_an_initial_list() {
     assert_eq!(seen.take(), ["listed a/x 7"]);
 }
 
+#[test]
+fn a_slash_in_a_string_does_not_carry_it_into_another_namespace() {
+    let (cache, _) = synced();
+    for (key, value) in [("n/first", "b/c"), ("m/second", "c"), ("third", "n/b/c")] {
+        cache.write(Moment::now()).put(widget(key, 3, json!({"spec": value})));
+    }
+    let find = |namespace: Option<&str>, value: &str| {
+        let query = Query::parse(namespace.map(Into::into), "", vec![("/spec".into(), value.into())]).unwrap();
+        Vec::from_iter(cache.search(&query).finish(|| Ok::<_, ()>(())).unwrap().iter().map(|it| it.key().to_string()))
+    };
+    assert_eq!([find(Some("n"), "b/c"), find(None, "n/b/c"), find(None, "c")], [["n/first"], ["third"], ["m/second"]]);
+    assert!(find(Some("n/b"), "c").is_empty() && find(Some("n"), "c").is_empty());
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 
@@ -139,7 +153,9 @@ proptest! {
             let scanned: Vec<_> = scanned.map(|((namespace, name), _)| format!("{namespace}/{name}")).collect();
             prop_assert_eq!(find(&query).iter().map(|o| o.key().to_string()).collect::<Vec<_>>(), scanned);
         }
-        let indexed = cache.state.read().store.index(index::Indexed::Path(&Path::parse("/spec/*/name").unwrap())).is_some();
-        prop_assert_eq!(indexed, !full);
+        for reach in [index::Reach::OneNamespace, index::Reach::AllNamespaces] {
+            let path = Path::parse("/spec/*/name").unwrap();
+            prop_assert_eq!(cache.state.read().store.index(index::Indexed::Path(&path), reach).is_some(), !full);
+        }
     }
 }
