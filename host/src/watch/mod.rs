@@ -63,7 +63,7 @@ pub struct Watch {
     outlet: Arc<Outlet>,
     shared: Mutex<Shared>,
     stirred: Condvar,
-    recent: Mutex<Recent>,
+    recent: Recent,
     /// Whether the controller's workers need not wait for this watch's first list any more.
     listed: AtomicBool,
 }
@@ -132,7 +132,7 @@ impl Watch {
                 closing: None,
             }),
             stirred: Condvar::new(),
-            recent: Mutex::default(),
+            recent: Recent::default(),
             listed: AtomicBool::new(false),
         })
     }
@@ -147,7 +147,7 @@ impl Watch {
     }
 
     pub fn recent(&self) -> Vec<Event> {
-        self.recent.lock().to_vec()
+        self.recent.to_vec()
     }
 
     pub fn is_listed(&self) -> bool {
@@ -164,7 +164,7 @@ impl Watch {
             _ => on_swap,
         };
         *swap = Some((policy, on_swap));
-        self.wake();
+        self.stirred.notify_one();
     }
 
     /// Takes the plan's tuning and shadow. A shadow counts afresh when either side changes.
@@ -176,7 +176,7 @@ impl Watch {
                 .unwrap_or_else(|| Shadow::start(shadow, &plan.policy))
         });
         (shared.tuning, shared.retuned) = (plan.tuning, true);
-        self.wake();
+        self.stirred.notify_one();
     }
 
     pub fn shadow(&self) -> Option<Arc<Shadow>> {
@@ -186,7 +186,7 @@ impl Watch {
     pub fn close(&self, closing: Closing) {
         self.cache.unsubscribe(self);
         self.shared.lock().closing = Some(closing);
-        self.wake();
+        self.stirred.notify_one();
     }
 
     /// Blocks until the runner has something to do, or until `deadline`.
@@ -242,6 +242,7 @@ impl Subscriber for Watch {
 
     fn wake(&self) {
         self.stirred.notify_one();
+        self.recent.release();
     }
 
     fn is_outpaced(&self, now: Instant) -> bool {

@@ -177,7 +177,7 @@ impl Runner {
         }
         self.settle(&event, decision, Attempt::fresh(Pass::First), now);
         if event.occasion == Occasion::Live {
-            self.watch.recent.lock().push(event);
+            self.watch.recent.push(event);
         }
         failed
     }
