@@ -133,7 +133,7 @@ impl Workers {
             Err(_) => Outcome::Failure,
         };
         self.stats.timeouts.fetch_add(result.as_ref().is_err_and(|error| error.timed_out).into(), Relaxed);
-        let (outlet, now) = (&self.controller.outlet, Moment::now().instant);
+        let (outlet, now) = (&self.controller.outlet, tokio::time::Instant::now().into_std());
         let again_in = outlet.queue.lock().finish(&run, outcome, now);
         let error = result.err().map(|error| error.to_string());
         let ending = Ending { took: now - started.instant, outcome, error, again_in };

@@ -36,7 +36,7 @@ impl<'a> PageReader<'a> {
 
     /// Adds to `objects` the ones that are complete, now or with a later chunk.
     pub fn feed(&mut self, chunk: &[u8], objects: &mut Vec<Object>) -> Result<(), RequestError> {
-        match str::from_utf8(chunk) {
+        match simdutf8::basic::from_utf8(chunk) {
             Ok(text) if self.split.is_empty() => self.text.push_str(text),
             _ => {
                 self.split.extend_from_slice(chunk);

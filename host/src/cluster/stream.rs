@@ -184,7 +184,7 @@ impl Stream<'_> {
                 partial.extend_from_slice(line);
                 line = partial;
             }
-            let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
+            let line = simdutf8::basic::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
             if !line.trim_ascii().is_empty() {
                 frames.push(wire::frame(&line, &self.cache.resource)?);
             }
@@ -205,16 +205,15 @@ impl Stream<'_> {
             return false;
         }
         (progress.backoff, progress.errors_in_stream) = (Backoff::default(), 0);
+        if let Some(version) = frames.iter().rev().find_map(Frame::version) {
+            (*version).clone_into(&mut progress.version);
+        }
         let mut writer = self.cache.write(Moment::now());
         for frame in frames.drain(..) {
-            if let Frame::Put(object) | Frame::Delete(object) = &frame {
-                (*object.resource_version()).clone_into(&mut progress.version);
-            }
             match frame {
                 Frame::Put(object) => writer.put(object),
                 Frame::Delete(object) => writer.delete(object),
-                Frame::Bookmark(version) => progress.version = version,
-                Frame::Skipped => {}
+                Frame::Bookmark(_) | Frame::Skipped => {}
             }
         }
         true

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 /// What one system call may read. By itself, rustls asks for 4 KiB.
-const READ_AHEAD: usize = 32 << 10;
+const READ_AHEAD: usize = 128 << 10;
 
 /// Marks a request that gets a connection of its own, which its reader drives. The caller sets the deadlines.
 #[derive(Clone, Copy)]
@@ -142,6 +142,14 @@ mod tests {
 
     use super::*;
 
+    async fn read_head(connection: &mut TcpStream) -> String {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            head.push(connection.read_u8().await.unwrap().into());
+        }
+        head
+    }
+
     /// Asks for a watch below `/prefix`. Gives its body, the server's end, and the head of the request.
     async fn watch() -> (Body, TcpStream, String) {
         crate::tls::install();
@@ -151,10 +159,8 @@ mod tests {
         (config.root_cert, config.auth_info.token) = (Some(Vec::new()), Some("secret".to_owned().into()));
         let request = Request::get("/api/v1/pods?watch=true").extension(OwnConnection).body(Body::empty()).unwrap();
         let serve = async {
-            let (mut server, mut head) = (listener.accept().await.unwrap().0, String::new());
-            while !head.ends_with("\r\n\r\n") {
-                head.push(server.read_u8().await.unwrap().into());
-            }
+            let mut server = listener.accept().await.unwrap().0;
+            let head = read_head(&mut server).await;
             server.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n").await.unwrap();
             (server, head)
         };
@@ -189,6 +195,33 @@ mod tests {
             assert!(text.starts_with("x\n".repeat(500).as_bytes()), "{ending:?}");
             assert_eq!(end.is_none(), ending.starts_with('0'), "{ending:?}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_watch_goes_through_the_kubeconfigs_proxy() {
+        crate::tls::install();
+        let (server, proxy) =
+            (TcpListener::bind("127.0.0.1:0").await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let url = |listener: &TcpListener| format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+        let mut config = kube::Config::new(url(&server));
+        (config.root_cert, config.proxy_url) = (Some(Vec::new()), Some(url(&proxy)));
+        let request = Request::get("/api/v1/pods?watch=true").extension(OwnConnection).body(Body::empty()).unwrap();
+        let tunnel = async {
+            let mut connection = proxy.accept().await.unwrap().0;
+            let connect = read_head(&mut connection).await;
+            connection.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+            let get = read_head(&mut connection).await;
+            connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nx\n").await.unwrap();
+            (connect, get)
+        };
+        let client = client(config).unwrap();
+        let (response, (connect, get)) = tokio::select! {
+            both = async { tokio::join!(client.send(request), tunnel) } => both,
+            _ = server.accept() => panic!("it went past the proxy"),
+        };
+        assert!(connect.starts_with(&format!("CONNECT {} ", server.local_addr().unwrap())), "{connect}");
+        assert!(get.starts_with("GET /api/v1/pods?watch=true "), "{get}");
+        assert_eq!(response.unwrap().into_body().collect().await.unwrap().to_bytes(), "x\n");
     }
 
     #[tokio::test]

@@ -1,5 +1,7 @@
 //! Reads watch frames straight into objects, in one pass over their bytes.
 
+use std::borrow::Cow;
+
 use super::RequestError;
 use crate::object::{Object, Resource, json};
 
@@ -11,12 +13,20 @@ pub enum Frame {
     Skipped,
 }
 
+impl Frame {
+    /// Where a watch that has taken it resumes.
+    pub fn version(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Put(object) | Self::Delete(object) => Some(object.resource_version()),
+            Self::Bookmark(version) => Some(version.into()),
+            Self::Skipped => None,
+        }
+    }
+}
+
 /// Reads one line of a watch. The server's `ERROR` is an error here.
 pub fn frame(line: &str, resource: &Resource) -> Result<Frame, RequestError> {
-    let start = json::skip_space(line, 0);
-    // Both lookups stop where the object starts, if `type` comes first as it does from the API server.
-    let (kind, at) = (json::member(line, start, "type"), json::member(line, start, "object"));
-    let (kind, at) = kind.and_then(|kind| json::value_at(line, kind)).zip(at).ok_or(RequestError::Malformed)?;
+    let (kind, at) = envelope(line).ok_or(RequestError::Malformed)?;
     let change = match kind {
         "\"ADDED\"" | "\"MODIFIED\"" => Frame::Put,
         "\"DELETED\"" => Frame::Delete,
@@ -28,6 +38,20 @@ pub fn frame(line: &str, resource: &Resource) -> Result<Frame, RequestError> {
         _ => return Err(RequestError::Malformed),
     };
     Ok(admit(line, at, resource).ok_or(RequestError::Malformed)?.0.map_or(Frame::Skipped, change))
+}
+
+/// The text of `type`, and where `object` starts. It stops there, if `type` comes first as it does from the API server.
+fn envelope(line: &str) -> Option<(&str, usize)> {
+    let (mut members, mut kind, mut object) = (json::Children::of(line, json::skip_space(line, 0)), None, None);
+    while kind.is_none() || object.is_none() {
+        let member = members.next()?;
+        match member.name.as_deref()? {
+            "type" => kind = line.get(member.value..members.value_end()?),
+            "object" => object = Some(member.value),
+            _ => {}
+        }
+    }
+    kind.zip(object)
 }
 
 /// The object at `at`, unless it cannot be cached, and the position after it. None if the text ends within it.

@@ -5,6 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 /// The longest namespace and name together, in bytes. No object has a longer one: etcd would not store it.
 const MAX_LENGTH: usize = 4096;
 
@@ -46,7 +48,9 @@ impl Key {
         } else if namespace.is_empty() {
             Ok(Self(name.into()))
         } else {
-            Ok(Self([namespace, "/", name].concat().into()))
+            let mut text = SmallVec::<[u8; 128]>::new();
+            [namespace, "/", name].iter().for_each(|part| text.extend_from_slice(part.as_bytes()));
+            Ok(Self(str::from_utf8(&text).expect("it is three strings in a row").into()))
         }
     }
 

@@ -184,7 +184,7 @@ impl Object {
             },
             Some(("spec", rest)) => (header.spec, rest),
             Some(("status", rest)) => (header.status, rest),
-            _ => (Span { start: 0, end: self.text().trim_end().len() as u32 }, path.as_str()),
+            _ => (Span { start: 0, end: self.text().trim_ascii_end().len() as u32 }, path.as_str()),
         };
         match span.of(self.text()) {
             Some(value) if rest.is_empty() => found(value),

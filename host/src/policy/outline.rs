@@ -11,7 +11,9 @@ use crate::config::Limits;
 use crate::event::{Event, EventKind, Occasion, Version};
 use crate::object::Key;
 
+/// Two threads count their references to it for each event. The alignment keeps those counts off its fields' cache line.
 #[derive(Debug)]
+#[repr(align(64))]
 pub struct Outline {
     pub controller: String,
     pub watch: String,

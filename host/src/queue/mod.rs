@@ -130,11 +130,16 @@ impl Queue {
         self.overtaken = if number == oldest { 0 } else { self.overtaken + 1 };
         let key = self.by_age.get(&number)?.clone();
         let waiting = self.take(&key)?;
-        // This run stands in for the retry, and so must see what the failed one was to see.
-        let mut trail = self.timers.cancel(&key, Source::Retry).map(|retry| retry.trail).unwrap_or_default();
-        trail.merge(waiting.trail);
-        self.running.insert(key.clone(), now);
         let attempt = self.failures.get(&key).map_or(1, |failures| failures.saturating_add(1));
+        let mut trail = waiting.trail;
+        // This run stands in for the retry, and so must see what the failed one was to see.
+        if attempt > 1
+            && let Some(retry) = self.timers.cancel(&key, Source::Retry)
+        {
+            let later = std::mem::replace(&mut trail, retry.trail);
+            trail.merge(later);
+        }
+        self.running.insert(key.clone(), now);
         Some(Run {
             key,
             priority: waiting.priority,
