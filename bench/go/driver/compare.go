@@ -52,7 +52,7 @@ func (b *bench) saturation(ctx context.Context) {
 		b.results.Note(report.Saturation, "`%s` caches %s MiB of JSON. It plays %s events of %s bytes, whose object has %s without `managedFields`.",
 			name, report.Number(float64(s.cachedBytes())/report.MiB), report.Count(len(s.events)),
 			report.Count(s.eventBytes()/len(s.events)), report.Count(load.CachedBytes(watched)/len(watched)))
-		b.interleave(report.Saturation, b.repeats, b.trials(ctx, name, s, append(controllers, report.Floor), func(t *stage) ([]report.Figure, error) {
+		b.interleave(report.Saturation, b.saturationRepeats, b.trials(ctx, name, s, append(controllers, report.Floor), func(t *stage) ([]report.Figure, error) {
 			p, err := t.saturate(s)
 			figures := []report.Figure{report.EventCPU.Of(p.cost), report.EventRate.Of(p.rate)}
 			if t.name != report.Floor {

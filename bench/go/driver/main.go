@@ -42,6 +42,7 @@ func choose(name, usage string, all ...string) *choice {
 type bench struct {
 	sections, loads, contenders                *choice
 	repeats, objects, events, realEvents, rate int
+	saturationRepeats                          int
 	paced, soak                                time.Duration
 	repository, xtask, attach                  string
 	write                                      bool
@@ -73,7 +74,7 @@ func parse() *bench {
 	b.sections = choose("sections", "what to measure", names...)
 	b.loads = choose("loads", "the loads of saturation, latency and real", report.Loads...)
 	b.contenders = choose("contenders", "whom to measure", report.Contenders...)
-	flag.IntVar(&b.repeats, "repeats", 5, "runs of each measurement")
+	flag.IntVar(&b.repeats, "repeats", 5, "runs of each measurement; unless it is given, saturation takes three times as many")
 	flag.IntVar(&b.objects, "objects", 10_000, "objects in a load; every other count of objects is a multiple or a part of it")
 	flag.IntVar(&b.events, "events", 20_000, "events in a run at saturation; replay takes 5 and 50 times as many")
 	flag.IntVar(&b.realEvents, "real-events", 500, "the least number of events in a run on the real API server")
@@ -97,7 +98,12 @@ func parse() *bench {
 		os.Exit(2)
 	}
 	whole, stated := b.soak == 0 || b.soak >= 30*time.Minute, false
+	// A run at saturation lasts well under a second, so a busy neighbour can spoil several in a row.
+	b.saturationRepeats = 3 * b.repeats
 	flag.Visit(func(option *flag.Flag) {
+		if option.Name == "repeats" {
+			b.saturationRepeats = b.repeats
+		}
 		stated = stated || option.Name == "write"
 		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak"}, option.Name))
 	})
