@@ -80,7 +80,7 @@ pub fn causes(causes: &[Cause], kept: &[Kept]) -> Vec<CauseView> {
 pub fn decision(entry: &Entry, kept: &[Kept], ran_at: impl Fn(&Key, u64) -> Option<u64>) -> DecisionView {
     let (outline, passed) =
         (&entry.origin.outline, if let Verdict::Passed(passed) = &entry.verdict { Some(passed) } else { None });
-    let requests = passed.iter().flat_map(|passed| &passed.requests).take(MAX_REQUESTS).map(|wake| RequestView {
+    let requests = passed.iter().flat_map(|passed| passed.requests()).take(MAX_REQUESTS).map(|wake| RequestView {
         key: wake.key.to_string(),
         priority: wake.priority,
         after_ms: millis(wake.after),

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::row::DecisionRow;
+use super::tape::Place;
 use crate::event::Wake;
 use crate::object::Key;
 use crate::policy::Origin;
@@ -35,18 +37,24 @@ pub enum Verdict {
 }
 
 pub struct Passed {
-    /// The first ones, by key.
-    pub requests: Vec<Wake>,
+    /// The requests stay on the tape until they are asked for. All of a journal's would take four times its memory.
+    pub(super) place: Place,
     pub request_count: usize,
     pub error: Option<String>,
     pub fate: Fate,
 }
 
 impl Passed {
+    /// The first ones, by key.
+    pub fn requests(&self) -> Vec<Wake> {
+        self.place.row::<DecisionRow<'_>>().requests()
+    }
+
     /// Whether `key` is among the requests, or may be among those that were not kept.
     pub fn may_request(&self, key: &Key) -> bool {
-        let found = self.requests.binary_search_by(|wake| wake.key.cmp(key));
-        found.is_ok() || found == Err(self.requests.len()) && self.request_count > self.requests.len()
+        let requests = self.requests();
+        let found = requests.binary_search_by(|wake| wake.key.cmp(key));
+        found.is_ok() || found == Err(requests.len()) && self.request_count > requests.len()
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use entry::{Ending, Entry, Fate, Pass, Passed, RunEntry, Verdict};
 use parking_lot::Mutex;
 use row::{DecisionRow, EventRow, RunRow, VerdictRow};
-use tape::Tape;
+use tape::{Place, Tape};
 
 use crate::event::Event;
 use crate::policy::{Decision, Outline};
@@ -55,19 +55,21 @@ impl Journal {
     /// The decisions that are `wanted`, by their watch and their object's key, newest first, less the oldest `skipped`.
     pub fn decisions(&self, skipped: usize, wanted: impl Fn(&Outline, &str) -> bool) -> Vec<Entry> {
         let blocks = self.decisions.lock().blocks();
-        tape::rows::<DecisionRow<'_>>(&blocks, skipped)
-            .filter(|(outlines, row)| wanted(outlines.get(row.event.outline), row.event.object))
-            .map(|(outlines, row)| row.read(outlines))
-            .collect()
+        let read = |place: Place| {
+            let row: DecisionRow<'_> = place.row();
+            wanted(place.outlines().get(row.event.outline), row.event.object).then(|| row.read(&place))
+        };
+        tape::places(&blocks, skipped).filter_map(read).collect()
     }
 
     /// A controller's runs of the keys that are `wanted`, newest first.
     pub fn runs(&self, controller: &str, wanted: impl Fn(&str) -> bool) -> Vec<RunEntry> {
         let blocks = self.runs.lock().blocks();
-        tape::rows::<RunRow<'_>>(&blocks, 0)
-            .filter(|(_, row)| row.controller == controller && wanted(row.key))
-            .map(|(outlines, row)| row.read(outlines))
-            .collect()
+        let read = |place: Place| {
+            let row: RunRow<'_> = place.row();
+            (row.controller == controller && wanted(row.key)).then(|| row.read(place.outlines()))
+        };
+        tape::places(&blocks, 0).filter_map(read).collect()
     }
 
     fn record(&self, event: &Event, outline: &Arc<Outline>, pass: Pass, verdict: VerdictRow<'_>) {

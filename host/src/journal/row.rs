@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::tape::Outlines;
+use super::tape::{Outlines, Place};
 use super::{Ending, Entry, Fate, Pass, Passed, RunEntry, Verdict};
 use crate::event::{Event, EventKind, Occasion, Version, Wake};
 use crate::object::Key;
@@ -75,26 +75,25 @@ enum CauseRow<'a> {
 }
 
 impl DecisionRow<'_> {
-    pub fn read(self, outlines: &Outlines) -> Entry {
-        let origin = self.event.read(outlines);
+    pub fn read(self, place: &Place) -> Entry {
         let verdict = match self.verdict {
             VerdictRow::Dropped(index) => Verdict::Dropped(index),
             VerdictRow::Discarded => Verdict::Discarded,
-            VerdictRow::Passed { requests, request_count, error, fate } => {
-                let wake = |row: WakeRow<'_>| Wake {
-                    key: row.key.map_or_else(|| origin.object.clone(), key),
-                    after: row.after,
-                    priority: row.priority,
-                };
-                Verdict::Passed(Passed {
-                    requests: requests.into_iter().map(wake).collect(),
-                    request_count,
-                    error,
-                    fate,
-                })
+            VerdictRow::Passed { request_count, error, fate, .. } => {
+                Verdict::Passed(Passed { place: place.clone(), request_count, error, fate })
             }
         };
-        Entry { origin, pass: self.pass, verdict }
+        Entry { origin: self.event.read(place.outlines()), pass: self.pass, verdict }
+    }
+
+    pub fn requests(self) -> Vec<Wake> {
+        let VerdictRow::Passed { requests, .. } = self.verdict else { return Vec::new() };
+        let wake = |WakeRow { key: text, after, priority }| Wake {
+            key: key(text.unwrap_or(self.event.object)),
+            after,
+            priority,
+        };
+        requests.into_iter().map(wake).collect()
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Block {
     bytes: Vec<u8>,
     /// Where each row starts. That is within [`BLOCK`].
     starts: Vec<u16>,
-    pub outlines: Outlines,
+    outlines: Outlines,
     latest_ms: u64,
 }
 
@@ -95,16 +95,29 @@ impl Block {
     }
 }
 
-/// The rows of `blocks`, newest first, less the oldest `skipped`. They must be of the type that was pushed.
-pub fn rows<'a, Row: Deserialize<'a>>(
-    blocks: &'a [Arc<Block>],
-    skipped: usize,
-) -> impl Iterator<Item = (&'a Outlines, Row)> {
+/// Where a row is. It keeps the row's block in memory.
+#[derive(Clone)]
+pub struct Place {
+    block: Arc<Block>,
+    start: u16,
+}
+
+impl Place {
+    pub fn outlines(&self) -> &Outlines {
+        &self.block.outlines
+    }
+
+    /// It must be of the type that was pushed.
+    pub fn row<'a, Row: Deserialize<'a>>(&'a self) -> Row {
+        postcard::from_bytes(&self.block.bytes[self.start.into()..]).expect("the tape wrote this row")
+    }
+}
+
+/// The rows of `blocks`, newest first, less the oldest `skipped`.
+pub fn places(blocks: &[Arc<Block>], skipped: usize) -> impl Iterator<Item = Place> {
     let count = blocks.iter().map(|block| block.len()).sum::<usize>().saturating_sub(skipped);
     let places = blocks.iter().rev().flat_map(|block| block.starts.iter().rev().map(move |start| (block, *start)));
-    places.take(count).map(|(block, start)| {
-        (&block.outlines, postcard::from_bytes(&block.bytes[start.into()..]).expect("the tape wrote this row"))
-    })
+    places.take(count).map(|(block, start)| Place { block: block.clone(), start })
 }
 
 #[cfg(test)]
@@ -112,7 +125,7 @@ mod tests {
     use super::*;
 
     fn numbers(tape: &Tape, skipped: usize) -> Vec<u64> {
-        rows::<(u64, &str)>(&tape.blocks(), skipped).map(|(_, row)| row.0).collect()
+        places(&tape.blocks(), skipped).map(|place| place.row::<(u64, &str)>().0).collect()
     }
 
     #[test]

@@ -40,7 +40,7 @@ fn a_decision_reads_back_as_it_was_made() {
     assert_eq!(format!("{:?}", mapped.origin), format!("{:?}", Origin::of(&opaque, &second)));
     let Verdict::Passed(kept) = &mapped.verdict else { panic!("it did not pass") };
     assert_eq!(
-        (mapped.pass, &kept.requests, &kept.error, kept.fate),
+        (mapped.pass, &kept.requests(), &kept.error, kept.fate),
         (Pass::Retry, &requests, &passed.error(), Fate::Parked)
     );
     assert!(matches!(journal.decisions(2, |_, _| true)[..], [Entry { verdict: Verdict::Discarded, .. }]));
