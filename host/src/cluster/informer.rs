@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, Weak};
 
+use futures::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -64,7 +65,8 @@ async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
                 let unlisted = AtomicUsize::new(namespaces.len());
                 let stream = |namespace| Stream { cluster: &cluster, cache: &cache, served: &served, namespace };
                 let streams: Vec<Stream<'_>> = namespaces.into_iter().map(stream).collect();
-                futures::future::select_all(streams.iter().map(|stream| Box::pin(stream.run(&unlisted)))).await;
+                // Until the first one ends. An event polls its own stream alone.
+                FuturesUnordered::from_iter(streams.iter().map(|stream| stream.run(&unlisted))).next().await;
                 if cache.arrivals() > arrivals {
                     backoff = Backoff::default();
                 }

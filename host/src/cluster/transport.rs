@@ -1,6 +1,7 @@
 //! The connections under kube's client, made so that a stream of events costs few system calls and task switches.
 //!
-//! Credentials, TLS settings and timeouts are kube's. Through a proxy, the whole client is.
+//! Credentials, TLS settings and timeouts are kube's. Through a proxy the whole client is, and with a credential plugin
+//! too: only kube can tell when that one's certificate expires.
 
 use std::io;
 use std::pin::Pin;
@@ -21,17 +22,21 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 /// What one system call may read. By itself, rustls asks for 4 KiB.
 const READ_AHEAD: usize = 128 << 10;
+/// Every stream lists at once, and then watches on another connection. The lists' connections must not all stay open.
+const MAX_IDLE: usize = 16;
 
-/// Marks a request that gets a connection of its own, which its reader drives. The caller sets the deadlines.
+/// Marks a request that gets a connection of its own, which its reader drives. Once it is connected, the caller sets the
+/// deadlines.
 #[derive(Clone, Copy)]
 pub struct OwnConnection;
 
 pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
-    if config.proxy_url.is_some() {
+    if config.proxy_url.is_some() || config.auth_info.exec.is_some() {
         return kube::Client::try_from(config);
     }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
+    tcp.set_nodelay(true);
     let buffer = |io: TokioIo<TcpStream>| TokioIo::new(Socket(BufReader::with_capacity(READ_AHEAD, io.into_inner())));
     let tls = config.rustls_https_connector_with_connector(ServiceExt::<Uri>::map_response(tcp, buffer))?;
     let mut timed = TimeoutConnector::new(tls.clone());
@@ -39,8 +44,9 @@ pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
     timed.set_read_timeout(config.read_timeout);
     timed.set_write_timeout(config.write_timeout);
     timed.set_reset_reader_on_write(config.reset_reader_on_write);
-    let pool =
-        hyper_util::client::legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(timed);
+    let mut pool = hyper_util::client::legacy::Builder::new(TokioExecutor::new());
+    let pool = pool.pool_timer(TokioTimer::new()).pool_max_idle_per_host(MAX_IDLE).build(timed);
+    let patience = config.connect_timeout.unwrap_or(crate::time::YEAR);
 
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
@@ -52,7 +58,7 @@ pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
                 if request.extensions().get::<OwnConnection>().is_none() {
                     return Ok::<_, BoxError>(pool.request(request).await?.map(Either::Left));
                 }
-                let io = tls.oneshot(request.uri().clone()).await?;
+                let io = tokio::time::timeout(patience, tls.oneshot(request.uri().clone())).await??;
                 Ok(exchange(io, request).await?.map(Either::Right))
             }
         });
@@ -136,6 +142,7 @@ impl AsyncWrite for Socket {
 
 #[cfg(test)]
 mod tests {
+    use futures::stream::{FuturesUnordered, StreamExt};
     use http_body_util::BodyExt;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpListener;
@@ -222,6 +229,46 @@ mod tests {
         assert!(connect.starts_with(&format!("CONNECT {} ", server.local_addr().unwrap())), "{connect}");
         assert!(get.starts_with("GET /api/v1/pods?watch=true "), "{get}");
         assert_eq!(response.unwrap().into_body().collect().await.unwrap().to_bytes(), "x\n");
+    }
+
+    /// A client of a server on loopback.
+    async fn connected(scheme: &str) -> (kube::Client, TcpListener) {
+        crate::tls::install();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut config = kube::Config::new(format!("{scheme}://{}", listener.local_addr().unwrap()).parse().unwrap());
+        config.root_cert = Some(Vec::new());
+        (client(config).unwrap(), listener)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_gives_up_on_a_handshake_that_stalls() {
+        let (client, _silent) = connected("https").await;
+        let request = Request::get("/api/v1/pods").extension(OwnConnection).body(Body::empty()).unwrap();
+        let answer = tokio::time::timeout(std::time::Duration::from_secs(31), client.send(request)).await;
+        assert!(answer.is_ok_and(|answer| answer.is_err()));
+    }
+
+    #[tokio::test]
+    async fn most_connections_of_a_crowd_of_lists_are_closed() {
+        let ((client, listener), crowd) = (connected("http").await, 3 * MAX_IDLE);
+        let list = |_| client.request_text(Request::get("/api/v1/pods").body(Vec::new()).unwrap());
+        let serve = async {
+            let mut connections = Vec::new();
+            while connections.len() < crowd {
+                connections.push(listener.accept().await.unwrap().0);
+            }
+            for connection in &mut connections {
+                read_head(connection).await;
+                connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").await.unwrap();
+            }
+            connections
+        };
+        let (lists, connections) = tokio::join!(futures::future::try_join_all((0..crowd).map(list)), serve);
+        lists.unwrap();
+        let closed = FuturesUnordered::from_iter(connections.into_iter().map(async |mut it| it.read(&mut [0]).await));
+        let closed = closed.take(crowd - MAX_IDLE).collect::<Vec<_>>();
+        let closed = tokio::time::timeout(std::time::Duration::from_secs(60), closed).await.unwrap();
+        assert!(closed.iter().all(|read| matches!(read, Ok(0))));
     }
 
     #[tokio::test]
