@@ -32,13 +32,11 @@ mod plugin;
 mod request;
 pub mod settings;
 #[cfg(not(target_arch = "wasm32"))]
+mod sources;
+#[doc(hidden)]
+pub mod syntax;
+#[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
-
-mod text {
-    pub(crate) mod duration;
-    pub(crate) mod path;
-    pub(crate) mod selector;
-}
 
 pub use cache::{Cache, CacheError, CacheErrorKind, Grants, Query};
 pub use error::{Error, Result};
@@ -47,7 +45,7 @@ pub use json::Json;
 pub use object::Object;
 pub use plugin::{Mapper, Predicate};
 pub use request::Request;
-pub use text::selector::{Selector, SelectorError};
+pub use syntax::selector::{Selector, SelectorError};
 
 /// What most plugins need: `use kube_rewire_sdk::prelude::*;`.
 pub mod prelude {
@@ -57,10 +55,12 @@ pub mod prelude {
     pub use crate::{debug, error, info, trace, warn};
 }
 
-/// What the macros expand to. It may change in any release.
+/// What the macros expand to, and what `rewire new` copies. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     #[cfg(target_arch = "wasm32")]
     pub use crate::backend::{bindings, exports::Instance};
     pub use crate::log::{Level, log};
+    #[cfg(not(target_arch = "wasm32"))]
+    pub use crate::sources::{FILES, MANIFEST, WIT};
 }

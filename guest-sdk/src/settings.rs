@@ -24,8 +24,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::text::duration;
-use crate::text::path::{self, Stars};
+use crate::syntax::duration;
+use crate::syntax::path::{self, Stars};
 
 macro_rules! checked_text {
     ($(#[$doc:meta])* $name:ident, $check:expr) => {

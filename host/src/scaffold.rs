@@ -5,42 +5,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-/// Reads from `scaffold/`, whose links `cargo package` follows. A `Cargo.toml` there would hide its folder from it.
+use kube_rewire_sdk::__private::{FILES, MANIFEST, WIT};
+
+/// Reads from `scaffold/`. A manifest there is named `Cargo.toml.in`, or `cargo package` would leave its folder out.
 macro_rules! template {
     ($($part:expr),+) => { include_str!(concat!("../scaffold/", $($part),+)) };
 }
-
-macro_rules! sdk {
-    ($($file:literal),* $(,)?) => { &[$((concat!("sdk/src/", $file), template!("sdk/src/", $file))),*] };
-}
-
-const SDK: &[(&str, &str)] = sdk![
-    "backend/bindings.rs",
-    "backend/exports.rs",
-    "backend/imports.rs",
-    "backend/mod.rs",
-    "backend/native.rs",
-    "cache.rs",
-    "error.rs",
-    "event.rs",
-    "json.rs",
-    "lib.rs",
-    "log.rs",
-    "object.rs",
-    "plugin.rs",
-    "request.rs",
-    "settings.rs",
-    "testing/call.rs",
-    "testing/document.rs",
-    "testing/event.rs",
-    "testing/host.rs",
-    "testing/loaded.rs",
-    "testing/mod.rs",
-    "text/duration.rs",
-    "text/path.rs",
-    "text/selector.rs",
-];
-const WIT: &str = include_str!("../wit/plugin.wit");
 
 /// The crates that a plugin is built with, and the mapper that its configuration needs.
 const TAKEN: [&str; 9] =
@@ -99,7 +69,7 @@ impl Scaffold {
     }
 
     /// Writes every file, or none if one of them exists. Gives their paths in `folder`.
-    pub fn write(&self, folder: &Path) -> Result<Vec<&'static str>, String> {
+    pub fn write(&self, folder: &Path) -> Result<Vec<String>, String> {
         let files = self.files();
         for (name, _) in &files {
             let is_in_the_way = |part: &&Path| match folder.join(part) {
@@ -138,7 +108,7 @@ impl Scaffold {
         }
     }
 
-    fn files(&self) -> Vec<(&'static str, String)> {
+    fn files(&self) -> Vec<(String, String)> {
         macro_rules! of_role {
             ($file:literal) => {
                 if self.is_predicate { template!("predicate/", $file) } else { template!("mapper/", $file) }
@@ -154,12 +124,9 @@ impl Scaffold {
                     ("README.md", template!("rust/README.md")),
                     (".gitignore", template!("rust/gitignore")),
                 ]);
-                copies.extend([
-                    ("sdk/Cargo.toml", sdk_manifest()),
-                    ("sdk/LICENSE", template!("sdk/LICENSE").to_owned()),
-                    ("sdk/wit/plugin.wit", WIT.to_owned()),
-                ]);
-                copies.extend(SDK.iter().map(|&(name, content)| (name, content.to_owned())));
+                copies.push(("sdk/Cargo.toml".into(), sdk_manifest()));
+                copies.push(("sdk/wit/plugin.wit".into(), WIT.to_owned()));
+                copies.extend(FILES.iter().map(|&(name, content)| (format!("sdk/{name}"), content.to_owned())));
             }
             Language::Python => {
                 templates.extend([
@@ -170,14 +137,14 @@ impl Scaffold {
                     ("README.md", template!("python/README.md")),
                     (".gitignore", template!("python/gitignore")),
                 ]);
-                copies.push(("wit/plugin.wit", WIT.to_owned()));
+                copies.push(("wit/plugin.wit".into(), WIT.to_owned()));
             }
         }
         let fill = |text: &str| {
             let text = text.replace("@NAME@", &self.name).replace("@ROLE@", self.role());
             text.replace("@COMPONENT@", &self.component()).replace("@BUILD@", &self.build())
         };
-        templates.into_iter().map(|(name, text)| (name, fill(text))).chain(copies).collect()
+        templates.into_iter().map(|(name, text)| (name.to_owned(), fill(text))).chain(copies).collect()
     }
 }
 
@@ -190,7 +157,7 @@ fn sdk_manifest() -> String {
         ("repository", env!("CARGO_PKG_REPOSITORY")),
         ("edition", "2024"),
     ];
-    let manifest = template!("sdk/Cargo.toml.in").replace("[lints]\nworkspace = true\n\n", "");
+    let manifest = MANIFEST.replace("[lints]\nworkspace = true\n\n", "");
     let line = |line: &str| match line.strip_suffix(".workspace = true") {
         Some(key) => inherited
             .iter()
@@ -209,22 +176,7 @@ fn create(path: &Path, content: &str) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::PathBuf;
-
     use super::*;
-
-    fn files_under(folder: &Path) -> Vec<PathBuf> {
-        let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
-    }
-
-    #[test]
-    fn every_source_file_of_the_sdk_is_embedded() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("scaffold");
-        let mut found = files_under(&root.join("sdk/src"));
-        found.sort();
-        assert_eq!(found, SDK.iter().map(|(name, _)| root.join(name)).collect::<Vec<_>>());
-    }
 
     #[test]
     fn no_file_keeps_a_placeholder_or_leans_on_the_workspace() {

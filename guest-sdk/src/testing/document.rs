@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Number, Value};
 
 use super::call;
-use crate::text::path::{self, Stars};
+use crate::syntax::path::{self, Stars};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Document(Arc<Value>);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Loaded;
 use super::document::Document;
 use crate::cache::Refusal;
-use crate::text::path::{self, Stars};
+use crate::syntax::path::{self, Stars};
 use crate::{CacheErrorKind, Mapper, Predicate, Query, Result, Selector};
 
 /// What a plugin runs in: the watch's `reads`, and the cached objects. A new one grants nothing.

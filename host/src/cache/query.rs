@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::index::{Index, Indexed, Reach};
 use super::slots::Slots;
 use super::{Cache, Store};
-use crate::object::selector::{Requirement, Test};
+use crate::object::selector::{Requirement, Test, requirements};
 use crate::object::{Object, Path, Selector};
 
 /// Indexes of paths that one cache has. Further ones are scanned, at the reader's cost.
@@ -37,7 +37,7 @@ impl Query {
 
     fn conditions(&self) -> SmallVec<[Condition<'_>; 4]> {
         let mut conditions = SmallVec::new();
-        for Requirement { key, test } in &self.labels.requirements {
+        for Requirement { key, test } in requirements(&self.labels) {
             let terms = match test {
                 Test::In(values) => values.iter().map(|value| format!("{key}={value}").into()).collect(),
                 Test::Exists | Test::Above(_) | Test::Below(_) => smallvec![key.into()],

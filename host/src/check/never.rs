@@ -8,7 +8,7 @@ use super::{Subject, Warning, uses};
 use crate::config::{PluginUse, Predicate};
 use crate::event::EventKind;
 use crate::object::Selector;
-use crate::object::selector::Test;
+use crate::object::selector::{Test, requirements};
 
 /// More unknowns than this are not tried in every combination.
 const MAX_UNKNOWNS: usize = 12;
@@ -98,7 +98,7 @@ fn known(subject: &Subject<'_>, used: &PluginUse, kind: EventKind, resync: bool)
 
 /// Whether no labels match both selectors.
 fn is_contradictory(a: &Selector, b: &Selector) -> bool {
-    let all = || a.requirements.iter().chain(&b.requirements);
+    let all = || requirements(a).iter().chain(requirements(b));
     all().any(|requirement| {
         let others = || all().filter(|other| other.key == requirement.key).map(|other| &other.test);
         let refuses = |value: &String| {

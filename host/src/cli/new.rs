@@ -29,7 +29,7 @@ struct Report {
     name: String,
     role: &'static str,
     folder: String,
-    files: Vec<&'static str>,
+    files: Vec<String>,
     /// The commands that lead to the first replay.
     next: Vec<String>,
 }

@@ -48,7 +48,7 @@ pub struct ClusterOptions {
 
 /// A flag's duration, which is more than nothing and can be added to any time.
 pub fn positive(text: &str) -> Result<Duration, String> {
-    let duration = crate::object::duration::parse(text)?;
+    let duration = crate::object::duration::parse(text).map_err(|error| error.to_string())?;
     if duration.is_zero() { Err("it must be more than 0".into()) } else { Ok(duration.min(crate::time::YEAR)) }
 }
 

@@ -60,7 +60,7 @@ pub(super) fn kind(text: &str) -> Parsed<String> {
 pub(super) fn duration(text: &str) -> Parsed<Duration> {
     object::duration::parse(text).map_err(|error| match object::duration::parse(&format!("{text}s")) {
         Ok(_) if text.parse::<f64>().is_ok() => format!("the duration {text} has no unit; did you mean {text}s?"),
-        _ => error,
+        _ => error.to_string(),
     })
 }
 

@@ -5,7 +5,6 @@
 
 mod blocks;
 mod diff;
-pub mod duration;
 mod fields;
 mod header;
 pub mod json;
@@ -13,7 +12,6 @@ mod key;
 pub mod kinds;
 mod path;
 mod resource;
-pub mod selector;
 #[cfg(test)]
 pub mod tests;
 
@@ -26,6 +24,7 @@ pub use fields::FieldSelector;
 pub use header::ObjectError;
 use header::{Header, Scan, Span};
 pub use key::{Key, KeyError};
+pub use kube_rewire_sdk::syntax::{duration, selector};
 pub use path::{Path, PathError};
 use resource::MANAGED_FIELDS;
 pub use resource::{Resource, Scope};

@@ -1,7 +1,6 @@
 //! Durations as Go writes them, such as `90s` and `1h30m`.
-//!
-//! The host compiles this same file, so it uses the standard library alone.
 
+use std::fmt;
 use std::time::Duration;
 
 const UNITS: [(&str, u128); 8] = [
@@ -15,9 +14,24 @@ const UNITS: [(&str, u128); 8] = [
     ("h", 3_600_000_000_000),
 ];
 
-/// Parses a duration that is not negative. One past 584 years counts as that much.
-pub(crate) fn parse(text: &str) -> Result<Duration, String> {
-    let bad = |why: &str| format!("{text:?} is not a duration such as 90s or 1h30m: {why}");
+/// Why a text is not a duration.
+#[derive(Debug, PartialEq, Eq)]
+pub struct DurationError {
+    text: String,
+    why: &'static str,
+}
+
+impl fmt::Display for DurationError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is not a duration such as 90s or 1h30m: {}", self.text, self.why)
+    }
+}
+
+impl std::error::Error for DurationError {}
+
+/// Parses a duration that is not negative. One longer than 584 years is cut to that.
+pub fn parse(text: &str) -> Result<Duration, DurationError> {
+    let bad = |why| DurationError { text: text.to_owned(), why };
     let mut rest = text.strip_prefix('+').unwrap_or(text);
     match rest {
         "0" => return Ok(Duration::ZERO),

@@ -1,6 +1,4 @@
 //! Label selectors in kubectl's syntax, such as `tier in (web,api),!legacy`.
-//!
-//! The host compiles this same file, so it uses the standard library alone.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,17 +6,24 @@ use std::str::FromStr;
 /// A label selector: requirements that must all hold. The empty one matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
-    pub(crate) requirements: Vec<Requirement>,
+    requirements: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Requirement {
-    pub(crate) key: String,
-    pub(crate) test: Test,
+/// The requirements of a selector. It is no method, so that it stays out of the SDK's public items.
+pub fn requirements(selector: &Selector) -> &[Requirement] {
+    &selector.requirements
 }
 
+/// One term of a selector, such as `tier in (web,api)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Test {
+pub struct Requirement {
+    pub key: String,
+    pub test: Test,
+}
+
+/// What a requirement asks of its label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Test {
     In(Vec<String>),
     NotIn(Vec<String>),
     Exists,
