@@ -1,18 +1,7 @@
 //! What must hold for any input to each parser. `cargo xtask fuzz` runs these, and the tests run them on `corpus/`.
-//!
-//! The parsers are private to the host, and are compiled here from its source, which also leaves wasmtime out.
 
-#[allow(dead_code, unused_imports)]
-#[path = "../../host/src/document/mod.rs"]
-mod document;
-#[allow(dead_code, unused_imports)]
-#[path = "../../host/src/input/mod.rs"]
-mod input;
-#[allow(dead_code, unused_imports)]
-#[path = "../../host/src/object/mod.rs"]
-mod object;
-
-use object::{FieldSelector, Object, Path, Resource, Selector, json};
+use kube_rewire_core::object::{self, FieldSelector, Object, Path, Resource, Selector, json};
+use kube_rewire_input as input;
 use serde_json::Value;
 
 /// Panics if the parser is wrong about the input.

@@ -45,10 +45,10 @@ pub fn simulate(seeds: &str) -> Result<()> {
     let numbers = seeds.splitn(2, "..").all(|number| number.parse::<u64>().is_ok());
     ensure!(numbers, "{seeds:?} is neither a seed nor a range such as 0..1000");
     let mut test = cargo::command(repository());
-    test.args(["test", "--workspace", "--locked", "--lib", "--quiet"]);
+    test.args(["test", "--package=kube-rewire-core", "--locked", "--lib", "--quiet"]);
     if seeds.contains("..") {
-        // The host's own code alone, so that no dependency is built again.
-        test.arg("--config=profile.dev.package.kube-rewire.opt-level=1");
+        // The core alone, so that no dependency is built again.
+        test.arg("--config=profile.dev.package.kube-rewire-core.opt-level=1");
     }
     test.args(["--", "simulation::no_change", "--nocapture"]);
     cargo::run(test.env("REWIRE_SEEDS", seeds))

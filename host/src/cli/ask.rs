@@ -1,11 +1,12 @@
 //! The commands that ask a running host.
 
+use kube_rewire_core::object::Key;
 use reqwest::Method;
 
 use super::client::Client;
-use super::{Outcome, show};
-use crate::api::{Done, Enqueue, Trigger};
-use crate::object::Key;
+use super::output::Outcome;
+use super::show;
+use crate::server::api::{Done, Enqueue, Trigger};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use kube_rewire_core::text;
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 
 use super::output::{Format, Output, OutputArgs};
-use crate::api::Refusal;
 use crate::error::HostError;
-use crate::{admin, text, tls};
+use crate::server::api::Refusal;
+use crate::{net, server};
 
 /// For an answer to begin, and for each further piece of it.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER: usize = 256 << 20;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -27,10 +28,9 @@ pub struct Client {
     output: OutputArgs,
 }
 
-fn url(text: &str) -> Result<Url, String> {
+fn url(text: &str) -> Result<Url, super::flags::BadValue> {
     let text = if text.starts_with(':') { format!("127.0.0.1{text}") } else { text.to_owned() };
-    let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") })
-        .map_err(|error| error.to_string())?;
+    let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") })?;
     if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err("expected an http or https URL".into()) }
 }
 
@@ -41,8 +41,8 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(route);
         }
-        let request = tls::client(url.as_str(), Vec::new()).map_err(HostError::failure)?.request(method, url);
-        Ok(match admin::read_token(self.admin_token_file.as_deref()).map_err(HostError::input)? {
+        let request = net::client(&url, Vec::new()).map_err(HostError::failure)?.request(method, url);
+        Ok(match server::read_token(self.admin_token_file.as_deref()).map_err(HostError::input)? {
             Some(token) => request.bearer_auth(token),
             None => request,
         })
@@ -68,14 +68,14 @@ impl Client {
 
     pub async fn stream(&self, request: RequestBuilder) -> Result<(), HostError> {
         let (mut response, mut out) = (self.send(request).await?, Output::new());
-        while let Some(chunk) = self.patiently(response.chunk()).await?.filter(|_| out.is_open()) {
+        while let Some(chunk) = self.with_timeout(response.chunk()).await?.filter(|_| out.is_open()) {
             out.raw(chunk);
         }
         out.finish()
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, HostError> {
-        let response = self.patiently(request.send()).await?;
+        let response = self.with_timeout(request.send()).await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -94,7 +94,7 @@ impl Client {
 
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, HostError> {
         let mut body = Vec::new();
-        while let Some(chunk) = self.patiently(response.chunk()).await? {
+        while let Some(chunk) = self.with_timeout(response.chunk()).await? {
             if body.len() + chunk.len() > MAX_ANSWER {
                 return Err(HostError::failure(format!("the answer is larger than {} MiB", MAX_ANSWER >> 20)));
             }
@@ -103,11 +103,11 @@ impl Client {
         Ok(body)
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, HostError> {
-        let why = match tokio::time::timeout(PATIENCE, step).await {
+    async fn with_timeout<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, HostError> {
+        let why = match tokio::time::timeout(TIMEOUT, step).await {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => text::chain(&error.without_url()),
-            Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
+            Err(_) => format!("no answer in {} s", TIMEOUT.as_secs()),
         };
         Err(HostError::failure(format!(
             "cannot reach a host at {}: {why}; is it running, and is --admin right?",

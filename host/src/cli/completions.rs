@@ -1,9 +1,6 @@
 //! `rewire completions`.
 
-use clap::CommandFactory;
-
-use super::output::Output;
-use super::{Cli, Outcome};
+use super::output::{Outcome, Output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,10 +8,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args, mut command: clap::Command) -> Outcome {
     // The generator panics where it cannot write.
     let (mut script, mut out) = (Vec::new(), Output::new());
-    clap_complete::generate(args.shell, &mut Cli::command(), "rewire", &mut script);
+    clap_complete::generate(args.shell, &mut command, "rewire", &mut script);
     out.raw(script);
     out.finish().map(|()| true)
 }

@@ -1,9 +1,8 @@
 //! `rewire graph`.
 
-use super::Outcome;
-use super::output::Output;
-use crate::graph::Graph;
-use crate::load::ConfigOptions;
+use super::flags::ConfigFlags;
+use super::output::{Outcome, Output};
+use crate::config::graph::Graph;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,7 +10,7 @@ pub struct Args {
     #[arg(short, long = "output", visible_alias = "format", value_name = "FORMAT", default_value = "mermaid")]
     output: Format,
     #[command(flatten)]
-    config: ConfigOptions,
+    config: ConfigFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -22,7 +21,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (graph, mut out) = (Graph::of(&*args.config.text_only()?), Output::new());
+    let (graph, mut out) = (Graph::of(&*args.config.loader().text_only()?), Output::new());
     match args.output {
         Format::Mermaid => out.raw(graph.mermaid()),
         Format::Dot => out.raw(graph.dot()),

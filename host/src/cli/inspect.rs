@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use kube_rewire_core::policy::Limits;
+use kube_rewire_core::text::no_such;
+use kube_rewire_sandbox::{DiskCache, Interfaces, Sandbox};
 use serde::Serialize;
 
-use super::output::{Output, OutputArgs};
-use super::{Outcome, plugins};
-use crate::cluster::{Cluster, ClusterOptions};
-use crate::config::{self, Limits, Place, Plugin, Source};
+use super::flags::{ClusterFlags, RegistryFlags};
+use super::output::{Outcome, Output, OutputArgs};
+use super::plugins;
+use crate::config::{Place, Plugin, Source};
 use crate::error::HostError;
-use crate::load::catalog::{CATALOG, Entry};
-use crate::load::oci::RegistryOptions;
-use crate::load::{Blob, Fetched, Sources, bundled};
-use crate::sandbox::{DiskCache, Outline, Sandbox};
+use crate::k8s::{Cluster, ConnectError};
+use crate::sources::catalog::{CATALOG, Entry};
+use crate::sources::{Blob, Fetched, Sources, bundled};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,9 +28,9 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    cluster: ClusterOptions,
+    cluster: ClusterFlags,
     #[command(flatten)]
-    registry: RegistryOptions,
+    registry: RegistryFlags,
 }
 
 #[derive(Serialize)]
@@ -47,22 +49,22 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let source = source(&args.plugin).map_err(HostError::input)?;
+    let source = source(&args.plugin)?;
     let Blob { bytes, digest } = fetch(&source, args)?;
     let refuse = |why: &str| HostError::input(format!("{source}: {why}"));
-    let outline = Outline::read(&bytes).map_err(|why| refuse(&why))?;
+    let interfaces = Interfaces::read(&bytes).map_err(|why| refuse(&why.to_string()))?;
     let sandbox = Sandbox::new(DiskCache::open(args.cache_dir.clone())).map_err(HostError::failure)?;
-    let roles = outline.roles();
+    let roles = interfaces.roles();
     let report = Report {
         source: source.to_string(),
-        problem: (sandbox.load(&bytes).err())
+        problem: (sandbox.load(&bytes).err().map(|error| error.to_string()))
             .or_else(|| roles.is_empty().then(|| "it exports neither a predicate nor a mapper".to_owned())),
         roles,
-        contract: outline.contract(),
+        contract: interfaces.contract(),
         size: bytes.len(),
         digest: &digest,
-        exports: &outline.exports,
-        imports: &outline.imports,
+        exports: &interfaces.exports,
+        imports: &interfaces.imports,
         bundled: CATALOG.iter().find(|entry| matches!(&source, Source::Bundled(name) if name == entry.name)),
     };
     args.output.print(&report, show)?;
@@ -70,28 +72,28 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// A bare word is a bundled plugin's name, unless a file has it.
-fn source(text: &str) -> Result<Source, String> {
+fn source(text: &str) -> Result<Source, HostError> {
     let is_word = !text.contains(['/', '.', ':']);
     if is_word && !Path::new(text).is_file() {
         return match bundled::get(text) {
             Some(_) => Ok(Source::Bundled(text.to_owned())),
-            None => Err(config::no_such("file or bundled plugin", text, bundled::names())),
+            None => Err(HostError::input(no_such("file or bundled plugin", text, bundled::names()))),
         };
     }
-    text.parse()
+    text.parse().map_err(HostError::input)
 }
 
 fn fetch(source: &Source, args: &Args) -> Result<Blob, HostError> {
     let cluster = match source {
-        Source::ConfigMap(_) => tokio::runtime::Handle::current().block_on(Cluster::connect(args.cluster.clone())),
-        _ => Err("there is no cluster".into()),
+        Source::ConfigMap(_) => tokio::runtime::Handle::current().block_on(Cluster::connect(args.cluster.options())),
+        _ => Err(ConnectError::NotTried),
     };
-    let mut sources = Sources::new(cluster, args.registry.clone(), DiskCache::open(args.cache_dir.clone()));
+    let mut sources = Sources::new(cluster, args.registry.options(), DiskCache::open(args.cache_dir.clone()));
     let plugin = Plugin {
         at: Place::default(),
         source: source.clone(),
         sha256: None,
-        poll_interval: crate::time::YEAR,
+        poll_interval: kube_rewire_core::time::YEAR,
         limits: Limits::default(),
         fresh_instance: false,
     };

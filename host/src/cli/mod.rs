@@ -4,6 +4,7 @@ mod ask;
 mod check;
 mod client;
 mod completions;
+mod flags;
 mod graph;
 mod inspect;
 mod new;
@@ -12,15 +13,17 @@ mod plugins;
 mod push;
 mod rbac;
 mod replay;
+mod run;
 mod show;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use kube_rewire_core::text;
 
 use crate::error::HostError;
-use crate::host::{self, Host};
-use crate::{logging, text};
+use crate::host::Host;
+use crate::telemetry::logging;
 
 /// Runs Kubernetes controllers whose predicates and mappers are WebAssembly components.
 #[derive(Parser)]
@@ -34,7 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a configuration's controllers against a cluster
-    Run(host::Options),
+    Run(run::Args),
     /// Put recorded events or manifests through a configuration, with no cluster and no reconciler
     Replay(replay::Args),
     /// Load a configuration and its plugins, report every mistake, and warn of known traps
@@ -59,9 +62,6 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Whether all was well. If not, the command has said why, and exits with 1.
-type Outcome = Result<bool, HostError>;
-
 /// The binary's `main`.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
@@ -76,14 +76,14 @@ pub fn main() -> ExitCode {
             logging::install_for_command();
         }
         match command {
-            Command::Run(options) => runtime.block_on(Host::with(Ok(options), true).run()).map(|()| true),
+            Command::Run(args) => runtime.block_on(Host::with(Ok(args.options()), true).run()).map(|()| true),
             Command::Replay(args) => replay::run(&args),
             Command::Check(args) => check::run(&args),
             Command::Rbac(args) => rbac::run(&args),
             Command::Graph(args) => graph::run(&args),
             Command::Schema(args) => check::schema(&args),
             Command::Push(args) => push::run(&args),
-            Command::Completions(args) => completions::run(&args),
+            Command::Completions(args) => completions::run(&args, Cli::command()),
             Command::New(args) => new::run(&args),
             Command::Inspect(args) => inspect::run(&args),
             Command::Plugins(output) => plugins::run(output),
@@ -99,10 +99,15 @@ pub fn main() -> ExitCode {
 }
 
 fn version() -> String {
-    format!("{} (commit {}, contract {})", env!("CARGO_PKG_VERSION"), env!("REWIRE_COMMIT"), crate::sandbox::CONTRACT)
+    format!(
+        "{} (commit {}, contract {})",
+        env!("CARGO_PKG_VERSION"),
+        env!("REWIRE_COMMIT"),
+        kube_rewire_sandbox::CONTRACT
+    )
 }
 
 fn refuse(error: &HostError) -> ExitCode {
-    logging::last_words(error.to_string().lines().map(|line| format!("{}\n", text::plain(line))).collect());
+    logging::print_before_exit(error.to_string().lines().map(|line| format!("{}\n", text::plain(line))).collect());
     ExitCode::from(error.exit_code())
 }

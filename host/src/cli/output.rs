@@ -3,10 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
 
+use kube_rewire_core::text;
 use serde::Serialize;
 
 use crate::error::HostError;
-use crate::text;
+
+/// Whether all was well. If not, the command has said why, and exits with 1.
+pub type Outcome = Result<bool, HostError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -1,13 +1,13 @@
 //! `rewire plugins`.
 
+use kube_rewire_sandbox as sandbox;
+use kube_rewire_sandbox::Interfaces;
 use serde::Serialize;
 
-use super::Outcome;
-use super::output::OutputArgs;
+use super::output::{Outcome, OutputArgs};
 use crate::error::HostError;
-use crate::load::bundled;
-use crate::load::catalog::{CATALOG, Entry};
-use crate::sandbox::{self, Outline};
+use crate::sources::bundled;
+use crate::sources::catalog::{CATALOG, Entry};
 
 #[derive(Serialize)]
 struct Report {
@@ -27,7 +27,7 @@ pub fn run(output: OutputArgs) -> Outcome {
         let bytes = bundled::get(entry.name).unwrap_or_default();
         Ok(Plugin {
             entry,
-            roles: Outline::read(bytes).map_err(HostError::failure)?.roles(),
+            roles: Interfaces::read(bytes).map_err(HostError::failure)?.roles(),
             digest: sandbox::digest(bytes),
         })
     };

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use oci_client::Reference;
+use kube_rewire_sandbox::{DiskCache, MAX_COMPONENT, Sandbox};
+use oci_spec::distribution::Reference;
 use serde_json::json;
 
-use super::Outcome;
-use super::output::{Format, OutputArgs};
+use super::flags::{BadValue, RegistryFlags};
+use super::output::{Format, Outcome, OutputArgs};
 use crate::error::HostError;
-use crate::load::{file, oci};
-use crate::sandbox::{DiskCache, MAX_COMPONENT, Sandbox};
+use crate::sources::{file, oci};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,10 +24,10 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    registry: oci::RegistryOptions,
+    registry: RegistryFlags,
 }
 
-fn target(text: &str) -> Result<Reference, String> {
+fn target(text: &str) -> Result<Reference, BadValue> {
     let reference = text.strip_prefix("oci://").ok_or("it must start with oci://")?;
     let reference: Reference = reference.parse().map_err(|error| format!("{error}; write oci://REGISTRY/NAME:TAG"))?;
     if reference.digest().is_some() {
@@ -46,12 +46,15 @@ pub fn run(args: &Args) -> Outcome {
         return Err(HostError::input(format!("{path}: it exports neither a predicate nor a mapper")));
     }
     let (size, pin) = (wasm.len(), module.digest.replace("sha256:", ""));
-    let pushed = tokio::runtime::Handle::current().block_on(oci::push(wasm.into(), &args.target, &args.registry));
+    let pushed =
+        tokio::runtime::Handle::current().block_on(oci::push(wasm.into(), &args.target, &args.registry.options()));
     let digest = pushed.map_err(|why| HostError::failure(format!("cannot push to {target}: {why}")))?;
     let report = json!({"reference": format!("{target}@{digest}"), "digest": digest, "sha256": pin, "size": size});
     args.output.print(&report, |_, out| out.line(&digest))?;
     if args.output.output == Format::Text {
-        crate::logging::last_words(format!("Pushed {target}@{digest}\nThe component's sha256 is {pin}\n"));
+        crate::telemetry::logging::print_before_exit(format!(
+            "Pushed {target}@{digest}\nThe component's sha256 is {pin}\n"
+        ));
     }
     Ok(true)
 }

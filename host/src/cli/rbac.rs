@@ -4,13 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Outcome;
-use super::output::Output;
-use crate::access::{self, AccessOptions, Account, Home, Kinds};
-use crate::cluster::Cluster;
-use crate::config::Origin;
+use super::flags::{ConfigFlags, RbacFlags, object_name};
+use super::output::{Outcome, Output};
 use crate::error::HostError;
-use crate::load::ConfigOptions;
+use crate::k8s::rbac::{Account, HostPlacement, Kinds};
+use crate::k8s::{Cluster, ClusterOptions, rbac};
 
 /// A cluster only makes guesses sure, so it is not worth a long wait.
 const DISCOVERY: Duration = Duration::from_secs(5);
@@ -18,10 +16,10 @@ const DISCOVERY: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 pub struct Args {
     /// The ServiceAccount that the roles are bound to
-    #[arg(long, value_name = "NAME", default_value = "rewire", value_parser = crate::election::object_name)]
+    #[arg(long, value_name = "NAME", default_value = "rewire", value_parser = object_name)]
     service_account: String,
     /// The name of the roles and their bindings [default: NAMESPACE-ACCOUNT]
-    #[arg(long, value_name = "NAME", value_parser = crate::election::object_name)]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
     name: Option<String>,
     /// Guess the plurals and scopes of custom kinds, and ask no cluster for them
     #[arg(long)]
@@ -30,9 +28,9 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
     #[command(flatten)]
-    config: ConfigOptions,
+    config: ConfigFlags,
     #[command(flatten)]
-    access: AccessOptions,
+    access: RbacFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -43,11 +41,13 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let origin = Origin::parse(args.config.config.clone()).map_err(HostError::input)?;
-    let config = args.config.text_only()?;
+    let loader = args.config.loader();
+    let options = args.access.options();
+    let origin = loader.origin()?;
+    let config = loader.text_only()?;
     let mut kinds = Kinds::of(&config);
     if !args.offline && !kinds.guesses().is_empty() {
-        tokio::runtime::Handle::current().block_on(discover(&mut kinds, args))?;
+        tokio::runtime::Handle::current().block_on(discover(&mut kinds, &loader.cluster))?;
     }
     if let guesses @ [_, ..] = &kinds.guesses()[..] {
         tracing::warn!(
@@ -56,16 +56,16 @@ pub fn run(args: &Args) -> Outcome {
         );
     }
 
-    let election = &args.access.election;
-    let stated = election.leader_election_namespace.as_ref();
-    let namespace = args.access.namespace.as_ref().or(stated).map_or("default", String::as_str).to_owned();
+    let election = &options.election;
+    let stated = election.namespace.as_ref();
+    let namespace = options.namespace.as_ref().or(stated).map_or("default", String::as_str).to_owned();
     // All shards run under one account.
     let shards = election.shard.map_or(vec![None], |shard| shard.all().map(Some).collect());
-    let home = Home { lease_namespace: stated.unwrap_or(&namespace).clone(), namespace, shards };
-    let needs = access::needs(&config, &origin, &kinds, &args.access, &home);
-    let name = args.name.clone().unwrap_or_else(|| format!("{}-{}", home.namespace, args.service_account));
+    let placement = HostPlacement { lease_namespace: stated.unwrap_or(&namespace).clone(), namespace, shards };
+    let needs = rbac::needs(&config, &origin, &kinds, &options, &placement);
+    let name = args.name.clone().unwrap_or_else(|| format!("{}-{}", placement.namespace, args.service_account));
     let items =
-        access::roles(&needs, &name, &Account { namespace: home.namespace, name: args.service_account.clone() });
+        rbac::roles(&needs, &name, &Account { namespace: placement.namespace, name: args.service_account.clone() });
 
     let mut out = Output::new();
     match args.output {
@@ -75,8 +75,7 @@ pub fn run(args: &Args) -> Outcome {
     out.finish().map(|()| true)
 }
 
-async fn discover(kinds: &mut Kinds, args: &Args) -> Result<(), HostError> {
-    let options = &args.config.cluster;
+async fn discover(kinds: &mut Kinds, options: &ClusterOptions) -> Result<(), HostError> {
     match Cluster::connect(options.clone()).await {
         Ok(cluster) => _ = tokio::time::timeout(DISCOVERY, kinds.discover(&cluster)).await,
         Err(error) if options.kubeconfig.is_some() || options.context.is_some() => return Err(HostError::input(error)),

@@ -3,12 +3,13 @@
 //! An error travels only as far as the nearest [`Field`], which is left without a value. An unknown key is reported
 //! and passed over.
 
+use kube_rewire_core::text::{quote, suggest};
+use kube_rewire_input::document::{Key, Node, Scalar, Value};
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, SeqAccess, Visitor};
 
 use super::field::{FIELD, Field, SHAPE};
-use super::report::{Report, suggest, unknown};
-use crate::document::{Key, Node, Scalar, Value, quote};
+use super::report::{Report, unknown};
 
 pub(super) fn read<T: DeserializeOwned>(root: &Node, report: &Report) -> Field<T> {
     let value = T::deserialize(Reader { node: root, report, is_misspelled: false });

@@ -6,11 +6,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+use kube_rewire_input::document::Mark;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
-
-use crate::document::Mark;
 
 pub(super) const FIELD: &str = "$Field";
 pub(super) const SHAPE: &str = "$Shape";

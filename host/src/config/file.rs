@@ -6,12 +6,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use kube_rewire_core::object::Scope;
+use kube_rewire_core::watch::OnSwap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
-use super::OnSwap;
 use super::field::{Field, List, Shape};
-use crate::object::Scope;
 
 /// The controllers that a rewire host runs, and their plugins.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -3,10 +3,13 @@
 //! The text becomes a tree, `de` reads the tree into the types of `file`, and `resolve` checks those and fills in
 //! the defaults. Each step notes a mistake and goes on, so that one run reports them all.
 
+pub mod check;
 mod de;
 mod field;
 mod file;
+pub mod graph;
 mod model;
+mod problem;
 mod report;
 mod resolve;
 #[cfg(test)]
@@ -15,12 +18,12 @@ mod values;
 
 use std::io::Read as _;
 
+use kube_rewire_input::document;
+use kube_rewire_input::document::{Cause, Loader, Mark, Node};
 pub use model::*;
+pub use problem::{Place, Problem, Problems};
 use report::Report;
-pub use report::{no_such, suggest};
 pub use values::namespace;
-
-use crate::document::{self, Cause, Loader, Mark, Node};
 
 /// The largest configuration, as a file and with its aliases expanded.
 pub const MAX_BYTES: usize = 4 << 20;

@@ -1,17 +1,23 @@
 //! A configuration as the host uses it: validated, and with every default filled in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::object::{Resource, Scope};
+use kube_rewire_core::object::{Resource, Scope};
+use kube_rewire_core::policy::Limits;
+use kube_rewire_core::queue::Backoff;
+use kube_rewire_core::watch::{OnSwap, Role};
+
+use super::Place;
 
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The entries of `plugins`. A bundled plugin needs none.
     pub plugins: BTreeMap<String, Plugin>,
+    /// The names of entries that have mistakes. Only a configuration that was salvaged has any.
+    pub broken_plugins: BTreeSet<String>,
     pub controllers: Vec<Controller>,
 }
 
@@ -52,22 +58,6 @@ pub enum Source {
     Oci(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// For each call.
-    pub time: Duration,
-    /// In bytes, for each instance.
-    pub memory: usize,
-    /// For each call.
-    pub requests: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { time: Duration::from_secs(1), memory: 128 << 20, requests: 1_000_000 }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Controller {
     pub at: Place,
@@ -83,18 +73,6 @@ pub struct Controller {
     pub watches: Vec<Watch>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Backoff {
-    pub initial: Duration,
-    pub max: Duration,
-}
-
-impl Default for Backoff {
-    fn default() -> Self {
-        Self { initial: Duration::from_millis(5), max: Duration::from_secs(1000) }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reconciler {
     Log,
@@ -104,7 +82,7 @@ pub enum Reconciler {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Http {
     /// An `http` or `https` URL.
-    pub url: String,
+    pub url: reqwest::Url,
     pub timeout: Duration,
     pub ca_file: Option<PathBuf>,
     pub bearer_token_file: Option<PathBuf>,
@@ -125,27 +103,6 @@ pub struct Watch {
     pub shadow: Option<Logic>,
     pub backlog: usize,
     pub on_swap: OnSwap,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    For,
-    Owns,
-    Watches,
-}
-
-/// What to catch up after a watch's plugins change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum OnSwap {
-    /// Queue what the new version requests and the old one does not.
-    #[default]
-    Diff,
-    /// Sweep the controller.
-    All,
-    /// Catch nothing up.
-    None,
 }
 
 /// What decides on a watch's events, after the controller's own predicates.
@@ -182,71 +139,6 @@ pub struct PluginUse {
     pub name: String,
     /// A JSON object.
     pub settings: serde_json::Value,
-}
-
-/// A position in a configuration. Lines and columns count from 1.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub file: Arc<str>,
-    /// 0 stands for the whole file.
-    pub line: usize,
-    pub column: usize,
-}
-
-/// One thing that is wrong with a configuration: where, what, and what to do.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[error("{at}: {message}")]
-pub struct Problem {
-    pub at: Place,
-    pub message: String,
-}
-
-/// Everything that is wrong with a configuration, one to a line. Never empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problems(pub Vec<Problem>);
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => f.write_str(&self.file),
-            line => write!(f, "{}:{line}:{}", self.file, self.column),
-        }
-    }
-}
-
-impl fmt::Display for Problems {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
-    }
-}
-
-impl std::error::Error for Problems {}
-
-impl std::str::FromStr for ConfigMapKey {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let plain = |part: &&str| {
-            !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-        };
-        let parts: Vec<&str> = text.strip_prefix("configmap://").unwrap_or_default().split('/').collect();
-        match parts[..] {
-            [namespace, name, key] if parts.iter().all(plain) => {
-                Ok(Self { namespace: namespace.to_owned(), name: name.to_owned(), key: key.to_owned() })
-            }
-            _ => Err(format!("{text:?} is not of the form configmap://NAMESPACE/NAME/KEY")),
-        }
-    }
-}
-
-impl Origin {
-    /// As `--config` takes it.
-    pub fn parse(place: PathBuf) -> Result<Self, String> {
-        match place.to_str().filter(|text| text.starts_with("configmap://")) {
-            Some(text) => text.parse().map(Self::ConfigMap),
-            None => Ok(Self::File(place)),
-        }
-    }
 }
 
 impl fmt::Display for ConfigMapKey {

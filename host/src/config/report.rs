@@ -5,22 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
+use kube_rewire_core::text::{quote, suggest};
+use kube_rewire_input::document::{Mark, Node, Value};
+
 use super::{Origin, Place, Problem, Problems};
-use crate::document::{Mark, Node, Value, quote};
 
 /// The most problems in one report.
 const MAX_PROBLEMS: usize = 200;
-
-/// The candidate that `word` is most likely a slip for, if any is close.
-pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let distance = |candidate: &str| {
-        let allowed = (word.len().max(candidate.len()) / 3).max(1);
-        let is_comparable = word.len().abs_diff(candidate.len()) <= allowed;
-        is_comparable.then(|| strsim::osa_distance(&word, &candidate.to_lowercase())).filter(|found| *found <= allowed)
-    };
-    candidates.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate))).min().map(|(_, best)| best)
-}
 
 /// Says that `word` is no known `thing`, and what would be.
 pub(super) fn unknown(thing: &str, word: &str, known: &[&str]) -> String {
@@ -29,17 +20,6 @@ pub(super) fn unknown(thing: &str, word: &str, known: &[&str]) -> String {
         None if known.is_empty() => format!("unknown {thing} {}; remove it", quote(word)),
         None => format!("unknown {thing} {}; use one of {}", quote(word), known.join(", ")),
     }
-}
-
-/// Says that no `thing` is named `name`, and which is.
-pub fn no_such<'a>(thing: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    let advice = match suggest(name, known.iter().copied()) {
-        Some(near) => format!("; did you mean {near:?}?"),
-        None if known.is_empty() || known.len() > 30 => String::new(),
-        None => format!("; use one of {}", known.join(", ")),
-    };
-    format!("no {thing} is named {}{advice}", quote(name))
 }
 
 pub(super) struct Report {
@@ -89,7 +69,7 @@ impl Report {
                 Some(Some(label)) if !label.is_empty() => format!("{label}: {message}"),
                 _ => message,
             };
-            Problem { at: self.place(at), message }
+            Problem::new(self.place(at), message)
         });
         Problems(problems.collect())
     }

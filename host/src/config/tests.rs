@@ -2,10 +2,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use kube_rewire_core::object::{Resource, Scope};
+use kube_rewire_core::policy::Limits;
+use kube_rewire_core::queue::Backoff;
+use kube_rewire_core::text::suggest;
+use kube_rewire_core::watch::{OnSwap, Role};
 use serde_json::json;
 
 use super::*;
-use crate::object::{Resource, Scope};
 
 const MINIMAL: &str = "version: 1\ncontrollers:\n  - name: app\n    for: {apiVersion: v1, kind: Pod}\n";
 
@@ -66,7 +70,7 @@ fn every_key_of_a_controller_reaches_the_model() {
     assert_eq!((&*app.name, app.workers, app.scope), ("no", 4, Some(Scope::Cluster)));
     assert_eq!(app.backoff, Backoff { initial: Duration::from_secs(1), max: Duration::from_secs(60) });
     let http = Http {
-        url: "https://a/b".into(),
+        url: "https://a/b".parse().unwrap(),
         timeout: Duration::from_secs(30),
         ca_file: Some("etc/ca.pem".into()),
         bearer_token_file: Some("/t".into()),

@@ -3,11 +3,42 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Origin, Source};
-use crate::document::quote;
-use crate::object::{self, Path};
+use kube_rewire_core::object;
+use kube_rewire_core::object::duration::DurationError;
+use kube_rewire_core::object::{Path, PathError};
+use kube_rewire_core::text::quote;
 
-type Parsed<T> = Result<T, String>;
+use super::{ConfigMapKey, Origin, Source};
+
+type Parsed<T> = Result<T, ValueError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    /// `wanted` says what was expected, and how to write one.
+    #[error("{} is not {wanted}", quote(.text))]
+    Malformed { text: String, wanted: String },
+    #[error(transparent)]
+    Duration(#[from] DurationError),
+    #[error("the duration {0} has no unit; did you mean {0}s?")]
+    NoUnit(String),
+    #[error("must be longer than 0")]
+    ZeroDuration,
+    #[error("must be from 1 byte to 1Ti")]
+    SizeRange,
+    #[error(transparent)]
+    Path(#[from] PathError),
+    #[error("{} would remove {needed}, which the cache needs; drop less", quote(.path))]
+    DropsIdentity { path: String, needed: &'static str },
+    #[error("{} is relative, and a ConfigMap has no folder; give an absolute path", quote(.0))]
+    RelativeInConfigMap(String),
+    #[error(
+        "a configuration in a ConfigMap may not name a token file, or whoever edits it could send any of the host's \
+         files anywhere; mount the configuration as a file"
+    )]
+    TokenFileInConfigMap,
+    #[error("expected a plugin's name, as in bundled:owner")]
+    BundledName,
+}
 
 /// What the host needs to tell one object, and one state of it, from another.
 const IDENTITY: [&str; 6] =
@@ -25,8 +56,12 @@ const SIZE_UNITS: [(&str, u64); 9] = [
     ("Ti", 1 << 40),
 ];
 
+fn is_not(text: &str, wanted: &str) -> ValueError {
+    ValueError::Malformed { text: text.to_owned(), wanted: wanted.to_owned() }
+}
+
 fn checked(text: &str, is_valid: bool, wanted: &str) -> Parsed<String> {
-    if is_valid { Ok(text.to_owned()) } else { Err(format!("{} is not {wanted}", quote(text))) }
+    if is_valid { Ok(text.to_owned()) } else { Err(is_not(text, wanted)) }
 }
 
 /// Of a controller, a watch or a plugin.
@@ -59,13 +94,13 @@ pub(super) fn kind(text: &str) -> Parsed<String> {
 
 pub(super) fn duration(text: &str) -> Parsed<Duration> {
     object::duration::parse(text).map_err(|error| match object::duration::parse(&format!("{text}s")) {
-        Ok(_) if text.parse::<f64>().is_ok() => format!("the duration {text} has no unit; did you mean {text}s?"),
-        _ => error.to_string(),
+        Ok(_) if text.parse::<f64>().is_ok() => ValueError::NoUnit(text.to_owned()),
+        _ => error.into(),
     })
 }
 
 pub(super) fn positive_duration(text: &str) -> Parsed<Duration> {
-    Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or_else(|| "must be longer than 0".into())
+    Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or(ValueError::ZeroDuration)
 }
 
 /// A Kubernetes quantity of bytes, rounded up.
@@ -75,15 +110,11 @@ pub(super) fn size(text: &str) -> Parsed<usize> {
     let bytes = match (number.parse::<f64>(), SIZE_UNITS.iter().find(|(name, _)| *name == unit)) {
         (Ok(number), Some((_, scale))) => (number * *scale as f64).ceil(),
         (Ok(_), None) if unit.starts_with(['k', 'K', 'm', 'M', 'g', 'G']) => {
-            return Err(format!("{} is not a size; did you mean {number}{}i?", quote(text), unit[..1].to_uppercase()));
+            return Err(is_not(text, &format!("a size; did you mean {number}{}i?", unit[..1].to_uppercase())));
         }
-        _ => return Err(format!("{} is not a size; write one such as 64Mi or 1G", quote(text))),
+        _ => return Err(is_not(text, "a size; write one such as 64Mi or 1G")),
     };
-    if (1.0..=(1u64 << 40) as f64).contains(&bytes) {
-        Ok(bytes as usize)
-    } else {
-        Err("must be from 1 byte to 1Ti".into())
-    }
+    if (1.0..=(1u64 << 40) as f64).contains(&bytes) { Ok(bytes as usize) } else { Err(ValueError::SizeRange) }
 }
 
 pub(super) fn sha256(text: &str) -> Parsed<String> {
@@ -92,15 +123,22 @@ pub(super) fn sha256(text: &str) -> Parsed<String> {
     checked(text, is_valid, "a SHA-256; give all 64 hexadecimal digits, as sha256sum prints them").map(|_| digits)
 }
 
-pub(super) fn url(text: &str) -> Parsed<String> {
-    let is_valid = reqwest::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    checked(text, is_valid, "an http or https URL; write one such as http://127.0.0.1:9000/reconcile")
+pub(super) fn url(text: &str) -> Parsed<reqwest::Url> {
+    let url = reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| is_not(text, "an http or https URL; write one such as http://127.0.0.1:9000/reconcile"))
+}
+
+pub(super) fn token_file(text: &str, origin: &Origin) -> Parsed<PathBuf> {
+    match origin {
+        Origin::File(_) => file(text, origin),
+        Origin::ConfigMap(_) => Err(ValueError::TokenFileInConfigMap),
+    }
 }
 
 pub(super) fn dropped_path(text: &str) -> Parsed<Path> {
-    let path = Path::parse(text).map_err(|error| error.to_string())?;
+    let path = Path::parse(text)?;
     match IDENTITY.iter().find(|needed| Path::parse(**needed).is_ok_and(|needed| path.covers(&needed))) {
-        Some(needed) => Err(format!("{} would remove {needed}, which the cache needs; drop less", quote(text))),
+        Some(needed) => Err(ValueError::DropsIdentity { path: text.to_owned(), needed }),
         None => Ok(path),
     }
 }
@@ -110,15 +148,13 @@ pub(super) fn file(text: &str, origin: &Origin) -> Parsed<PathBuf> {
     match origin {
         Origin::File(config) => Ok(config.with_file_name(path.strip_prefix(".").unwrap_or(&path))),
         Origin::ConfigMap(_) if path.is_absolute() => Ok(path),
-        Origin::ConfigMap(_) => {
-            Err(format!("{} is relative, and a ConfigMap has no folder; give an absolute path", quote(text)))
-        }
+        Origin::ConfigMap(_) => Err(ValueError::RelativeInConfigMap(text.to_owned())),
     }
 }
 
 /// As the command line has it: a file is relative to the working directory.
 impl std::str::FromStr for Source {
-    type Err = String;
+    type Err = ValueError;
 
     fn from_str(text: &str) -> Parsed<Self> {
         source(text, &Origin::File(PathBuf::new()))
@@ -127,17 +163,45 @@ impl std::str::FromStr for Source {
 
 pub(super) fn source(text: &str, origin: &Origin) -> Parsed<Source> {
     if let Some(bundled) = text.strip_prefix("bundled:") {
-        name(bundled).map(Source::Bundled).map_err(|_| "expected a plugin's name, as in bundled:owner".into())
+        name(bundled).map(Source::Bundled).map_err(|_| ValueError::BundledName)
     } else if text.starts_with("configmap:") {
         text.parse().map(Source::ConfigMap)
     } else if text.starts_with("oci:") {
-        let reference = text.strip_prefix("oci://").filter(|rest| rest.parse::<oci_client::Reference>().is_ok());
-        reference.map(|reference| Source::Oci(reference.to_owned())).ok_or_else(|| {
-            format!("{} is not an OCI reference; write one such as oci://registry.example/team/plugin:v1", quote(text))
-        })
+        let reference =
+            text.strip_prefix("oci://").filter(|rest| rest.parse::<oci_spec::distribution::Reference>().is_ok());
+        reference
+            .map(|reference| Source::Oci(reference.to_owned()))
+            .ok_or_else(|| is_not(text, "an OCI reference; write one such as oci://registry.example/team/plugin:v1"))
     } else if text.contains("://") {
-        Err(format!("{} is not a source; use a file's path, bundled:NAME, configmap://… or oci://…", quote(text)))
+        Err(is_not(text, "a source; use a file's path, bundled:NAME, configmap://… or oci://…"))
     } else {
         file(text, origin).map(Source::File)
+    }
+}
+
+impl std::str::FromStr for ConfigMapKey {
+    type Err = ValueError;
+
+    fn from_str(text: &str) -> Parsed<Self> {
+        let plain = |part: &&str| {
+            !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        };
+        let parts: Vec<&str> = text.strip_prefix("configmap://").unwrap_or_default().split('/').collect();
+        match parts[..] {
+            [namespace, name, key] if parts.iter().all(plain) => {
+                Ok(Self { namespace: namespace.to_owned(), name: name.to_owned(), key: key.to_owned() })
+            }
+            _ => Err(is_not(text, "of the form configmap://NAMESPACE/NAME/KEY")),
+        }
+    }
+}
+
+impl Origin {
+    /// As `--config` takes it.
+    pub fn parse(place: PathBuf) -> Parsed<Self> {
+        match place.to_str().filter(|text| text.starts_with("configmap://")) {
+            Some(text) => text.parse().map(Self::ConfigMap),
+            None => Ok(Self::File(place)),
+        }
     }
 }

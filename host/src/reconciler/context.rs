@@ -3,12 +3,12 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use kube_rewire_core::cache::{Grant, Query, ReadDenied};
+use kube_rewire_core::object::{Key, Object};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::cache::{Grant, Query, Refusal};
-use crate::cluster::Cluster;
-use crate::object::{Key, Object};
+use crate::k8s::Cluster;
 
 /// A reconciler's access to the cluster, and to the kinds that its controller watches or reads.
 ///
@@ -123,12 +123,15 @@ impl Context {
         let caches = if whole.is_empty() { metadata } else { whole };
         let what =
             || format!("{kind} ({api_version}){}", namespace.map(|name| format!(" in {name}")).unwrap_or_default());
-        let open =
-            if caches.is_empty() { Err(Refusal::NotGranted) } else { caches.iter().try_for_each(|grant| grant.open()) };
+        let open = if caches.is_empty() {
+            Err(ReadDenied::NotGranted)
+        } else {
+            caches.iter().try_for_each(|grant| grant.open())
+        };
         open.map(|()| caches).map_err(|refusal| match refusal {
-            Refusal::NotGranted => ReadError::NotCached(what()),
-            Refusal::KindMissing => ReadError::KindMissing(what()),
-            Refusal::Unavailable => ReadError::Unavailable(what()),
+            ReadDenied::NotGranted => ReadError::NotCached(what()),
+            ReadDenied::KindMissing => ReadError::KindMissing(what()),
+            ReadDenied::Unavailable => ReadError::Unavailable(what()),
         })
     }
 }
@@ -154,7 +157,8 @@ impl Search<'_> {
 
     /// The objects that meet every condition, by namespace and name.
     pub fn all<T: DeserializeOwned>(self) -> Result<Vec<T>, ReadError> {
-        let query = Query::parse(self.namespace, &self.labels, self.fields).map_err(ReadError::Invalid)?;
+        let query = Query::parse(self.namespace, &self.labels, self.fields)
+            .map_err(|error| ReadError::Invalid(error.to_string()))?;
         let mut found = Vec::new();
         for grant in self.context.caches(self.api_version, self.kind, query.namespace.as_deref())? {
             let Ok(objects) = grant.cache.search(&query).finish(|| Ok::<_, Infallible>(()));

@@ -1,18 +1,18 @@
 //! POSTs each run to a service, and reads its verdict.
 
-use std::io::Read;
-use std::path::Path;
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, HeaderValue};
+use http::header::CONTENT_TYPE;
+use kube_rewire_core::object::duration;
+use kube_rewire_core::text;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Action, Context, Error, Summons};
-use crate::object::duration;
-use crate::{config, text, tls};
+use super::{Action, Context, Error, Payload};
+use crate::net::SetupError;
+use crate::{config, net};
 
-/// The largest reply, token file or CA file.
+/// The largest reply.
 const MAX_BYTES: usize = 1 << 20;
 
 pub struct Endpoint {
@@ -30,34 +30,37 @@ struct Reply {
 }
 
 impl Endpoint {
-    pub fn new(config: config::Http) -> Result<Self, String> {
-        config.bearer_token_file.as_deref().map(token).transpose()?;
-        let authorities = config.ca_file.as_deref().map(read).transpose()?.unwrap_or_default();
+    pub fn new(config: config::Http) -> Result<Self, SetupError> {
+        config.bearer_token_file.as_deref().map(net::read_token).transpose()?;
+        let authorities = config.ca_file.as_deref().map(net::read).transpose()?.unwrap_or_default();
         Ok(Self { client: Mutex::new((client(&config, &authorities)?, authorities)), config })
     }
 
-    pub async fn post(&self, summons: Summons<'_>, context: &Context) -> Result<Action, Error> {
-        let mut body = summons.json();
-        let object = context.cached(&summons.run.key);
+    pub async fn post(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
+        let mut body = payload.json();
+        let object = context.cached(&payload.run.key);
         let object = object
             .as_ref()
             .map(|object| if self.config.include_secret_data { object.text().into() } else { object.redacted() });
         // The cached text goes out as it is, as the last member.
         body.pop();
-        body.extend([r#","object":"#, object.as_deref().unwrap_or("null"), "}"]);
+        for part in [r#","object":"#, object.as_deref().unwrap_or("null"), "}"] {
+            body.extend_from_slice(part.as_bytes());
+        }
 
         let client = self.client.lock().0.clone();
-        let mut post = client.post(&self.config.url).header(CONTENT_TYPE, "application/json").body(body);
-        if let Some(traceparent) = summons.traceparent {
+        let mut post = client.post(self.config.url.clone()).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(traceparent) = payload.traceparent {
             post = post.header("traceparent", traceparent);
         }
         if let Some(path) = &self.config.bearer_token_file {
-            post = post.header(http::header::AUTHORIZATION, token(path)?);
+            // It is read for each run, so that a rotated token is used at once.
+            post = post.bearer_auth(net::read_token(path)?);
         }
-        let timeout = self.config.timeout.min(crate::time::YEAR);
+        let timeout = self.config.timeout.min(kube_rewire_core::time::YEAR);
         let exchange = tokio::time::timeout(timeout, self.exchange(post)).await;
-        let late = || format!("the reconciler gave no answer in {}", crate::time::go_duration(timeout));
-        verdict(&exchange.map_err(|_| Error { timed_out: true, ..late().into() })??)
+        let late = || format!("the reconciler gave no answer in {}", kube_rewire_core::time::go_duration(timeout));
+        verdict(&exchange.map_err(|_| Error::timeout(late()))??)
     }
 
     async fn exchange(&self, post: reqwest::RequestBuilder) -> Result<Vec<u8>, Error> {
@@ -79,7 +82,7 @@ impl Endpoint {
     }
 
     fn trust_rotated_authorities(&self) {
-        let Some(Ok(authorities)) = self.config.ca_file.as_deref().map(read) else { return };
+        let Some(Ok(authorities)) = self.config.ca_file.as_deref().map(net::read) else { return };
         let mut current = self.client.lock();
         if current.1 != authorities
             && let Ok(client) = client(&self.config, &authorities)
@@ -110,27 +113,7 @@ fn verdict(body: &[u8]) -> Result<Action, Error> {
     }
 }
 
-fn client(config: &config::Http, authorities: &[u8]) -> Result<reqwest::Client, String> {
-    let certificates = reqwest::Certificate::from_pem_bundle(authorities).unwrap_or_default();
-    match &config.ca_file {
-        Some(path) if certificates.is_empty() => Err(format!("{} holds no PEM certificate", path.display())),
-        _ => tls::client(&config.url, certificates),
-    }
-}
-
-/// Read for each run, so that a rotated token is used at once.
-fn token(path: &Path) -> Result<HeaderValue, String> {
-    let token = read(path)?;
-    let header = HeaderValue::from_bytes(&[b"Bearer ", token.trim_ascii()].concat()).ok();
-    let mut header = header
-        .filter(|_| !token.trim_ascii().is_empty())
-        .ok_or(format!("{} must hold a token on one line", path.display()))?;
-    header.set_sensitive(true);
-    Ok(header)
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
+fn client(config: &config::Http, authorities: &[u8]) -> Result<reqwest::Client, SetupError> {
+    let certificates = config.ca_file.as_deref().map(|path| net::certificates(path, authorities)).transpose()?;
+    net::client(&config.url, certificates.unwrap_or_default())
 }

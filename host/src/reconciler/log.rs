@@ -7,10 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{Action, Context, Error, Summons};
+use super::{Action, Context, Error, Payload};
 
 /// How long a stopping host waits for output that nobody may be reading.
-const PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Line = (Vec<u8>, oneshot::Sender<io::Result<()>>);
 
@@ -32,8 +32,8 @@ static PRINTER: LazyLock<mpsc::Sender<Line>> = LazyLock::new(|| {
     printer
 });
 
-pub async fn print(summons: &Summons<'_>, context: &Context) -> Result<Action, Error> {
-    let mut line = summons.json().into_bytes();
+pub async fn print(payload: &Payload<'_>, context: &Context) -> Result<Action, Error> {
+    let mut line = payload.json();
     line.push(b'\n');
     let result = {
         let mut unprinted = UNPRINTED.lock();
@@ -56,7 +56,7 @@ async fn await_printer(result: oneshot::Receiver<io::Result<()>>, context: &Cont
     };
     let abandoned = async {
         context.stopping().await;
-        tokio::time::sleep(PATIENCE).await;
+        tokio::time::sleep(FLUSH_TIMEOUT).await;
         Err("nobody reads standard output".into())
     };
     tokio::select! {

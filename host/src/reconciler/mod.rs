@@ -3,17 +3,17 @@
 mod context;
 mod http;
 mod log;
+mod outcome;
+mod payload;
 mod request;
-mod summons;
 
-use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use context::{Context, ReadError, Search};
 use futures::future::BoxFuture;
+pub use outcome::{Action, Error};
+pub(crate) use payload::Payload;
 pub use request::{Cause, Observed, Request};
-pub(crate) use summons::Summons;
 
 use crate::config;
 
@@ -27,76 +27,18 @@ pub(crate) enum Reconciler {
 type Function = dyn Fn(Request, Context) -> BoxFuture<'static, Result<Action, Error>> + Send + Sync;
 
 impl Reconciler {
-    pub(crate) async fn call(&self, summons: Summons<'_>, context: &Context) -> Result<Action, Error> {
+    pub(crate) async fn call(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
         match self {
-            Self::Log => log::print(&summons, context).await,
+            Self::Log => log::print(&payload, context).await,
             // Boxed, or every worker's future would have its size.
-            Self::Http(endpoint) => Box::pin(endpoint.post(summons, context)).await,
-            Self::Function(reconcile) => reconcile(Request::new(summons), context.clone()).await,
+            Self::Http(endpoint) => Box::pin(endpoint.post(payload, context)).await,
+            Self::Function(reconcile) => reconcile(Request::new(payload), context.clone()).await,
         }
     }
 }
 
-/// What a reconcile that succeeded asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Action {
-    /// Nothing more: the key runs again when something wakes it.
-    #[default]
-    Done,
-    /// Run the key again after this long, at most a year. Zero is the same as [`Action::Done`].
-    RequeueAfter(Duration),
-}
-
-/// Why a reconcile failed. Any error or text converts to it, so `?` works, and the key is then retried with backoff.
-///
-/// ```
-/// use kube_rewire::{Action, Error};
-///
-/// fn scale(replicas: &str) -> Result<Action, Error> {
-///     let replicas: u32 = replicas.parse().map_err(Error::terminal)?;
-///     if replicas > 100 {
-///         return Err("the quota is used up".into());
-///     }
-///     Ok(Action::Done)
-/// }
-/// assert!(scale("many").unwrap_err().is_terminal());
-/// assert!(!scale("101").unwrap_err().is_terminal());
-/// ```
-#[derive(Debug)]
-pub struct Error {
-    message: String,
-    terminal: bool,
-    /// Whether the host stopped waiting for the reconciler.
-    pub(crate) timed_out: bool,
-}
-
-impl Error {
-    /// A failure that a retry cannot mend. The key runs again only when something wakes it.
-    pub fn terminal(error: impl Into<Error>) -> Self {
-        Self { terminal: true, ..error.into() }
-    }
-
-    /// Whether the key is not retried.
-    pub fn is_terminal(&self) -> bool {
-        self.terminal
-    }
-}
-
-impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
-    fn from(error: E) -> Self {
-        Self { message: crate::text::message(&crate::text::chain(&*error.into())), terminal: false, timed_out: false }
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
 /// The reconciler that a configuration describes. It reads the files that it names.
-pub(crate) fn configured(config: &config::Reconciler) -> Result<Reconciler, String> {
+pub(crate) fn configured(config: &config::Reconciler) -> Result<Reconciler, crate::net::SetupError> {
     Ok(match config {
         config::Reconciler::Log => Reconciler::Log,
         config::Reconciler::Http(config) => Reconciler::Http(Arc::new(http::Endpoint::new(config.clone())?)),

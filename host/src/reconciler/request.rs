@@ -1,10 +1,10 @@
 //! What a reconciler in the same program is told of a run.
 
+use kube_rewire_core::object::Key;
+use kube_rewire_core::queue;
 use serde::Serialize;
 
-use super::Summons;
-use crate::object::Key;
-use crate::queue;
+use super::payload::{CauseJson, Payload};
 
 /// One run of one key. It serialises to the line that the `log` reconciler prints.
 #[derive(Clone, Debug, Serialize)]
@@ -58,34 +58,29 @@ pub struct Observed {
 }
 
 impl Request {
-    pub(super) fn new(summons: Summons<'_>) -> Self {
-        let run = summons.run;
-        let observed = summons.observed().map(|origin| Observed {
-            api_version: origin.outline.api_version.clone(),
-            kind: origin.outline.kind.clone(),
-            resource_version: origin.version.to_string(),
+    pub(super) fn new(payload: Payload<'_>) -> Self {
+        let run = payload.run;
+        let observed = payload.observed().map(|summary| Observed {
+            api_version: summary.info.api_version.clone(),
+            kind: summary.info.kind.clone(),
+            resource_version: summary.version.to_string(),
         });
         Self {
-            controller: summons.controller.to_owned(),
+            controller: payload.controller.to_owned(),
             key: run.key.clone(),
             priority: run.priority,
             attempt: run.attempt,
-            causes: run.trail.causes.iter().map(Cause::new).collect(),
+            causes: run.causes.list.iter().map(Cause::new).collect(),
             observed: observed.collect(),
-            traceparent: summons.traceparent,
+            traceparent: payload.traceparent,
         }
     }
 }
 
 impl Cause {
     fn new(cause: &queue::Cause) -> Self {
-        let origin = if let queue::Cause::Event(origin) = cause { Some(origin) } else { None };
-        Self {
-            watch: origin.map(|origin| origin.outline.watch.clone()),
-            event: cause.name(),
-            kind: origin.map(|origin| origin.outline.kind.clone()),
-            namespace: origin.and_then(|origin| origin.object.namespace()).map(str::to_owned),
-            name: origin.map(|origin| origin.object.name().to_owned()),
-        }
+        let CauseJson { watch, event, kind, namespace, name } = CauseJson::new(cause);
+        let [watch, kind, namespace, name] = [watch, kind, namespace, name].map(|text| text.map(str::to_owned));
+        Self { watch, event, kind, namespace, name }
     }
 }

@@ -5,13 +5,13 @@
 
 use std::collections::HashMap;
 
+use kube_rewire_core::event::KeyRequest;
+use kube_rewire_core::policy::deduplicate;
+use kube_rewire_core::policy::diff::RequestDiff;
 use serde::Serialize;
 
 use super::Line;
 use super::line::{Answer, Heading};
-use crate::compare::Gap;
-use crate::event::Wake;
-use crate::policy::deduplicate;
 
 /// One watch and one event. The baseline is the first side.
 pub struct Difference<'a> {
@@ -19,9 +19,9 @@ pub struct Difference<'a> {
     pub sides: [Option<&'a Line>; 2],
     /// One of the sides.
     pub line: &'a Line,
-    pub lost: Vec<Wake>,
-    pub added: Vec<Wake>,
-    pub changed: Vec<Wake>,
+    pub lost: Vec<KeyRequest>,
+    pub added: Vec<KeyRequest>,
+    pub changed: Vec<KeyRequest>,
 }
 
 #[derive(Default)]
@@ -46,10 +46,10 @@ pub fn differences(sides: [&[Line]; 2]) -> Vec<Difference<'_>> {
     let (mut groups, mut places) = (Vec::<[Vec<&Line>; 2]>::new(), HashMap::new());
     for (side, lines) in sides.into_iter().enumerate() {
         for line in lines {
-            let Line { outline, event, .. } = line;
+            let Line { info, event, .. } = line;
             let topic = (
-                &outline.controller,
-                &outline.kind,
+                &info.controller,
+                &info.kind,
                 event.object.key(),
                 event.object.resource_version(),
                 event.occasion.is_initial_list(),
@@ -70,30 +70,30 @@ fn compare([baseline, mut candidate]: [Vec<&Line>; 2]) -> Vec<Difference<'_>> {
         |lines: &[&Line]| deduplicate(lines.iter().flat_map(|line| line.decision.requests.iter().cloned()).collect());
     let failed = |lines: &[&Line]| lines.iter().any(|line| !line.decision.failures.is_empty());
     let (before, after) = (queued(&baseline), queued(&candidate));
-    let (gap, fails_otherwise) = (Gap::between(&before, &after), failed(&baseline) != failed(&candidate));
-    if gap.is_empty() && !fails_otherwise {
+    let (diff, fails_otherwise) = (RequestDiff::between(&before, &after), failed(&baseline) != failed(&candidate));
+    if diff.is_empty() && !fails_otherwise {
         return Vec::new();
     }
     let mut pairs = Vec::new();
     for line in baseline {
-        let twin = candidate.iter().position(|other| other.outline.watch == line.outline.watch);
+        let twin = candidate.iter().position(|other| other.info.watch == line.info.watch);
         pairs.push((line, [Some(line), twin.map(|twin| candidate.remove(twin))]));
     }
     pairs.extend(candidate.into_iter().map(|line| (line, [None, Some(line)])));
 
-    let share = |wakes: &[&Wake], side: Option<&Line>| -> Vec<Wake> {
-        wakes
+    let share = |requests: &[&KeyRequest], side: Option<&Line>| -> Vec<KeyRequest> {
+        requests
             .iter()
-            .filter(|wake| side.is_some_and(|line| line.decision.request(&wake.key).is_some()))
-            .map(|&wake| wake.clone())
+            .filter(|request| side.is_some_and(|line| line.decision.request(&request.key).is_some()))
+            .map(|&request| request.clone())
             .collect()
     };
     let differences = pairs.into_iter().map(|(line, sides)| Difference {
         sides,
         line,
-        lost: share(&gap.lost, sides[0]),
-        added: share(&gap.added, sides[1]),
-        changed: share(&gap.changed, sides[1]),
+        lost: share(&diff.lost, sides[0]),
+        added: share(&diff.added, sides[1]),
+        changed: share(&diff.changed, sides[1]),
     });
     let has_failure =
         |sides: &[Option<&Line>; 2]| sides.iter().flatten().any(|line| !line.decision.failures.is_empty());
@@ -108,9 +108,9 @@ impl Serialize for Difference<'_> {
         struct Shown<'a> {
             #[serde(flatten)]
             heading: Heading<'a>,
-            lost: &'a [Wake],
-            added: &'a [Wake],
-            changed: &'a [Wake],
+            lost: &'a [KeyRequest],
+            added: &'a [KeyRequest],
+            changed: &'a [KeyRequest],
             against: Option<Answer<'a>>,
             config: Option<Answer<'a>>,
         }

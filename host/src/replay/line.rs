@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use kube_rewire_core::event::{Event, EventKind, KeyRequest, Occasion};
+use kube_rewire_core::object::Key;
+use kube_rewire_core::policy::{Decision, PolicyInfo};
 use serde::Serialize;
 
-use crate::event::{Event, EventKind, Occasion, Wake};
-use crate::object::Key;
-use crate::policy::{Decision, Outline};
-
 pub struct Line {
-    pub outline: Arc<Outline>,
+    pub info: Arc<PolicyInfo>,
     pub event: Event,
     pub decision: Decision,
 }
@@ -38,23 +37,23 @@ struct Named<'a> {
 pub struct Answer<'a> {
     passed: bool,
     dropped_by: Option<&'a str>,
-    requests: &'a [Wake],
+    requests: &'a [KeyRequest],
     error: Option<String>,
 }
 
 impl Line {
     pub fn dropped_by(&self) -> Option<&str> {
-        self.decision.dropped_by.map(|index| self.outline.predicate_name(index))
+        self.decision.dropped_by.map(|index| self.info.predicate_name(index))
     }
 
     pub(super) fn heading(&self) -> Heading<'_> {
         Heading {
-            controller: &self.outline.controller,
-            watch: &self.outline.watch,
+            controller: &self.info.controller,
+            watch: &self.info.watch,
             event: self.event.kind,
             initial_list: self.event.occasion.is_initial_list(),
             resync: self.event.occasion == Occasion::Resync,
-            object: Named { kind: &self.outline.kind, key: self.event.object.key() },
+            object: Named { kind: &self.info.kind, key: self.event.object.key() },
         }
     }
 

@@ -4,58 +4,58 @@
 //! manifests and watch events, and `recorded` follows a recording's own account of what each cache and watch was given.
 
 mod difference;
+mod error;
 mod line;
+mod pipeline;
 mod plain;
 mod recorded;
-mod stage;
+pub mod recording;
 mod step;
 
 pub use difference::{Difference, Totals, differences};
+pub use error::Error;
 pub use line::Line;
+use pipeline::Pipeline;
 use plain::Plain;
 use recorded::Recorded;
-use stage::Stage;
 use step::Action;
 pub use step::Step;
 
-use crate::load::ControllerPlan;
-
-/// Bad input, with its place.
-pub type Error = String;
+use crate::sources::ControllerSpec;
 
 pub struct Player {
-    stage: Stage,
-    mode: Mode,
+    pipeline: Pipeline,
+    input: InputKind,
 }
 
-enum Mode {
+enum InputKind {
     Plain(Plain),
     Recorded(Recorded),
 }
 
 impl Player {
-    pub fn new(plans: &[ControllerPlan]) -> Self {
-        Self { stage: Stage::new(plans), mode: Mode::Plain(Plain::default()) }
+    pub fn new(specs: &[ControllerSpec]) -> Self {
+        Self { pipeline: Pipeline::new(specs), input: InputKind::Plain(Plain::default()) }
     }
 
     /// Gives `emit` a line for each event that a watch sees.
     pub fn play(&mut self, step: &Step, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         if let Action::Header = step.action {
             self.finish(emit)?;
-            self.stage.reset(step.clock);
-            self.mode = Mode::Recorded(Recorded::default());
+            self.pipeline.reset(step.clock);
+            self.input = InputKind::Recorded(Recorded::default());
         }
-        match &mut self.mode {
-            Mode::Plain(plain) => plain.play(step, &mut self.stage, emit),
-            Mode::Recorded(recorded) => recorded.play(step, &mut self.stage, emit),
+        match &mut self.input {
+            InputKind::Plain(plain) => plain.play(step, &mut self.pipeline, emit),
+            InputKind::Recorded(recorded) => recorded.play(step, &mut self.pipeline, emit),
         }
     }
 
     /// The input has ended.
     pub fn finish(&mut self, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
-        match &mut self.mode {
-            Mode::Plain(plain) => plain.end_list(&mut self.stage, emit),
-            Mode::Recorded(_) => Ok(()),
+        match &mut self.input {
+            InputKind::Plain(plain) => plain.end_list(&mut self.pipeline, emit),
+            InputKind::Recorded(_) => Ok(()),
         }
     }
 }

@@ -6,12 +6,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::stage::{self, Lane, Stage};
+use kube_rewire_core::cache::{Cache, Grant, Phase};
+use kube_rewire_core::object::Scope;
+
+use super::pipeline::{self, Pipeline, ReplayWatch};
 use super::step::{Action, Step, Subject, Target};
 use super::{Error, Line, plain};
-use crate::cache::{Cache, Grant, Phase};
-use crate::object::Scope;
-use crate::record::{CacheState, Described, WiredWatch};
+use crate::replay::recording::{CacheState, Described, WiredWatch};
 
 #[derive(Default)]
 pub struct Recorded {
@@ -31,46 +32,46 @@ struct Feed {
 }
 
 impl Recorded {
-    pub fn play(&mut self, step: &Step, stage: &mut Stage, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
+    pub fn play(&mut self, step: &Step, pipeline: &mut Pipeline, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         let now = step.clock;
         match &step.action {
             Action::Nothing | Action::Header => {}
-            Action::Wiring(informers, watches) => self.rewire(informers, watches, step, stage),
+            Action::Wiring(informers, watches) => self.rewire(informers, watches, step, pipeline),
             Action::Listed(subject, informer) | Action::Put(subject, Some(informer)) => {
-                self.change(step, subject, *informer, false, stage)?;
+                self.change(step, subject, *informer, false, pipeline)?;
             }
-            Action::Delete(subject, Some(informer)) => self.change(step, subject, *informer, true, stage)?,
-            Action::State(informer, state, scope) => self.state(*informer, *state, *scope, step, stage),
-            Action::Start(target) => self.followers(target, stage).for_each(|lane| lane.join(now)),
-            Action::Sweep(target) => self.followers(target, stage).for_each(|lane| lane.sweep(now)),
+            Action::Delete(subject, Some(informer)) => self.change(step, subject, *informer, true, pipeline)?,
+            Action::State(informer, state, scope) => self.state(*informer, *state, *scope, step, pipeline),
+            Action::Start(target) => self.followers(target, pipeline).for_each(|watch| watch.join(now)),
+            Action::Sweep(target) => self.followers(target, pipeline).for_each(|watch| watch.sweep(now)),
             Action::Repeat(subject, occasion, Some(target)) => {
                 let object = step.object(subject)?;
-                for lane in self
-                    .followers(target, stage)
-                    .filter(|lane| lane.cache.resource.is(&subject.api_version, &subject.kind))
+                for watch in self
+                    .followers(target, pipeline)
+                    .filter(|watch| watch.cache.resource.is(&subject.api_version, &subject.kind))
                 {
-                    lane.repeat(object.key(), *occasion, now);
+                    watch.repeat(object.key(), *occasion, now);
                 }
             }
             // Events that somebody added to the recording.
             Action::Plain(_) | Action::Put(_, None) | Action::Delete(_, None) | Action::Repeat(.., None) => {
-                return plain::event(step, stage, emit);
+                return plain::event(step, pipeline, emit);
             }
         }
         if matches!(step.action, Action::Wiring(..) | Action::State(..)) {
-            for (lane, _) in stage.lanes.iter_mut().zip(&self.models).filter(|(_, model)| model.is_none()) {
-                if lane.needs.iter().all(Grant::is_settled) {
-                    lane.join(now);
+            for (watch, _) in pipeline.watches.iter_mut().zip(&self.models).filter(|(_, model)| model.is_none()) {
+                if watch.needs.iter().all(Grant::is_settled) {
+                    watch.join(now);
                 }
             }
         }
-        stage.drain(emit);
+        pipeline.drain(emit);
         Ok(())
     }
 
-    fn rewire(&mut self, informers: &[Described], watches: &[WiredWatch], step: &Step, stage: &Stage) {
+    fn rewire(&mut self, informers: &[Described], watches: &[WiredWatch], step: &Step, pipeline: &Pipeline) {
         self.settled.retain(|id| informers.iter().any(|described| described.informer == *id));
-        for cache in &stage.caches {
+        for cache in &pipeline.caches {
             let (feed, resource) = (feed(cache, informers), &cache.resource);
             let old = self.feeds.get(&cache.id);
             let still_fed = old.is_some_and(|old| {
@@ -94,19 +95,19 @@ impl Recorded {
             }
             self.feeds.insert(cache.id, feed);
         }
-        let model = |lane: &Lane| {
-            let outline = lane.evaluator.outline();
-            let siblings = || watches.iter().filter(|watch| watch.controller == outline.controller);
-            let same_feed = |watch: &&WiredWatch| {
-                self.feeds.get(&lane.cache.id).is_some_and(|feed| feed.informers.contains(&watch.informer))
-            };
+        let model = |watch: &ReplayWatch| {
+            let info = watch.evaluator.info();
+            let siblings = || watches.iter().filter(|recorded| recorded.controller == info.controller);
+            let feed = self.feeds.get(&watch.cache.id);
+            let same_feed =
+                |recorded: &&WiredWatch| feed.is_some_and(|feed| feed.informers.contains(&recorded.informer));
             let model = siblings()
-                .find(|watch| watch.watch == outline.watch)
+                .find(|recorded| recorded.watch == info.watch)
                 .or(siblings().find(same_feed))
                 .or(siblings().next());
-            model.map(|watch| (watch.controller.clone(), watch.watch.clone()))
+            model.map(|recorded| (recorded.controller.clone(), recorded.watch.clone()))
         };
-        self.models = stage.lanes.iter().map(model).collect();
+        self.models = pipeline.watches.iter().map(model).collect();
     }
 
     fn change(
@@ -115,9 +116,9 @@ impl Recorded {
         subject: &Subject,
         informer: u64,
         is_delete: bool,
-        stage: &Stage,
+        pipeline: &Pipeline,
     ) -> Result<(), Error> {
-        let mut fed = self.fed_by(informer, stage).peekable();
+        let mut fed = self.fed_by(informer, pipeline).peekable();
         if fed.peek().is_none() {
             return Ok(());
         }
@@ -126,16 +127,16 @@ impl Recorded {
             match (feed.exact, is_delete) {
                 (true, true) => cache.write(step.clock).delete(object.clone()),
                 (true, false) => cache.write(step.clock).put(object.clone()),
-                (false, true) => stage::delete(cache, &object, step.clock),
-                (false, false) => stage::put(cache, &object, step.clock),
+                (false, true) => pipeline::delete(cache, &object, step.clock),
+                (false, false) => pipeline::put(cache, &object, step.clock),
             }
         }
         Ok(())
     }
 
-    fn state(&mut self, informer: u64, state: CacheState, scope: Option<Scope>, step: &Step, stage: &Stage) {
+    fn state(&mut self, informer: u64, state: CacheState, scope: Option<Scope>, step: &Step, pipeline: &Pipeline) {
         self.settled.insert(informer);
-        for (cache, feed) in self.fed_by(informer, stage) {
+        for (cache, feed) in self.fed_by(informer, pipeline) {
             let (was_missing, mut writer) = (cache.phase() == Phase::Missing, cache.write(step.clock));
             scope.into_iter().for_each(|scope| writer.discovered(scope));
             match state {
@@ -150,18 +151,22 @@ impl Recorded {
         }
     }
 
-    fn fed_by<'a>(&'a self, informer: u64, stage: &'a Stage) -> impl Iterator<Item = (&'a Arc<Cache>, &'a Feed)> {
-        let feeds = stage.caches.iter().filter_map(|cache| Some((cache, self.feeds.get(&cache.id)?)));
+    fn fed_by<'a>(&'a self, informer: u64, pipeline: &'a Pipeline) -> impl Iterator<Item = (&'a Arc<Cache>, &'a Feed)> {
+        let feeds = pipeline.caches.iter().filter_map(|cache| Some((cache, self.feeds.get(&cache.id)?)));
         feeds.filter(move |(_, feed)| feed.informers.contains(&informer))
     }
 
-    fn followers<'a>(&'a self, target: &'a Target, stage: &'a mut Stage) -> impl Iterator<Item = &'a mut Lane> {
-        stage
-            .lanes
+    fn followers<'a>(
+        &'a self,
+        target: &'a Target,
+        pipeline: &'a mut Pipeline,
+    ) -> impl Iterator<Item = &'a mut ReplayWatch> {
+        pipeline
+            .watches
             .iter_mut()
             .zip(&self.models)
             .filter(move |(_, model)| model.as_ref() == Some(target))
-            .map(|(lane, _)| lane)
+            .map(|(watch, _)| watch)
     }
 }
 

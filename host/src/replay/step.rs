@@ -1,15 +1,14 @@
 //! One item of input, checked and with its time.
 
+use kube_rewire_core::event::Occasion;
+use kube_rewire_core::object::{Object, Scope, json};
+use kube_rewire_core::text::{quote, suggest};
+use kube_rewire_core::time::Moment;
+use kube_rewire_input::{Item, Position};
 use serde::de::DeserializeOwned;
 
-use super::Error;
-use crate::config::suggest;
-use crate::document::quote;
-use crate::event::Occasion;
-use crate::input::{Item, Position};
-use crate::object::{Object, Scope, json};
-use crate::record::{CacheState, Described, VERSION, WiredWatch};
-use crate::time::Moment;
+use super::error::{Error, ItemError};
+use crate::replay::recording::{CacheState, Described, VERSION, WiredWatch};
 
 const TYPES: [&str; 7] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR", "RESYNC", "GENERIC"];
 
@@ -52,7 +51,7 @@ pub(super) struct Subject {
 impl Step {
     /// `clock` is the time at this item.
     pub fn new(mut item: Item, clock: Moment) -> Result<Self, Error> {
-        let action = action(&mut item).map_err(|why| format!("{}: {why}", item.at))?;
+        let action = action(&mut item).map_err(|why| Error::Item(item.at.clone(), why))?;
         Ok(Self { at: item.at, clock, action })
     }
 
@@ -62,13 +61,13 @@ impl Step {
 
     pub(super) fn object(&self, subject: &Subject) -> Result<Object, Error> {
         Object::parse(subject.text.as_str())
-            .map_err(|error| format!("{}: cannot use this {}: {error}", self.at, subject.kind))
+            .map_err(|error| Error::Item(self.at.clone(), ItemError::Object(subject.kind.clone(), error)))
     }
 }
 
-fn action(item: &mut Item) -> Result<Action, String> {
+fn action(item: &mut Item) -> Result<Action, ItemError> {
     let Some(kind) = item.kind.take() else { return subject(item).map(Action::Plain) };
-    let target = |item: &Item| Ok::<_, String>((member(item, "controller")?, member(item, "watch")?));
+    let target = |item: &Item| Ok::<_, ItemError>((member(item, "controller")?, member(item, "watch")?));
     Ok(match kind.as_str() {
         "ADDED" | "MODIFIED" => Action::Put(subject(item)?, member(item, "informer")?),
         "DELETED" => Action::Delete(subject(item)?, member(item, "informer")?),
@@ -80,7 +79,7 @@ fn action(item: &mut Item) -> Result<Action, String> {
         "ERROR" => {
             let status: serde_json::Value =
                 serde_json::from_str(item.object.as_deref().unwrap_or_default()).unwrap_or_default();
-            let message = crate::text::message(status["message"].as_str().unwrap_or("no message"));
+            let message = kube_rewire_core::text::message(status["message"].as_str().unwrap_or("no message"));
             tracing::warn!(
                 "{}: the server ended this watch, so events may be missing from here on: {message}",
                 item.at
@@ -89,11 +88,7 @@ fn action(item: &mut Item) -> Result<Action, String> {
         }
         "RECORDING" => match member::<u64>(item, "version")? {
             1..=VERSION => Action::Header,
-            version => {
-                return Err(format!(
-                    "the recording has the format version {version}, and this rewire reads up to {VERSION}; use a newer one"
-                ));
-            }
+            version => return Err(ItemError::NewerFormat(version)),
         },
         "WIRING" => Action::Wiring(member(item, "informers")?, member(item, "watches")?),
         "LISTED" => Action::Listed(subject(item)?, member(item, "informer")?),
@@ -101,41 +96,38 @@ fn action(item: &mut Item) -> Result<Action, String> {
         "START" => Action::Start(target(item)?),
         "SWEEP" => Action::Sweep(target(item)?),
         "STOPPED" => {
-            let reason = crate::text::message(&member::<String>(item, "reason")?);
+            let reason = kube_rewire_core::text::message(&member::<String>(item, "reason")?);
             tracing::warn!("{}: the recording stopped here while its host went on: {reason}", item.at);
             Action::Nothing
         }
         other => {
             let advice = suggest(other, TYPES)
                 .map_or(format!("use one of {}", TYPES.join(", ")), |near| format!("did you mean {near:?}?"));
-            return Err(format!("unknown event type {}; {advice}", quote(other)));
+            return Err(ItemError::UnknownType { found: kind, advice });
         }
     })
 }
 
-fn member<T: DeserializeOwned>(item: &Item, name: &str) -> Result<T, String> {
+fn member<T: DeserializeOwned>(item: &Item, name: &'static str) -> Result<T, ItemError> {
     T::deserialize(item.extra.get(name).unwrap_or(&serde_json::Value::Null))
-        .map_err(|error| format!("bad {name:?}: {error}"))
+        .map_err(|error| ItemError::Member(name, error))
 }
 
-fn subject(item: &mut Item) -> Result<Subject, String> {
-    let text = item.object.take().ok_or("the watch event has no \"object\"")?;
-    let field = |name: &str| {
+fn subject(item: &mut Item) -> Result<Subject, ItemError> {
+    let text = item.object.take().ok_or(ItemError::NoObject)?;
+    let field = |name: &'static str| {
         let value = json::member(&text, 0, name).and_then(|at| json::unquote(json::value_at(&text, at)?));
         value.filter(|value| !value.is_empty()).map(String::from).ok_or_else(|| {
             let members = json::members(&text);
             let near = suggest(name, members.keys().map(AsRef::as_ref).filter(|other| *other != name));
             let advice = near.map(|near| format!("; did you mean it by {}?", quote(near))).unwrap_or_default();
-            format!("the object has no {name:?} that is text{advice}")
+            ItemError::NoType { name, advice }
         })
     };
     let (api_version, kind) = (field("apiVersion")?, field("kind")?);
     // Taken for another kind, the object would be skipped in silence.
     if let Some(name) = [&api_version, &kind].into_iter().find(|name| !name.bytes().all(|b| b.is_ascii_graphic())) {
-        return Err(format!(
-            "{} is no apiVersion or kind: it holds a space, or something that is not ASCII",
-            quote(name)
-        ));
+        return Err(ItemError::BadType(name.clone()));
     }
     Ok(Subject { api_version, kind, text })
 }

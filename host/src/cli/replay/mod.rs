@@ -5,17 +5,17 @@ mod table;
 
 use std::path::PathBuf;
 
+use kube_rewire_core::time::Moment;
+use kube_rewire_input::Reader;
 use progress::Progress;
 use table::Table;
 
-use super::Outcome;
-use super::output::{Format, Output, OutputArgs};
+use super::flags::ConfigFlags;
+use super::output::{Format, Outcome, Output, OutputArgs};
 use super::show::count;
 use crate::error::HostError;
-use crate::input::Reader;
-use crate::load::ConfigOptions;
-use crate::replay::{Line, Player, Step, Totals, differences};
-use crate::time::Moment;
+use crate::replay::{Error, Line, Player, Step, Totals, differences};
+use crate::sources::Loader;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    config: ConfigOptions,
+    config: ConfigFlags,
 }
 
 fn time(text: &str) -> Result<u64, &'static str> {
@@ -40,16 +40,16 @@ fn time(text: &str) -> Result<u64, &'static str> {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let loaded = args.config.load()?;
-    let baseline =
-        args.against.clone().map(|config| ConfigOptions { config, ..args.config.clone() }.load()).transpose()?;
-    let plans = || loaded.plans.iter().chain(baseline.iter().flat_map(|baseline| &baseline.plans));
+    let loader = args.config.loader();
+    let loaded = loader.load()?;
+    let baseline = args.against.clone().map(|config| Loader { config, ..loader.clone() }.load()).transpose()?;
+    let specs = || loaded.specs.iter().chain(baseline.iter().flat_map(|baseline| &baseline.specs));
     let mut replay = Replay {
-        player: Player::new(&loaded.plans),
-        baseline: baseline.as_ref().map(|baseline| Player::new(&baseline.plans)),
+        player: Player::new(&loaded.specs),
+        baseline: baseline.as_ref().map(|baseline| Player::new(&baseline.specs)),
         report: Report {
             out: Output::new(),
-            table: (args.output.output == Format::Text).then(|| Table::new(plans().map(|plan| &plan.config))),
+            table: (args.output.output == Format::Text).then(|| Table::new(specs().map(|spec| &spec.config))),
             counts: Counts::default(),
             totals: Totals::default(),
         },
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Outcome {
     let Report { mut out, table, counts, totals } = replay.report;
     if played.is_ok() && out.is_open() {
         let summary = match &args.against {
-            Some(against) => comparison(&args.config.config, against, &counts, &totals),
+            Some(against) => comparison(&loader.config, against, &counts, &totals),
             None => format!(
                 "{}: {} dropped, {}, {}",
                 count(counts.events, "event"),
@@ -122,7 +122,7 @@ struct Counts {
 }
 
 impl Replay {
-    fn play_all(&mut self, args: &Args) -> Result<(), String> {
+    fn play_all(&mut self, args: &Args) -> Result<(), Error> {
         let (mut reader, mut time, mut recording) = (Reader::open(&args.inputs), args.now, None);
         let (mut progress, is_stream) = (Progress::new(), reader.bytes_total().is_none());
         while let Some(item) = reader.next().filter(|_| self.report.out.is_open()) {
@@ -135,7 +135,7 @@ impl Replay {
                     );
                     continue;
                 }
-                Err(error) => return Err(error.to_string()),
+                Err(error) => return Err(error.into()),
             };
             time = item.time.or(time);
             let (file, now) = (item.at.file.clone(), Moment::now());
@@ -152,7 +152,7 @@ impl Replay {
         self.advance(|player, emit| player.finish(emit))
     }
 
-    fn advance(&mut self, act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), String>) -> Result<(), String> {
+    fn advance(&mut self, act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), Error>) -> Result<(), Error> {
         let report = &mut self.report;
         let Some(baseline) = &mut self.baseline else {
             return act(&mut self.player, &mut |line| {

@@ -1,11 +1,12 @@
 //! Replay's lines for people. Rows are printed as they come, so the object's column widens when it has to.
 
+use kube_rewire_core::event::{KeyRequest, Occasion};
+use kube_rewire_core::time::millis;
+
 use crate::cli::output::Output;
 use crate::cli::show::duration;
 use crate::config::Controller;
-use crate::event::{Occasion, Wake};
 use crate::replay::{Difference, Line};
-use crate::time::millis;
 
 /// Requests that a row names.
 const SHOWN: usize = 8;
@@ -40,8 +41,8 @@ impl Table {
     pub fn difference(&mut self, difference: &Difference<'_>, out: &mut Output) {
         let Difference { line, sides: [baseline, config], .. } = difference;
         let lists = [("LOSES", &difference.lost), ("adds", &difference.added), ("changes", &difference.changed)];
-        let lists = lists.into_iter().filter(|(_, wakes)| !wakes.is_empty());
-        let mut parts: Vec<String> = lists.map(|(verb, wakes)| format!("{verb} {}", keys(wakes, line))).collect();
+        let lists = lists.into_iter().filter(|(_, requests)| !requests.is_empty());
+        let mut parts: Vec<String> = lists.map(|(verb, requests)| format!("{verb} {}", keys(requests, line))).collect();
         for (side, tense) in [(config, "now"), (baseline, "before:")] {
             parts.extend(side.is_none().then(|| format!("{tense} not seen")));
             parts.extend(side.and_then(Line::dropped_by).map(|predicate| format!("{tense} dropped by {predicate}")));
@@ -55,7 +56,7 @@ impl Table {
         out.line(summary);
     }
 
-    fn event(&mut self, Line { outline, event, .. }: &Line, result: &str, out: &mut Output) {
+    fn event(&mut self, Line { info, event, .. }: &Line, result: &str, out: &mut Output) {
         let what = match event.occasion {
             Occasion::Live => event.kind.as_str(),
             Occasion::InitialList => "create (initial)",
@@ -67,7 +68,7 @@ impl Table {
         if !std::mem::replace(&mut self.begun, true) {
             self.row(["CONTROLLER", "WATCH", "EVENT", "OBJECT"], "RESULT", out);
         }
-        self.row([&outline.controller, &outline.watch, what, object], result, out);
+        self.row([&info.controller, &info.watch, what, object], result, out);
     }
 
     fn row(&self, cells: [&str; 4], result: &str, out: &mut Output) {
@@ -76,16 +77,17 @@ impl Table {
     }
 }
 
-fn keys(wakes: &[Wake], line: &Line) -> String {
-    let spell = |wake: &Wake| {
-        let after = if wake.after.is_zero() { String::new() } else { format!(" in {}", duration(millis(wake.after))) };
-        let priority = if wake.priority == line.event.priority() {
+fn keys(requests: &[KeyRequest], line: &Line) -> String {
+    let spell = |request: &KeyRequest| {
+        let after =
+            if request.after.is_zero() { String::new() } else { format!(" in {}", duration(millis(request.after))) };
+        let priority = if request.priority == line.event.priority() {
             String::new()
         } else {
-            format!(" at priority {}", wake.priority)
+            format!(" at priority {}", request.priority)
         };
-        format!("{}{after}{priority}", wake.key)
+        format!("{}{after}{priority}", request.key)
     };
-    let more = if wakes.len() > SHOWN { format!(" and {} more", wakes.len() - SHOWN) } else { String::new() };
-    wakes.iter().take(SHOWN).map(spell).collect::<Vec<_>>().join(", ") + &more
+    let more = if requests.len() > SHOWN { format!(" and {} more", requests.len() - SHOWN) } else { String::new() };
+    requests.iter().take(SHOWN).map(spell).collect::<Vec<_>>().join(", ") + &more
 }

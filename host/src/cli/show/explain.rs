@@ -1,10 +1,11 @@
 //! `rewire explain`. Whatever is not on record is worded as such.
 
+use kube_rewire_core::event::Occasion;
+use kube_rewire_core::journal::Pass;
+
 use super::{count, duration, short_digest};
-use crate::api::*;
 use crate::cli::output::Output;
-use crate::event::Occasion;
-use crate::journal::Pass;
+use crate::server::api::*;
 
 const RUNS: usize = 5;
 const MISSES: usize = 10;
@@ -105,7 +106,7 @@ fn causes(causes: &[CauseView], out: &mut Output) {
             CauseView::Requeue => out.line("    because the reconciler had asked for it with requeueAfter"),
             CauseView::Enqueue => out.line("    because somebody enqueued it"),
             CauseView::Event(event) => {
-                out.line(format_args!("    because {}", sighting(event)));
+                out.line(format_args!("    because {}", describe_event(event)));
                 changes(event, out);
                 out.line(format_args!("      mapped by {}", plugin(&event.mapper)));
             }
@@ -120,7 +121,7 @@ fn decision(decision: &DecisionView, out: &mut Output) {
         Pass::Unparked => ", tried again after a swap",
         Pass::CatchUp => ", in the catch-up after a swap",
     };
-    out.line(format_args!("  {}  {}{pass}", decision.event.at, sighting(&decision.event)));
+    out.line(format_args!("  {}  {}{pass}", decision.event.at, describe_event(&decision.event)));
     changes(&decision.event, out);
     decision.error.iter().for_each(|error| out.line(format_args!("      the {error}")));
     let mapper = plugin(&decision.event.mapper);
@@ -144,7 +145,7 @@ fn decision(decision: &DecisionView, out: &mut Output) {
     }
 }
 
-fn sighting(event: &EventView) -> String {
+fn describe_event(event: &EventView) -> String {
     let what = match event.occasion {
         Occasion::Live => event.event.as_str(),
         Occasion::InitialList => "create (initial list)",
@@ -156,7 +157,7 @@ fn sighting(event: &EventView) -> String {
 
 fn changes(event: &EventView, out: &mut Output) {
     match &event.changed_paths {
-        _ if event.occasion != Occasion::Live || event.event != crate::event::EventKind::Update => {}
+        _ if event.occasion != Occasion::Live || event.event != kube_rewire_core::event::EventKind::Update => {}
         Some(paths) if paths.is_empty() => out.line("      nothing that is cached changed, but the resourceVersion"),
         Some(paths) => out.line(format_args!("      changed: {}", paths.join(", "))),
         None => out.line("      what changed is no longer known"),

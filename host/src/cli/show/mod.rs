@@ -8,11 +8,10 @@ mod status;
 use std::time::Duration;
 
 pub use explain::{key, object};
+use kube_rewire_core::time::go_duration;
 pub use queue::queue;
 pub use shadows::shadows;
 pub use status::status;
-
-use crate::time::go_duration;
 
 /// As in `1 key` and `2 keys`.
 pub fn count(number: impl std::fmt::Display, noun: &str) -> String {

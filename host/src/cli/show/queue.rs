@@ -1,9 +1,10 @@
 //! `rewire queue`.
 
+use kube_rewire_core::text::table;
+
 use super::{count, duration, word};
-use crate::api::{CauseView, QueueView};
 use crate::cli::output::Output;
-use crate::text::table;
+use crate::server::api::{CauseView, QueueView};
 
 pub fn queue(queue: &QueueView, out: &mut Output) {
     let QueueView { controller, running_count, waiting_count, .. } = queue;

@@ -1,9 +1,10 @@
 //! `rewire shadow`.
 
+use kube_rewire_core::text::table;
+
 use super::count;
-use crate::api::{KeyDifference, ShadowReport, Shadows, SideReport};
 use crate::cli::output::Output;
-use crate::text::table;
+use crate::server::api::{KeyDifference, ShadowReport, Shadows, SideReport};
 
 const EXAMPLES: usize = 10;
 

@@ -1,9 +1,10 @@
 //! `rewire status`.
 
+use kube_rewire_core::text::table;
+
 use super::{count, short_digest, word};
-use crate::api::{CacheStatus, ControllerStatus, Status, WatchStatus};
 use crate::cli::output::Output;
-use crate::text::table;
+use crate::server::api::{CacheStatus, ControllerStatus, Status, WatchStatus};
 
 pub fn status(status: &Status, out: &mut Output) {
     let state = if status.ready { "ready" } else { "not ready" };

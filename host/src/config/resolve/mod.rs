@@ -3,68 +3,40 @@
 //! A value that is wrong is reported, and then left out or replaced by its default, so that the checks can go on.
 //! The result is therefore of use only while the report is empty.
 
+mod resolver;
 mod watch;
 
-use std::collections::HashMap;
-use std::fmt::Display;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use kube_rewire_core::policy::Limits;
+use kube_rewire_core::queue::Backoff;
+use kube_rewire_core::watch::Role;
+use kube_rewire_input::document::Mark;
+
+use self::resolver::{MAX_COUNT, Resolver};
 use super::field::{Field, Shape};
 use super::report::{Report, unknown};
-use super::{Backoff, Config, Controller, Http, Limits, Origin, Plugin, Reconciler, Role, file, values};
-use crate::document::{Mark, quote};
+use super::{Config, Controller, Http, Origin, Plugin, Reconciler, file, values};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(60);
 const HTTP_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_WORKERS: usize = 10_000;
-/// The most for `backlog` and `limits.requests`.
-const MAX_COUNT: usize = 1_000_000_000;
 
 pub(super) fn config(root: &Field<file::Config>, origin: &Origin, report: &Report) -> Option<Config> {
     Resolver { origin, report }.config(root.at, root.get()?)
 }
 
-struct Resolver<'a> {
-    origin: &'a Origin,
-    report: &'a Report,
-}
-
 impl Resolver<'_> {
-    /// Reports a key that the mapping at `at` lacks.
-    fn required<'f, T>(&self, at: Mark, field: &'f Field<T>, key: &str, example: &str) -> &'f Field<T> {
-        if !field.is_stated {
-            self.report.add(at, format!("missing key {key:?}; add it, as in `{key}: {example}`"));
-        }
-        field
-    }
-
-    fn parsed<T, E: Display>(&self, field: &Field<String>, parse: impl Fn(&str) -> Result<T, E>) -> Option<T> {
-        parse(field.get()?).map_err(|error| self.report.add(field.at, error)).ok()
-    }
-
-    fn count(&self, field: &Field<u64>, max: usize) -> Option<usize> {
-        let count = usize::try_from(*field.get()?).ok().filter(|count| (1..=max).contains(count));
-        count.or_else(|| self.report.refuse(field.at, format!("must be from 1 to {max}")))
-    }
-
-    /// Reports each name that came before. `problem` gets the name, quoted, and the line of its first use.
-    fn unique(&self, names: impl IntoIterator<Item = (Mark, String)>, problem: impl Fn(String, u32) -> String) {
-        let mut seen = HashMap::new();
-        for (at, name) in names {
-            match seen.get(&name) {
-                Some(line) => self.report.add(at, problem(quote(&name), *line)),
-                None => drop(seen.insert(name, at.line)),
-            }
-        }
-    }
-
     fn config(&self, at: Mark, config: &file::Config) -> Option<Config> {
         if let Some(version) = self.required(at, &config.version, "version", "1").get().filter(|version| **version != 1)
         {
             self.report.add(config.version.at, format!("this release reads version 1, not {version}"));
         }
         let entries = config.plugins.get().into_iter().flatten();
-        let plugins = entries.filter_map(|(name, plugin)| Some((name.clone(), self.plugin(name, plugin)?))).collect();
+        let plugins: BTreeMap<_, _> =
+            entries.clone().filter_map(|(name, plugin)| Some((name.clone(), self.plugin(name, plugin)?))).collect();
+        let broken_plugins = entries.map(|(name, _)| name.clone()).filter(|name| !plugins.contains_key(name)).collect();
 
         let listed = self.required(at, &config.controllers, "controllers", "[{name: …, for: …}]").get()?;
         if listed.is_empty() {
@@ -72,7 +44,11 @@ impl Resolver<'_> {
         }
         let names = listed.iter().filter_map(Field::get).filter_map(|c| Some((c.name.at, c.name.get()?.clone())));
         self.unique(names, |name, line| format!("the controller on line {line} is named {name} too; rename one"));
-        Some(Config { plugins, controllers: listed.iter().filter_map(|entry| self.controller(entry)).collect() })
+        Some(Config {
+            plugins,
+            broken_plugins,
+            controllers: listed.iter().filter_map(|entry| self.controller(entry)).collect(),
+        })
     }
 
     fn plugin(&self, name: &str, entry: &Field<file::Plugin>) -> Option<Plugin> {
@@ -149,16 +125,10 @@ impl Resolver<'_> {
 
     fn http(&self, entry: &Field<file::Http>) -> Option<Http> {
         let http = entry.get()?;
-        let token_file = |text: &str| match self.origin {
-            Origin::File(_) => values::file(text, self.origin),
-            Origin::ConfigMap(_) => Err("a configuration in a ConfigMap may not name a token file, or whoever edits \
-                it could send any of the host's files anywhere; mount the configuration as a file"
-                .into()),
-        };
         Some(Http {
             timeout: self.parsed(&http.timeout, values::positive_duration).unwrap_or(HTTP_TIMEOUT),
             ca_file: self.parsed(&http.ca_file, |text| values::file(text, self.origin)),
-            bearer_token_file: self.parsed(&http.bearer_token_file, token_file),
+            bearer_token_file: self.parsed(&http.bearer_token_file, |text| values::token_file(text, self.origin)),
             include_secret_data: http.include_secret_data.value.unwrap_or(false),
             url: self.parsed(self.required(entry.at, &http.url, "url", "http://127.0.0.1:9000"), values::url)?,
         })

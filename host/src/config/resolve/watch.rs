@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use super::{MAX_COUNT, Resolver};
+use kube_rewire_core::object::Resource;
+use kube_rewire_core::watch::Role;
+use kube_rewire_input::document::Mark;
+
+use super::resolver::{MAX_COUNT, Resolver};
 use crate::config::field::{Field, List, Shape};
-use crate::config::{Logic, PluginUse, Predicate, Read, Role, Watch, file, values};
-use crate::document::Mark;
-use crate::object::Resource;
+use crate::config::{Logic, PluginUse, Predicate, Read, Watch, file, values};
 
 const FOR_RESYNC: Duration = Duration::from_secs(10 * 60 * 60);
 const BACKLOG: usize = 10_000;

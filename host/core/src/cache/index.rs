@@ -1,0 +1,126 @@
+//! Inverted indexes: from a string in an object to the slots of the objects that hold it.
+
+use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+
+use hashbrown::{Equivalent, HashMap};
+
+use super::slots::Slots;
+use crate::object::{Object, Path};
+
+/// What an index is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indexed<P = Path> {
+    /// Each object has the empty string.
+    Everything,
+    /// Each label, both as `key` and as `key=value`.
+    Labels,
+    Path(P),
+}
+
+impl Indexed {
+    pub fn borrowed(&self) -> Indexed<&Path> {
+        match self {
+            Self::Everything => Indexed::Everything,
+            Self::Labels => Indexed::Labels,
+            Self::Path(path) => Indexed::Path(path),
+        }
+    }
+}
+
+impl Indexed<&Path> {
+    pub fn owned(self) -> Indexed {
+        match self {
+            Self::Everything => Indexed::Everything,
+            Self::Labels => Indexed::Labels,
+            Self::Path(path) => Indexed::Path(path.clone()),
+        }
+    }
+
+    pub fn terms(self, object: &Object) -> Vec<Cow<'_, str>> {
+        let mut terms = Vec::new();
+        match self {
+            Self::Everything => terms.push("".into()),
+            Self::Labels => {
+                terms.extend(object.labels().flat_map(|(key, value)| [format!("{key}={value}").into(), key]))
+            }
+            Self::Path(path) => object.strings(path, |term| terms.push(term)),
+        }
+        terms
+    }
+}
+
+/// Whether an index keeps namespaces apart. Where each namespace uses the same few names, a search in one of them then
+/// never meets the others' objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    OneNamespace,
+    AllNamespaces,
+}
+
+pub struct Index {
+    pub what: Indexed,
+    pub reach: Reach,
+    /// None is empty.
+    slots: HashMap<IndexKey, Slots>,
+}
+
+impl Index {
+    pub fn new(what: Indexed, reach: Reach) -> Self {
+        Self { what, reach, slots: HashMap::new() }
+    }
+
+    /// `namespace` is there if the index reaches over one.
+    pub fn slots(&self, namespace: Option<&str>, term: &str) -> Option<&Slots> {
+        self.slots.get(&IndexKeyRef(namespace.unwrap_or_default(), term))
+    }
+
+    pub fn update(&mut self, slot: u32, old: Option<&Object>, new: Option<&Object>) {
+        let [old, new] = [old, new].map(|object| {
+            let namespace = object.filter(|_| self.reach == Reach::OneNamespace).and_then(|it| it.key().namespace());
+            let terms = object.map(|object| self.what.borrowed().terms(object));
+            (namespace.unwrap_or_default(), terms.unwrap_or_default())
+        });
+        if old == new {
+            return;
+        }
+        for wanted in old.1.iter().map(|term| IndexKeyRef(old.0, term)) {
+            if self.slots.get_mut(&wanted).is_some_and(|slots| slots.remove(slot) && slots.len() == 0) {
+                self.slots.remove(&wanted);
+            }
+        }
+        for wanted in new.1.iter().map(|term| IndexKeyRef(new.0, term)) {
+            match self.slots.get_mut(&wanted) {
+                Some(slots) => slots.insert(slot),
+                None => self.slots.entry(IndexKey([wanted.0, "/", wanted.1].concat().into())).or_default().insert(slot),
+            }
+        }
+    }
+}
+
+/// `namespace/term`. No namespace holds a slash.
+#[derive(PartialEq, Eq)]
+struct IndexKey(Box<str>);
+
+/// A heading's two parts.
+#[derive(Hash, PartialEq)]
+struct IndexKeyRef<'a>(&'a str, &'a str);
+
+impl IndexKey {
+    fn parts(&self) -> IndexKeyRef<'_> {
+        let (namespace, term) = self.0.split_once('/').unwrap_or_default();
+        IndexKeyRef(namespace, term)
+    }
+}
+
+impl Hash for IndexKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts().hash(state);
+    }
+}
+
+impl Equivalent<IndexKey> for IndexKeyRef<'_> {
+    fn equivalent(&self, heading: &IndexKey) -> bool {
+        *self == heading.parts()
+    }
+}

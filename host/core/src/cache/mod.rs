@@ -1,0 +1,237 @@
+//! An informer's cache, which turns what the server says into events for the watches that subscribe.
+//!
+//! Changes, subscriptions and snapshots all take one lock, so a subscriber gets every state of every object in order
+//! and with no gap, and the cache and its indexes are up to date before any plugin runs. Nothing here does I/O.
+
+mod grants;
+mod index;
+mod query;
+mod slots;
+mod store;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::time::Instant;
+
+pub use grants::{Grant, ReadDenied, granted};
+use parking_lot::RwLock;
+pub use query::{Query, QueryError};
+use store::Store;
+use tokio::sync::watch;
+
+use crate::event::{Event, Occasion};
+use crate::object::{Key, Object, Resource, Scope};
+use crate::time::Moment;
+
+pub struct Cache {
+    /// Unique in the process.
+    pub id: u64,
+    pub resource: Resource,
+    state: RwLock<State>,
+    /// How often the server was seen to go backwards. It outlives the cache in the causes of waiting keys.
+    pub era: Arc<AtomicU32>,
+    /// Lists after the first.
+    pub relists: AtomicU64,
+    /// Rung when the phase or a trouble changes.
+    status_changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct State {
+    store: Store,
+    phase: Phase,
+    scope: Option<Scope>,
+    /// How often the phase has become `Synced`.
+    sync_count: u64,
+    /// By the namespace of the stream that has it.
+    troubles: BTreeMap<Option<String>, Trouble>,
+    subscribers: Vec<Arc<dyn Subscriber>>,
+}
+
+/// Outside `Synced`, changes are cached and make no events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// The first list is not complete.
+    #[default]
+    Listing,
+    Synced,
+    /// The server did not serve the kind, and no list has been completed since.
+    Missing,
+}
+
+/// Why an informer is not getting through.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trouble {
+    pub message: String,
+    /// The server refuses the credentials or the request, so waiting alone will not help.
+    pub refused: bool,
+}
+
+/// Gets a cache's events. Its methods are called under the cache's lock, and must not wait.
+pub trait Subscriber: Send + Sync {
+    fn event(&self, event: &Event);
+    fn listing(&self, listing: Listing);
+    /// The server does not serve the kind.
+    fn missing(&self) {}
+    /// Ends a batch of events.
+    fn wake(&self) {}
+    /// Whether it is quick, and yet falls behind. It may count on being asked after each batch of a burst.
+    fn is_outpaced(&self, _now: Instant) -> bool {
+        false
+    }
+}
+
+/// Cached objects, which become events one by one as a watch gets to them.
+pub struct Listing {
+    objects: std::vec::IntoIter<Object>,
+    next_id: u64,
+    pub occasion: Occasion,
+    era: u32,
+    pub at: Moment,
+    /// The cache's. Outside `Synced`, a listing is empty.
+    pub phase: Phase,
+    pub scope: Option<Scope>,
+}
+
+impl Listing {
+    /// Those that have yet to become events.
+    pub fn objects(&self) -> &[Object] {
+        self.objects.as_slice()
+    }
+}
+
+impl Iterator for Listing {
+    type Item = Event;
+
+    fn next(&mut self) -> Option<Event> {
+        let object = self.objects.next()?;
+        self.next_id += 1;
+        Some(Event::from_cache(self.next_id - 1, self.occasion, object, self.era, self.at))
+    }
+}
+
+impl Cache {
+    pub fn new(resource: Resource, status_changed: watch::Sender<()>) -> Arc<Self> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        Arc::new(Self {
+            id,
+            resource,
+            state: RwLock::default(),
+            era: Arc::default(),
+            relists: AtomicU64::new(0),
+            status_changed,
+        })
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.state.read().phase
+    }
+
+    /// As discovery found it.
+    pub fn scope(&self) -> Option<Scope> {
+        self.state.read().scope
+    }
+
+    pub fn sync_count(&self) -> u64 {
+        self.state.read().sync_count
+    }
+
+    /// The gravest one.
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.state.read().troubles.values().max_by_key(|trouble| trouble.refused).cloned()
+    }
+
+    pub fn set_trouble(&self, namespace: Option<&str>, trouble: Option<Trouble>) {
+        let (troubles, namespace) = (&mut self.state.write().troubles, namespace.map(str::to_owned));
+        let before = match trouble.clone() {
+            Some(trouble) => troubles.insert(namespace, trouble),
+            None => troubles.remove(&namespace),
+        };
+        if before != trouble {
+            self.status_changed.send_replace(());
+        }
+    }
+
+    /// How many objects are cached, and the size of their JSON.
+    pub fn size(&self) -> (usize, usize) {
+        let store = &self.state.read().store;
+        (store.len(), store.bytes())
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.state.read().store.slot_count()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Object> {
+        self.state.read().store.get(key).cloned()
+    }
+
+    /// Up to `most` cached objects, as a sweep would bring them.
+    pub fn snapshot(&self, most: usize, at: Moment) -> Listing {
+        let state = self.state.read();
+        self.listing(&state, state.store.objects().take(most), Occasion::Sweep, at)
+    }
+
+    /// Gives `subscriber` the cache as an initial list, and every event from then on.
+    pub fn subscribe(&self, subscriber: Arc<dyn Subscriber>, at: Moment) {
+        let mut state = self.state.write();
+        self.send(&state, &*subscriber, state.store.objects(), Occasion::InitialList, at);
+        state.subscribers.push(subscriber);
+    }
+
+    pub fn unsubscribe(&self, subscriber: &dyn Subscriber) {
+        self.state.write().subscribers.retain(|other| !std::ptr::addr_eq(&**other, subscriber));
+    }
+
+    /// Whether a short pause in the changes would let a subscriber catch up.
+    pub fn outpaces_subscribers(&self, now: Instant) -> bool {
+        self.state.read().subscribers.iter().filter(|subscriber| subscriber.is_outpaced(now)).count() > 0
+    }
+
+    pub fn sweep(&self, subscriber: &dyn Subscriber, at: Moment) {
+        let state = self.state.read();
+        self.send(&state, subscriber, state.store.objects(), Occasion::Sweep, at);
+    }
+
+    pub fn resync(&self, subscriber: &dyn Subscriber, slots: Range<usize>, at: Moment) {
+        let state = self.state.read();
+        self.send(&state, subscriber, state.store.objects_in(slots), Occasion::Resync, at);
+    }
+
+    /// Sends a cached object as a generic event. Gives whether there is one.
+    pub fn trigger(&self, subscriber: &dyn Subscriber, key: &Key, at: Moment) -> bool {
+        let state = self.state.read();
+        let event = self.listing(&state, state.store.get(key).into_iter(), Occasion::Live, at).next();
+        event.inspect(|event| subscriber.event(event)).inspect(|_| subscriber.wake()).is_some()
+    }
+
+    fn send<'a>(
+        &self,
+        state: &State,
+        to: &dyn Subscriber,
+        objects: impl Iterator<Item = &'a Object>,
+        occasion: Occasion,
+        at: Moment,
+    ) {
+        to.listing(self.listing(state, objects, occasion, at));
+        to.wake();
+    }
+
+    fn listing<'a>(
+        &self,
+        state: &State,
+        objects: impl Iterator<Item = &'a Object>,
+        occasion: Occasion,
+        at: Moment,
+    ) -> Listing {
+        let objects: Vec<Object> = if state.phase == Phase::Synced { objects.cloned().collect() } else { Vec::new() };
+        let (next_id, era) = (Event::reserve_ids(objects.len()), self.era.load(Ordering::Relaxed));
+        Listing { objects: objects.into_iter(), next_id, occasion, era, at, phase: state.phase, scope: state.scope }
+    }
+}

@@ -1,0 +1,175 @@
+//! `find`: narrows by indexes under the cache's lock, and does the rest outside it.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Cache;
+use super::index::{Index, Indexed, Reach};
+use super::slots::Slots;
+use super::store::Store;
+use crate::object::selector::{Requirement, SelectorError, Test, requirements};
+use crate::object::{Object, Path, PathError, Selector};
+
+/// Indexes of paths that one cache has. Further ones are scanned, at the reader's cost.
+const MAX_INDEXED_PATHS: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Query {
+    pub namespace: Option<String>,
+    pub labels: Selector,
+    /// Each asks for a string at a path.
+    pub fields: Vec<(Path, String)>,
+}
+
+/// Why a search is malformed.
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error(transparent)]
+    Path(#[from] PathError),
+    #[error(transparent)]
+    Selector(#[from] SelectorError),
+}
+
+/// An object must have one of these terms in that index.
+type Condition<'a> = (Indexed<&'a Path>, SmallVec<[Cow<'a, str>; 1]>);
+
+/// The slots that meet a condition. Its sets are disjoint, since a label has one value.
+type Postings<'a> = SmallVec<[&'a Slots; 1]>;
+
+impl Query {
+    pub fn parse(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>) -> Result<Self, QueryError> {
+        let fields = fields.into_iter().map(|(path, value)| Path::parse(path).map(|path| (path, value)));
+        let fields = fields.collect::<Result<_, _>>()?;
+        Ok(Self { namespace, labels: labels.parse()?, fields })
+    }
+
+    fn conditions(&self) -> SmallVec<[Condition<'_>; 4]> {
+        let mut conditions = SmallVec::new();
+        for Requirement { key, test } in requirements(&self.labels) {
+            let terms = match test {
+                Test::In(values) => values.iter().map(|value| format!("{key}={value}").into()).collect(),
+                Test::Exists | Test::Above(_) | Test::Below(_) => smallvec![key.into()],
+                Test::NotIn(_) | Test::Absent => continue,
+            };
+            conditions.push((Indexed::Labels, terms));
+        }
+        for (path, value) in &self.fields {
+            conditions.push((Indexed::Path(path), smallvec![value.into()]));
+        }
+        conditions
+    }
+}
+
+/// What a search found so far: the objects that the indexes allow.
+pub struct Candidates<'a> {
+    objects: Vec<Object>,
+    labels: &'a Selector,
+    unindexed: Vec<Condition<'a>>,
+    /// What building indexes took. That is the host's one-off work, not the reader's.
+    pub indexing: Duration,
+}
+
+impl Candidates<'_> {
+    /// The matches by namespace and name. `proceed` is asked now and then, and can end a long scan.
+    pub fn finish<E>(self, mut proceed: impl FnMut() -> Result<(), E>) -> Result<Vec<Object>, E> {
+        let (mut found, mut kept) = (self.objects, 0);
+        for count in 0..found.len() {
+            if count % 16 == 15 {
+                proceed()?;
+            }
+            let object = &found[count];
+            let holds = |(what, wanted): &Condition<'_>| what.terms(object).iter().any(|term| wanted.contains(term));
+            if self.labels.matches(|key| object.label(key)) && self.unindexed.iter().all(holds) {
+                found.swap(kept, count);
+                kept += 1;
+            }
+        }
+        found.truncate(kept);
+        found.sort_unstable_by(|a, b| a.key().cmp(b.key()));
+        Ok(found)
+    }
+}
+
+impl Cache {
+    /// Starts a search, and indexes each path on its first use.
+    pub fn search<'a>(&self, query: &'a Query) -> Candidates<'a> {
+        let (conditions, namespace) = (query.conditions(), query.namespace.as_deref());
+        let reach = if namespace.is_some() { Reach::OneNamespace } else { Reach::AllNamespaces };
+        let mut indexing = Duration::ZERO;
+        loop {
+            let narrowed = narrow(&self.state.read().store, &conditions, namespace, reach);
+            match narrowed {
+                Ok((objects, unindexed)) => return Candidates { objects, labels: &query.labels, unindexed, indexing },
+                Err(wanted) => indexing += self.ensure_index(wanted, reach),
+            }
+        }
+    }
+
+    /// Builds the index from a snapshot, so that the informer waits only while what changed since is added.
+    #[cold]
+    fn ensure_index(&self, what: Indexed<&Path>, reach: Reach) -> Duration {
+        let (started, snapshot): (_, Vec<Option<Object>>) = match &self.state.read().store {
+            store if wants_index(store, what, reach) => {
+                (Instant::now(), (0..store.slot_count() as u32).map(|slot| store.at(slot).cloned()).collect())
+            }
+            _ => return Duration::ZERO,
+        };
+        let mut index = Index::new(what.owned(), reach);
+        (0..).zip(&snapshot).for_each(|(slot, object)| index.update(slot, None, object.as_ref()));
+        let store = &mut self.state.write().store;
+        if wants_index(store, what, reach) {
+            for slot in 0..store.slot_count().max(snapshot.len()) as u32 {
+                let (then, now) = (snapshot.get(slot as usize).and_then(Option::as_ref), store.at(slot));
+                if !then.zip(now).is_some_and(|(then, now)| then.is(now)) {
+                    index.update(slot, then, now);
+                }
+            }
+            store.indexes.push(index);
+        }
+        started.elapsed()
+    }
+}
+
+fn wants_index(store: &Store, what: Indexed<&Path>, reach: Reach) -> bool {
+    let paths = || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_))).count();
+    store.index(what, reach).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
+}
+
+/// The objects that the indexes allow, and the conditions that have none. Or else an index that is to be built first.
+fn narrow<'a>(
+    store: &Store,
+    conditions: &[Condition<'a>],
+    namespace: Option<&str>,
+    reach: Reach,
+) -> Result<(Vec<Object>, Vec<Condition<'a>>), Indexed<&'a Path>> {
+    let (mut indexed, mut unindexed) = (SmallVec::<[Postings<'_>; 4]>::new(), Vec::new());
+    for (what, terms) in conditions {
+        match store.index(*what, reach) {
+            Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(namespace, term)).collect()),
+            None if wants_index(store, *what, reach) => return Err(*what),
+            None => unindexed.push((*what, terms.clone())),
+        }
+    }
+    if indexed.is_empty() && namespace.is_some() {
+        let index = store.index(Indexed::Everything, reach).ok_or(Indexed::Everything)?;
+        indexed.push(index.slots(namespace, "").into_iter().collect());
+    }
+    Ok((intersect(store, &mut indexed), unindexed))
+}
+
+/// The objects that meet every condition. Those of the rarest one are tried against the others.
+fn intersect(store: &Store, conditions: &mut [Postings<'_>]) -> Vec<Object> {
+    conditions.sort_unstable_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>());
+    let Some((rarest, others)) = conditions.split_first() else { return store.objects().cloned().collect() };
+    let mut objects = Vec::new();
+    for set in rarest {
+        set.for_each(|slot| {
+            if others.iter().all(|sets| sets.iter().any(|set| set.contains(slot))) {
+                objects.extend(store.at(slot).cloned());
+            }
+        });
+    }
+    objects
+}

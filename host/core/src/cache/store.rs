@@ -1,0 +1,119 @@
+//! One informer's objects, by key and by index.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use hashbrown::HashTable;
+
+use super::index::{Index, Indexed, Reach};
+use crate::object::{Key, Object, Path};
+
+/// An object keeps its slot for as long as it is cached, so indexes and resync cursors hold slot numbers.
+#[derive(Default)]
+pub struct Store {
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+    by_key: HashTable<u32>,
+    hasher: foldhash::fast::RandomState,
+    pub(super) indexes: Vec<Index>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Slot {
+    object: Option<Object>,
+    /// Set when a list begins, and cleared when the list brings the object.
+    unconfirmed: bool,
+}
+
+impl Store {
+    pub fn len(&self) -> usize {
+        self.by_key.len()
+    }
+
+    /// The size of the cached JSON.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// One more than the highest slot number.
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Object> {
+        self.at(self.slot_of(key)?)
+    }
+
+    pub fn at(&self, slot: u32) -> Option<&Object> {
+        self.slots.get(slot as usize)?.object.as_ref()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects_in(0..self.slots.len())
+    }
+
+    pub fn objects_in(&self, slots: Range<usize>) -> impl Iterator<Item = &Object> {
+        self.slots.get(slots).unwrap_or_default().iter().filter_map(|slot| slot.object.as_ref())
+    }
+
+    /// Caches `object`, unless `unchanged` holds for the cached one. Gives `None` then, and else what was there.
+    pub fn put(&mut self, object: &Object, unchanged: impl FnOnce(&Object) -> bool) -> Option<Option<Object>> {
+        let slot = self.slot_of(object.key()).unwrap_or_else(|| self.claim_slot(object.key()));
+        self.slots[slot as usize].unconfirmed = false;
+        if self.at(slot).is_some_and(unchanged) { None } else { Some(self.replace(slot, Some(object))) }
+    }
+
+    pub fn remove(&mut self, key: &Key) -> Option<Object> {
+        let slot = self.slot_of(key)?;
+        self.by_key.find_entry(self.hasher.hash_one(key), |other| *other == slot).ok()?.remove();
+        self.free.push(slot);
+        self.replace(slot, None)
+    }
+
+    /// Doubts every object in `namespace`, or every object, until it is `put` again.
+    pub fn mark_unconfirmed(&mut self, namespace: Option<&str>) {
+        for slot in &mut self.slots {
+            slot.unconfirmed |= slot.object.as_ref().is_some_and(|object| within(object, namespace));
+        }
+    }
+
+    pub fn unconfirmed(&self, namespace: Option<&str>) -> Vec<Object> {
+        let unconfirmed = self.slots.iter().filter(|slot| slot.unconfirmed).filter_map(|slot| slot.object.as_ref());
+        unconfirmed.filter(|object| within(object, namespace)).cloned().collect()
+    }
+
+    pub(super) fn index(&self, what: Indexed<&Path>, reach: Reach) -> Option<&Index> {
+        self.indexes.iter().find(|index| index.reach == reach && index.what.borrowed() == what)
+    }
+
+    fn slot_of(&self, key: &Key) -> Option<u32> {
+        let holds_key = |slot: &u32| self.at(*slot).is_some_and(|object| object.key() == key);
+        self.by_key.find(self.hasher.hash_one(key), holds_key).copied()
+    }
+
+    /// The caller fills the slot before the table can grow again.
+    fn claim_slot(&mut self, key: &Key) -> u32 {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(Slot::default());
+            self.slots.len() as u32 - 1
+        });
+        let (slots, hasher) = (&self.slots, &self.hasher);
+        let rehash =
+            |slot: &u32| slots[*slot as usize].object.as_ref().map_or(0, |object| hasher.hash_one(object.key()));
+        self.by_key.insert_unique(hasher.hash_one(key), slot, rehash);
+        slot
+    }
+
+    fn replace(&mut self, slot: u32, new: Option<&Object>) -> Option<Object> {
+        let old = std::mem::replace(&mut self.slots[slot as usize].object, new.cloned());
+        let size = |object: Option<&Object>| object.map_or(0, |object| object.text().len());
+        self.bytes = self.bytes + size(new) - size(old.as_ref());
+        self.indexes.iter_mut().for_each(|index| index.update(slot, old.as_ref(), new));
+        old
+    }
+}
+
+fn within(object: &Object, namespace: Option<&str>) -> bool {
+    namespace.is_none() || object.key().namespace() == namespace
+}

@@ -1,0 +1,206 @@
+//! A controller: starts its watches once their caches have synced, changes them, and sweeps.
+//!
+//! Like a watch, it takes the time as an argument and starts no task or thread itself.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::cache::{Cache, Grant};
+use crate::object::Key;
+use crate::queue::{Backoff, Cause};
+use crate::time::Moment;
+use crate::watch::{Closing, Downstream, OnSwap, Runner, SweepReason, Watch, WatchSpec};
+
+/// The least time between two sweeps that a controller starts by itself.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+
+pub struct Controller {
+    pub name: Arc<str>,
+    pub downstream: Arc<Downstream>,
+    state: Mutex<State>,
+    /// Whether the initial lists are mapped, so that workers may run.
+    open: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    /// `for` comes first.
+    watches: Vec<ActiveWatch>,
+    /// Whether the watches get events.
+    started: bool,
+    /// Each cache that is read, and how often it had synced when the controller last looked.
+    sync_count: Vec<(Arc<Cache>, u64)>,
+    next_automatic_sweep: Option<Instant>,
+    sweeps: Sweeps,
+}
+
+#[derive(Clone)]
+pub struct ActiveWatch {
+    pub watch: Arc<Watch>,
+    /// The newest one, which the watch may be about to switch to.
+    pub spec: WatchSpec,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sweeps {
+    pub count: u64,
+    pub by_reason: [u64; SweepReason::ALL.len()],
+    /// With its time, in Unix milliseconds.
+    pub last: Option<(SweepReason, u64)>,
+}
+
+impl ActiveWatch {
+    /// Whether `plan` is a later version of this watch, and not another watch.
+    pub fn continues_as(&self, spec: &WatchSpec) -> bool {
+        self.spec.name == spec.name && Arc::ptr_eq(&self.watch.cache, &spec.source.cache)
+    }
+}
+
+impl Controller {
+    pub fn new(name: &str, downstream: Downstream) -> Arc<Self> {
+        let downstream = Arc::new(downstream);
+        Arc::new(Self { name: name.into(), downstream, state: Mutex::default(), open: AtomicBool::new(false) })
+    }
+
+    pub fn watches(&self) -> Vec<ActiveWatch> {
+        self.state.lock().watches.clone()
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.state.lock().started
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.load(Ordering::Relaxed)
+    }
+
+    pub fn sweeps(&self) -> Sweeps {
+        self.state.lock().sweeps
+    }
+
+    /// Makes the watches those of `plans`, and gives the runners of the new ones for the caller to drive.
+    pub fn apply(&self, specs: Vec<WatchSpec>, backoff: Backoff, now: Moment) -> Vec<Runner> {
+        self.downstream.queue.set_backoff(backoff);
+        let mut state = self.state.lock();
+        let sync_count = specs.iter().flat_map(|spec| &spec.policy.reads).map(|Grant { cache, .. }| {
+            let known = state.sync_count.iter().find(|(other, _)| Arc::ptr_eq(other, cache));
+            known.cloned().unwrap_or_else(|| (cache.clone(), cache.sync_count()))
+        });
+        state.sync_count = sync_count.collect();
+
+        let (mut old, mut runners) = (std::mem::take(&mut state.watches), Vec::new());
+        for mut spec in specs {
+            let kept = old.iter().position(|active| active.continues_as(&spec)).map(|index| old.remove(index));
+            let watch = if let Some(kept) = kept {
+                if spec.policy.same_as(&kept.spec.policy) {
+                    spec.policy = kept.spec.policy;
+                } else {
+                    kept.watch
+                        .swap(spec.policy.clone(), if state.started { spec.settings.on_swap } else { OnSwap::None });
+                }
+                kept.watch.reconfigure(&spec);
+                kept.watch
+            } else {
+                let watch = Watch::new(&spec, self.downstream.clone());
+                if state.started {
+                    watch.cache.subscribe(watch.clone(), now);
+                }
+                runners.push(Runner::new(watch.clone()));
+                watch
+            };
+            state.watches.push(ActiveWatch { watch, spec });
+        }
+        // Only now, so that a watch and the one that replaces it leave no gap.
+        old.iter().for_each(|active| active.watch.close(Closing::Drain));
+        self.downstream.needs_step.notify_one();
+        runners
+    }
+
+    /// Does whatever has become possible. Gives when to call again, if nothing rings before.
+    pub fn step(&self, now: Moment) -> Option<Instant> {
+        let state = &mut *self.state.lock();
+        let settled =
+            state.started || state.watches.iter().flat_map(|active| active.spec.needs()).all(Grant::is_settled);
+        for (cache, seen) in &mut state.sync_count {
+            if std::mem::replace(seen, cache.sync_count()) != *seen && state.started {
+                self.downstream.want_sweep(SweepReason::Read);
+            }
+        }
+        if !settled || state.watches.is_empty() {
+            return None;
+        }
+        if !std::mem::replace(&mut state.started, true) {
+            state.watches.iter().for_each(|ActiveWatch { watch, .. }| watch.cache.subscribe(watch.clone(), now));
+            tracing::info!(controller = &*self.name, "synced");
+        }
+        if !self.is_open() && state.watches.iter().all(|active| active.watch.is_listed()) {
+            self.open.store(true, Ordering::Relaxed);
+            self.downstream.queue.notify_workers();
+        }
+        let reason = self.downstream.wanted_sweep()?;
+        if reason.is_automatic() {
+            if state.next_automatic_sweep.is_some_and(|allowed| now.instant < allowed) {
+                return state.next_automatic_sweep;
+            }
+            state.next_automatic_sweep = Some(now.instant + SWEEP_INTERVAL);
+        }
+        self.sweep_watches(state, reason, now);
+        None
+    }
+
+    /// Sweeps at once. Gives false if the controller has not started: its initial lists are yet to come.
+    pub fn sweep(&self, reason: SweepReason, now: Moment) -> bool {
+        let state = &mut *self.state.lock();
+        if state.started {
+            self.sweep_watches(state, reason, now);
+        }
+        state.started
+    }
+
+    pub fn enqueue(&self, key: &Key, now: Moment) {
+        self.downstream.queue.add(key, 0, Cause::Enqueue, now.instant);
+    }
+
+    /// Sends a cached object through a watch as a generic event.
+    pub fn trigger(&self, watch: &str, key: &Key, now: Moment) -> Result<(), TriggerError> {
+        let state = self.state.lock();
+        let Some(ActiveWatch { watch, .. }) = state.watches.iter().find(|active| active.watch.name == watch) else {
+            let names = state.watches.iter().map(|active| active.watch.name.as_str());
+            return Err(TriggerError::NoWatch(crate::text::no_such("watch", watch, names)));
+        };
+        if !state.started {
+            Err(TriggerError::NotSynced)
+        } else if watch.cache.trigger(&**watch, key, now) {
+            Ok(())
+        } else {
+            Err(TriggerError::NotCached(format!("{key} is not in the cache of {}", watch.cache.resource)))
+        }
+    }
+
+    pub fn close(&self) {
+        std::mem::take(&mut self.state.lock().watches).iter().for_each(|active| active.watch.close(Closing::Now));
+    }
+
+    fn sweep_watches(&self, state: &mut State, reason: SweepReason, now: Moment) {
+        // Taken ahead of the snapshots, so that every wish that is cleared is covered by them.
+        self.downstream.take_wanted_sweep();
+        state.watches.iter().for_each(|ActiveWatch { watch, .. }| watch.cache.sweep(&**watch, now));
+        state.sweeps.count += 1;
+        state.sweeps.by_reason[reason as usize] += 1;
+        state.sweeps.last = Some((reason, now.unix_ms));
+        tracing::info!(controller = &*self.name, ?reason, "sweeping");
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TriggerError {
+    #[error("{0}")]
+    NoWatch(String),
+    #[error("{0}")]
+    NotCached(String),
+    #[error("the controller has not synced yet")]
+    NotSynced,
+}

@@ -1,0 +1,71 @@
+//! Decisions and runs, as the journal gives them back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::ring::RowRef;
+use crate::object::Key;
+use crate::policy::EventSummary;
+use crate::queue::{Cause, Outcome};
+
+pub struct Entry {
+    pub summary: EventSummary,
+    pub pass: Pass,
+    pub verdict: Verdict,
+}
+
+/// Which of an event's evaluations an entry is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pass {
+    First,
+    Retry,
+    /// A parked event, after a swap.
+    Unparked,
+    CatchUp,
+}
+
+pub enum Verdict {
+    /// By the top-level predicate of this index.
+    Dropped(usize),
+    Passed(Passed),
+    /// With a backlog that overflowed, before any plugin saw it.
+    Discarded,
+}
+
+pub struct Passed {
+    /// The requests stay on the tape until they are asked for. All of a journal's would take four times its memory.
+    pub(super) at: RowRef,
+    pub request_count: usize,
+    pub error: Option<String>,
+    pub outcome: MapOutcome,
+}
+
+/// What came of the mapper's call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MapOutcome {
+    Mapped,
+    ToRetry,
+    Parked,
+}
+
+pub struct RunEntry {
+    pub key: Key,
+    pub started_ms: u64,
+    pub waited: Duration,
+    pub priority: i32,
+    pub attempt: u32,
+    pub causes: Vec<Cause>,
+    pub ending: RunEnd,
+}
+
+/// How a run went.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunEnd {
+    pub took: Duration,
+    pub outcome: Outcome,
+    pub error: Option<String>,
+    /// The delay of the timer that the outcome set.
+    pub again_in: Option<Duration>,
+}

@@ -1,0 +1,109 @@
+//! Field selectors, such as `status.phase!=Failed,spec.nodeName=a`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Object, Path, json, path};
+
+/// Terms that must all hold. The empty selector matches everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FieldSelector {
+    terms: Vec<Term>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Term {
+    field: String,
+    path: Path,
+    equal: bool,
+    value: String,
+}
+
+/// Why a text is not a field selector.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bad field selector: in {term:?}, {why}")]
+pub struct FieldSelectorError {
+    term: String,
+    why: &'static str,
+}
+
+impl FieldSelector {
+    /// The one name that it lets through, if it says.
+    pub fn only_name(&self) -> Option<&str> {
+        let term = self.terms.iter().find(|term| term.field == "metadata.name" && term.equal);
+        term.map(|term| term.value.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// Whether the server would send `object`. It takes an absent field for its zero value.
+    pub fn matches(&self, object: &Object) -> bool {
+        self.terms.iter().all(|term| {
+            let same = match object.field(&term.path).filter(|value| *value != "null") {
+                Some(value) => json::unquote(value).unwrap_or(value.into()) == term.value,
+                None => term.value == zero_value(object, &term.field),
+            };
+            same == term.equal
+        })
+    }
+}
+
+/// The selectable fields of built-in kinds that are not strings.
+fn zero_value(object: &Object, field: &str) -> &'static str {
+    match (&*object.kind(), field) {
+        ("Pod", "spec.hostNetwork") | ("Node", "spec.unschedulable") => "false",
+        ("ReplicaSet" | "ReplicationController", "status.replicas") => "0",
+        _ => "",
+    }
+}
+
+impl FromStr for FieldSelector {
+    type Err = FieldSelectorError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut escaped = false;
+        let comma = |c: char| {
+            let splits = c == ',' && !escaped;
+            escaped = c == '\\' && !escaped;
+            splits
+        };
+        let mut terms = text.split(comma).filter(|term| !term.is_empty()).map(term).collect::<Result<Vec<_>, _>>()?;
+        terms.sort();
+        Ok(Self { terms })
+    }
+}
+
+fn term(text: &str) -> Result<Term, FieldSelectorError> {
+    let bad = |why| FieldSelectorError { term: text.to_owned(), why };
+    let (field, value) = text.split_once('=').ok_or_else(|| bad("expected FIELD=VALUE or FIELD!=VALUE"))?;
+    let (field, equal, value) = match field.strip_suffix('!') {
+        Some(field) => (field.trim(), false, value),
+        None => (field.trim(), true, value.strip_prefix('=').unwrap_or(value)),
+    };
+    // In `a! =b`, the mark would be sent as part of the operator, and turn the term around.
+    if field.contains('!') {
+        return Err(bad("a field cannot hold a !; write != with no space in it"));
+    }
+    let pointer: String = field.split('.').map(|name| format!("/{}", path::escape(name))).collect();
+    let path = Path::parse_exact(pointer).ok().filter(|_| !field.is_empty()).ok_or_else(|| bad("expected a field"))?;
+    let (mut plain, mut chars) = (String::new(), value.trim().chars());
+    while let Some(c) = chars.next() {
+        plain.push(match c {
+            '\\' => {
+                chars.next().filter(|c| "\\,=".contains(*c)).ok_or_else(|| bad("only \\ , and = can be escaped"))?
+            }
+            '=' => return Err(bad("a = in a value must be escaped")),
+            c => c,
+        });
+    }
+    Ok(Term { field: field.to_owned(), path, equal, value: plain })
+}
+
+impl fmt::Display for FieldSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, term) in self.terms.iter().enumerate() {
+            let value = term.value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+            let (comma, operator) = (if index == 0 { "" } else { "," }, if term.equal { "=" } else { "!=" });
+            write!(f, "{comma}{}{operator}{value}", term.field)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! Kubernetes objects as immutable raw JSON with a small parsed header, and the languages that select from them.
+//!
+//! An object is never turned into a tree: most events are dropped after a look at the header, and a tree would
+//! cost several times the text in time and memory. Nothing here does I/O.
+
+mod admit;
+mod blocks;
+mod diff;
+mod fields;
+mod header;
+pub mod json;
+mod key;
+pub mod kinds;
+mod path;
+mod resource;
+#[cfg(test)]
+pub mod tests;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+pub use diff::changed_paths;
+pub use fields::{FieldSelector, FieldSelectorError};
+pub use header::ObjectError;
+use header::{Header, Scan, Span};
+pub use key::{Key, KeyError};
+pub use kube_rewire_sdk::syntax::{duration, selector};
+pub use path::{Path, PathError};
+pub use resource::{Resource, Scope};
+pub use selector::Selector;
+
+/// What a Secret keeps out of recordings and HTTP bodies.
+const SECRET_PATHS: [&str; 3] =
+    ["/data", "/stringData", "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"];
+
+/// One state of one object. Clones share it.
+#[derive(Clone)]
+pub struct Object(Arc<Inner>);
+
+struct Inner {
+    text: Box<str>,
+    key: Key,
+    header: Header,
+}
+
+impl Object {
+    /// Takes a whole object as it is.
+    pub fn parse(text: impl Into<Box<str>>) -> Result<Self, ObjectError> {
+        let text = text.into();
+        let scan = Scan::of(&text)?;
+        if json::skip_space(&text, scan.end) != text.len() {
+            return Err(ObjectError::Malformed);
+        }
+        scan.header.api_version.of(&text).ok_or(ObjectError::Missing("apiVersion"))?;
+        scan.header.kind.of(&text).ok_or(ObjectError::Missing("kind"))?;
+        Ok(Self(Arc::new(Inner { key: scan.key(&text)?, header: scan.header, text })))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// The text, less a Secret's data.
+    pub fn redacted(&self) -> Cow<'_, str> {
+        if self.kind() != "Secret" || self.api_version() != "v1" {
+            return self.text().into();
+        }
+        let mut text = String::new();
+        path::copy_without(self.text(), &SECRET_PATHS, &mut text);
+        text.into()
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.0.key
+    }
+
+    pub fn api_version(&self) -> Cow<'_, str> {
+        self.string(self.0.header.api_version)
+    }
+
+    pub fn kind(&self) -> Cow<'_, str> {
+        self.string(self.0.header.kind)
+    }
+
+    /// Empty where there is none.
+    pub fn uid(&self) -> Cow<'_, str> {
+        self.string(self.0.header.uid)
+    }
+
+    /// Empty where there is none.
+    pub fn resource_version(&self) -> Cow<'_, str> {
+        self.string(self.0.header.resource_version)
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.0.header.generation
+    }
+
+    pub fn deleting(&self) -> bool {
+        self.0.header.deleting
+    }
+
+    pub fn label(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.entry(self.0.header.labels, key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.entry(self.0.header.annotations, key)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        let labels = json::members(self.0.header.labels.of(self.text()).unwrap_or_default());
+        labels.into_iter().filter_map(|(key, value)| Some((key, json::unquote(value)?)))
+    }
+
+    /// The text of the value at a path without `*`.
+    pub fn field(&self, path: &Path) -> Option<&str> {
+        let mut value = None;
+        self.visit(path, |found| value = Some(found));
+        value
+    }
+
+    /// Calls `found` with every string at a path, in document order.
+    pub fn strings<'a>(&'a self, path: &Path, mut found: impl FnMut(Cow<'a, str>)) {
+        self.visit(path, |value| json::unquote(value).into_iter().for_each(&mut found));
+    }
+
+    /// Whether the value at a path without `*` differs from `other`'s. Absent equals null.
+    pub fn differs(&self, other: &Self, path: &Path) -> bool {
+        !self.is(other) && !json::equal(self.field(path).unwrap_or("null"), other.field(path).unwrap_or("null"))
+    }
+
+    /// Whether both are clones of one state.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a str)) {
+        let header = &self.0.header;
+        let (span, rest) = match path::split_first(path.as_str()) {
+            Some(("metadata", rest)) => match path::split_first(rest) {
+                Some(("labels", rest)) => (header.labels, rest),
+                Some(("annotations", rest)) => (header.annotations, rest),
+                _ => (header.metadata, rest),
+            },
+            Some(("spec", rest)) => (header.spec, rest),
+            Some(("status", rest)) => (header.status, rest),
+            _ => (Span { start: 0, end: self.text().trim_ascii_end().len() as u32 }, path.as_str()),
+        };
+        match span.of(self.text()) {
+            Some(value) if rest.is_empty() => found(value),
+            Some(_) => path::visit(self.text(), header, span.start as usize, rest, &mut found),
+            None => {}
+        }
+    }
+
+    fn string(&self, span: Span) -> Cow<'_, str> {
+        span.string(self.text()).unwrap_or_default()
+    }
+
+    fn entry(&self, map: Span, key: &str) -> Option<Cow<'_, str>> {
+        let map = map.of(self.text())?;
+        json::unquote(json::value_at(map, json::member(map, 0, key)?)?)
+    }
+}
+
+impl AsRef<[u8]> for Object {
+    fn as_ref(&self) -> &[u8] {
+        self.text().as_bytes()
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} at {:?}", self.kind(), self.key(), self.resource_version())
+    }
+}

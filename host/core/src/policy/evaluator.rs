@@ -1,0 +1,205 @@
+//! Calls a policy's predicates and its mapper on an event.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::{Condition, Decision, Factory, Failure, Fault, FaultKind, Mode, Plugin, PolicyInfo};
+use crate::cache::Grant;
+use crate::event::{Event, KeyRequest};
+
+/// One version of a watch's logic.
+pub struct Policy {
+    pub info: Arc<PolicyInfo>,
+    /// One for each of the outline's plugins.
+    pub factories: Vec<Factory>,
+    /// Everything that its plugins may read.
+    pub reads: Vec<Grant>,
+}
+
+impl Policy {
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.info.same_logic(&other.info) && self.reads == other.reads
+    }
+}
+
+/// One call of a plugin.
+pub struct Call {
+    /// An index into the outline's plugins.
+    pub plugin: usize,
+    pub started: Instant,
+    pub took: Duration,
+    pub fault: Option<FaultKind>,
+}
+
+pub struct Evaluator {
+    pub policy: Arc<Policy>,
+    mode: Mode,
+    instances: Vec<Box<dyn Plugin>>,
+    /// Where there is a list, each call is added to it.
+    pub calls_made: Option<Vec<Call>>,
+}
+
+impl Evaluator {
+    pub fn new(policy: &Arc<Policy>, mode: Mode) -> Self {
+        let instances = policy.factories.iter().map(|factory| factory(mode)).collect();
+        Self { policy: policy.clone(), mode, instances, calls_made: None }
+    }
+
+    pub fn info(&self) -> &Arc<PolicyInfo> {
+        &self.policy.info
+    }
+
+    /// Runs the predicates in order, and the mapper unless one says no.
+    pub fn evaluate(&mut self, event: &Event) -> Decision {
+        let mut calls = self.calls();
+        let mut failure = None;
+        for (index, predicate) in calls.info.predicates.iter().enumerate() {
+            match calls.test(&predicate.test, event) {
+                Ok(true) => {}
+                Ok(false) => {
+                    predicate.dropped.fetch_add((calls.mode == Mode::Live).into(), Relaxed);
+                    return Decision { dropped_by: Some(index), ..Decision::default() };
+                }
+                // A spare reconcile is cheap and a lost one is not, so a predicate that cannot answer passes.
+                Err(error) => {
+                    failure = Some(error);
+                    break;
+                }
+            }
+        }
+        let mut decision = self.map(event);
+        decision.failures.splice(0..0, failure);
+        decision
+    }
+
+    /// Runs the mapper alone.
+    pub fn map(&mut self, event: &Event) -> Decision {
+        let mapper = self.instances.len() - 1;
+        let mut calls = self.calls();
+        match calls.call(mapper, |plugin| plugin.requests(event)) {
+            Ok(requests) => Decision { requests: deduplicate(requests), ..Decision::default() },
+            Err(failure) => Decision { failures: vec![failure], ..Decision::default() },
+        }
+    }
+
+    fn calls(&mut self) -> Calls<'_> {
+        Calls {
+            info: &self.policy.info,
+            mode: self.mode,
+            instances: &mut self.instances,
+            calls_made: self.calls_made.as_mut(),
+        }
+    }
+}
+
+struct Calls<'a> {
+    info: &'a PolicyInfo,
+    mode: Mode,
+    instances: &'a mut [Box<dyn Plugin>],
+    calls_made: Option<&'a mut Vec<Call>>,
+}
+
+impl Calls<'_> {
+    fn test(&mut self, test: &Condition, event: &Event) -> Result<bool, Failure> {
+        let (tests, decisive) = match test {
+            Condition::Plugin(index) => return self.call(*index, |plugin| plugin.filter(event)),
+            Condition::Not(test) => return self.test(test, event).map(|passed| !passed),
+            Condition::All(tests) => (tests, false),
+            Condition::Any(tests) => (tests, true),
+        };
+        for test in tests {
+            if self.test(test, event)? == decisive {
+                return Ok(decisive);
+            }
+        }
+        Ok(!decisive)
+    }
+
+    fn call<T>(&mut self, index: usize, call: impl FnOnce(&mut dyn Plugin) -> Result<T, Fault>) -> Result<T, Failure> {
+        let (plugin, started) = (&self.info.plugins[index], Instant::now());
+        let result = call(&mut *self.instances[index]);
+        if self.mode == Mode::Live {
+            let (took, fault) = (started.elapsed(), result.as_ref().err().map(|fault| fault.kind));
+            plugin.calls.fetch_add(1, Relaxed);
+            plugin.nanos.fetch_add(took.as_nanos() as u64, Relaxed);
+            if let Some(kind) = fault {
+                plugin.failures[kind as usize].fetch_add(1, Relaxed);
+            }
+            if let Some(calls_made) = &mut self.calls_made {
+                calls_made.push(Call { plugin: index, started, took, fault });
+            }
+        }
+        let in_mapper = index + 1 == self.instances.len();
+        result.map_err(|fault| Failure { plugin: plugin.config.name.clone(), in_mapper, fault })
+    }
+}
+
+/// One request for each key: the soonest, at the highest priority that any of them has.
+pub fn deduplicate(mut requests: Vec<KeyRequest>) -> Vec<KeyRequest> {
+    requests.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+    requests.dedup_by(|duplicate, kept| {
+        let same = duplicate.key == kept.key;
+        if same {
+            (kept.after, kept.priority) = (kept.after.min(duplicate.after), kept.priority.max(duplicate.priority));
+        }
+        same
+    });
+    requests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Occasion;
+    use crate::object::tests::widget;
+    use crate::policy::native::{self, request};
+    use crate::time::Moment;
+
+    const YES: Condition = Condition::Plugin(0);
+    const NO: Condition = Condition::Plugin(1);
+    const BROKEN: Condition = Condition::Plugin(2);
+
+    fn decide(tests: Vec<Condition>) -> Decision {
+        let broken = native::predicate(|_| Err(Fault::new(FaultKind::Trap, "broken")));
+        let mapper = native::mapper(|event| {
+            let late = KeyRequest { after: Duration::from_secs(9), priority: 5, ..request("b", event) };
+            Ok(vec![late, request("a", event), KeyRequest { after: Duration::from_secs(1), ..request("b", event) }])
+        });
+        let plugins = vec![native::predicate(|_| Ok(true)), native::predicate(|_| Ok(false)), broken, mapper];
+        let event = Event::from_cache(1, Occasion::Live, widget("a/x", 1, serde_json::json!({})), 0, Moment::now());
+        Evaluator::new(&native::policy("w", "1", tests, plugins), Mode::Live).evaluate(&event)
+    }
+
+    #[test]
+    fn the_top_level_predicate_that_says_no_is_named() {
+        assert_eq!(
+            decide(vec![Condition::All(vec![]), Condition::Any(vec![NO, YES]), Condition::Not(NO.into())]).dropped_by,
+            None
+        );
+        assert_eq!(decide(vec![YES, Condition::Any(vec![]), NO]).dropped_by, Some(1));
+    }
+
+    #[test]
+    fn evaluation_stops_early() {
+        assert!(
+            decide(vec![Condition::Any(vec![YES, BROKEN]), Condition::All(vec![NO, BROKEN]), BROKEN])
+                .failures
+                .is_empty()
+        );
+    }
+
+    #[test]
+    fn a_failed_predicate_lets_the_event_through_whatever_surrounds_it() {
+        let decision = decide(vec![Condition::Not(Condition::All(vec![BROKEN, YES]).into()), NO]);
+        assert_eq!((decision.dropped_by, decision.requests.len(), decision.failures.len()), (None, 2, 1));
+        assert!(!decision.mapper_failed());
+    }
+
+    #[test]
+    fn duplicates_become_the_soonest_request_at_the_highest_priority() {
+        let requests = decide(vec![]).requests;
+        let requests: Vec<_> = requests.iter().map(|r| (r.key.name(), r.after.as_secs(), r.priority)).collect();
+        assert_eq!(requests, [("a", 0, 0), ("b", 1, 5)]);
+    }
+}

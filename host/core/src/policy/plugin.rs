@@ -1,0 +1,68 @@
+//! What the core needs of a plugin. The sandbox implements it for components, and tests do for closures.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::event::{Event, KeyRequest};
+
+/// One instance of a plugin, with its settings and grants.
+pub trait Plugin: Send {
+    /// Makes the instance now, and not at its first call.
+    fn prepare(&mut self) -> Result<(), Fault>;
+    fn filter(&mut self, event: &Event) -> Result<bool, Fault>;
+    fn requests(&mut self, event: &Event) -> Result<Vec<KeyRequest>, Fault>;
+}
+
+/// Makes instances of one use of a plugin.
+pub type Factory = Arc<dyn Fn(Mode) -> Box<dyn Plugin> + Send + Sync>;
+
+/// Why an evaluator exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Its decisions count, and so do its statistics and its plugins' logs.
+    Live,
+    /// It only asks what would happen, and leaves no trace.
+    DryRun,
+}
+
+/// Why a plugin's call has no answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// One bounded line.
+    pub message: String,
+    /// The guest's functions at a trap, innermost first.
+    pub stack: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The plugin returned an error.
+    Error,
+    Trap,
+    Time,
+    /// Any limit but the one on time.
+    Limit,
+    InvalidRequest,
+}
+
+impl FaultKind {
+    pub const ALL: [Self; 5] = [Self::Error, Self::Trap, Self::Time, Self::Limit, Self::InvalidRequest];
+
+    pub fn as_str(self) -> &'static str {
+        ["error", "trap", "time", "limit", "invalid-request"][self as usize]
+    }
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: crate::text::message(&message.to_string()), stack: Vec::new() }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        if self.stack.is_empty() { Ok(()) } else { write!(f, " (in {})", self.stack.join(" < ")) }
+    }
+}

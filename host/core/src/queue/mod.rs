@@ -1,0 +1,15 @@
+//! The workqueue. `state` has its rules, and [`WorkQueue`] lets watches, workers and the admin API share one.
+
+mod causes;
+mod shard;
+mod shared;
+mod state;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+pub use causes::{Cause, Causes, WatchId};
+pub use shard::{Shard, ShardError};
+pub use shared::{KeyState, QueueContents, QueueStats, Requester, WorkQueue};
+pub use state::{Backoff, Outcome, Run, Waiting};
+pub use timers::{Source, Timer};

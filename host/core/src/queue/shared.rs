@@ -1,0 +1,182 @@
+//! The queue behind its lock. No other file takes that lock, and no method here calls out while it holds it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
+
+use super::state::Queue;
+use super::{Backoff, Cause, Outcome, Run, Shard, Source, Timer, Waiting, WatchId};
+use crate::event::KeyRequest;
+use crate::object::Key;
+use crate::policy::{EventSummary, Fault, FaultKind};
+
+/// Keys and timers that one watch may have in the queue.
+const MAX_OUTSTANDING: usize = 1_000_000;
+/// Keys that are added before the lock is offered to others, so that a huge event does not hold up the workers.
+const CHUNK: usize = 1024;
+
+pub struct WorkQueue {
+    queue: Mutex<Queue>,
+    work_ready: Notify,
+}
+
+/// The watch and the event that requests come from.
+pub struct Requester {
+    pub watch: WatchId,
+    pub event: Arc<EventSummary>,
+    /// When the event came. Delays count from then.
+    pub at: Instant,
+    /// A catch-up runs beside live events, so its timers never postpone theirs.
+    pub catching_up: bool,
+}
+
+pub struct QueueStats {
+    pub waiting: usize,
+    pub timers: usize,
+    /// Each running key with the time that it has taken so far, longest first.
+    pub running: Vec<(Key, Duration)>,
+    /// How often a key has begun to wait, and how often a timer was set.
+    pub adds: u64,
+    pub timers_set: u64,
+}
+
+pub struct QueueContents {
+    pub stats: QueueStats,
+    /// By priority and then by age. Keys that must first end their present run come last.
+    pub waiting: Vec<(Key, Waiting)>,
+    /// Soonest first.
+    pub timers: Vec<Timer>,
+}
+
+/// What the queue holds of one key.
+pub struct KeyState {
+    pub running_for: Option<Duration>,
+    pub waiting: Option<Waiting>,
+    pub timers: Vec<Timer>,
+}
+
+impl WorkQueue {
+    /// With a shard, it ignores the keys of the others.
+    pub fn new(shard: Option<Shard>) -> Self {
+        let mut queue = Queue::default();
+        queue.shard = shard;
+        Self { queue: Mutex::new(queue), work_ready: Notify::new() }
+    }
+
+    pub fn set_backoff(&self, backoff: Backoff) {
+        self.queue.lock().backoff = backoff;
+    }
+
+    /// Adds a key that no mapper asked for.
+    pub fn add(&self, key: &Key, priority: i32, cause: Cause, now: Instant) {
+        self.queue.lock().add(key, priority, cause.into(), None, now);
+        self.notify_workers();
+    }
+
+    /// Adds all of an event's requests, or none if the watch would have too many outstanding.
+    pub fn add_requests(&self, from: Requester, requests: &[KeyRequest], now: Instant) -> Result<(), Fault> {
+        let mut queue = self.queue.lock();
+        let source = || Source::Object(from.watch, from.event.object.clone());
+        let room = MAX_OUTSTANDING.saturating_sub(queue.outstanding(from.watch));
+        let is_new = |request: &&KeyRequest| match request.after.is_zero() {
+            true => queue.waiting(&request.key).is_none(),
+            false => queue.timers().get(&request.key, &source()).is_none(),
+        };
+        if requests.len() > room && requests.iter().filter(|it| queue.takes(&it.key)).filter(is_new).nth(room).is_some()
+        {
+            let message = format!("the watch would have more than {MAX_OUTSTANDING} keys and timers outstanding");
+            return Err(Fault::new(FaultKind::Limit, message));
+        }
+        let event = if from.catching_up { 0 } else { from.event.id };
+        for chunk in requests.chunks(CHUNK) {
+            for &KeyRequest { ref key, after, priority } in chunk {
+                let causes = Cause::Event(from.event.clone()).into();
+                if after.is_zero() {
+                    queue.add(key, priority, causes, Some(from.watch), now);
+                } else {
+                    let due = from.at + after;
+                    queue.set_timer(Timer { key: key.clone(), source: source(), due, priority, causes, event });
+                }
+            }
+            MutexGuard::bump(&mut queue);
+        }
+        drop(queue);
+        self.notify_workers();
+        Ok(())
+    }
+
+    /// Hands out the next key, unless `workers` keys are running. Else gives the time at which a timer will bring one.
+    pub fn pop(&self, workers: usize, now: Instant) -> Result<Run, Option<Instant>> {
+        let mut queue = self.queue.lock();
+        if queue.running().len() >= workers {
+            return Err(None);
+        }
+        queue.pop(now).ok_or_else(|| queue.timers().iter().next().map(|timer| timer.due))
+    }
+
+    /// Ends a run. Gives the delay of the retry or the requeue that follows.
+    pub fn finish(&self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
+        self.queue.lock().finish(run, outcome, now)
+    }
+
+    /// Drops the waiting keys that nothing has added for `age`. A standby needs this, since it runs no key.
+    pub fn forget_idle(&self, age: Duration, now: Instant) {
+        self.queue.lock().forget_idle(age, now);
+    }
+
+    /// Has the workers try [`Self::pop`] again.
+    pub fn notify_workers(&self) {
+        self.work_ready.notify_one();
+    }
+
+    pub fn notified(&self) -> Notified<'_> {
+        self.work_ready.notified()
+    }
+
+    /// How many keys wait at each priority. It walks them all.
+    pub fn depths(&self, now: Instant) -> BTreeMap<i32, usize> {
+        self.advanced(now).depths()
+    }
+
+    pub fn stats(&self, now: Instant) -> QueueStats {
+        self.contents(0, now).stats
+    }
+
+    /// The counts, and the first `limit` waiting keys and timers.
+    pub fn contents(&self, limit: usize, now: Instant) -> QueueContents {
+        let queue = self.advanced(now);
+        let mut running = Vec::from_iter(queue.running().map(|(key, since)| (key.clone(), now - *since)));
+        running.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        let again = running.iter().filter_map(|(key, _)| Some((key, queue.waiting(key)?)));
+        let waiting = queue.next_up().chain(again).take(limit).map(|(key, it)| (key.clone(), it.clone())).collect();
+        let timers = queue.timers();
+        let stats = QueueStats {
+            waiting: queue.waiting_count(),
+            timers: timers.len(),
+            running,
+            adds: queue.added(),
+            timers_set: timers.ever_set(),
+        };
+        QueueContents { stats, waiting, timers: timers.iter().take(limit).cloned().collect() }
+    }
+
+    pub fn key_state(&self, key: &Key, max_timers: usize, now: Instant) -> KeyState {
+        let queue = self.advanced(now);
+        KeyState {
+            running_for: queue.running().find(|(other, _)| *other == key).map(|(_, since)| now - *since),
+            waiting: queue.waiting(key).cloned(),
+            timers: queue.timers().iter().filter(|timer| timer.key == *key).take(max_timers).cloned().collect(),
+        }
+    }
+
+    /// The locked queue, with the timers that are due already turned into waiting keys.
+    fn advanced(&self, now: Instant) -> MutexGuard<'_, Queue> {
+        let mut queue = self.queue.lock();
+        queue.advance(now);
+        queue
+    }
+}

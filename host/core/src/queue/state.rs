@@ -1,0 +1,271 @@
+//! The workqueue's rules: deduplication, priorities without starvation, timers for each source, and backoff.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+
+use super::timers::Timers;
+use super::{Cause, Causes, Shard, Source, Timer, WatchId};
+use crate::object::Key;
+use crate::time::YEAR;
+
+/// At least one in so many keys handed out is the one that has waited longest.
+const FAIR_SHARE: u32 = 10;
+/// Room for so many waiting keys is never given back.
+const KEPT_CAPACITY: usize = 1024;
+
+/// The wait before a failed key runs again. It doubles with each failure in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backoff {
+    pub initial: Duration,
+    pub max: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { initial: Duration::from_millis(5), max: Duration::from_secs(1000) }
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    pub backoff: Backoff,
+    /// Keys of other shards never wait, and get no timer.
+    pub shard: Option<Shard>,
+    /// Keys that are to run, also those that must first end their present run.
+    waiting: HashMap<Key, Waiting>,
+    /// The waiting keys that are not running, by their number. `by_priority` holds the same numbers.
+    by_age: BTreeMap<u64, Key>,
+    by_priority: BTreeSet<(Reverse<i32>, u64)>,
+    /// Since when.
+    running: HashMap<Key, Instant>,
+    /// Failures in a row.
+    pub(super) failures: HashMap<Key, u32>,
+    timers: Timers,
+    /// No count is 0.
+    outstanding: HashMap<WatchId, usize>,
+    /// Keys handed out since the last that had waited longest.
+    overtaken: u32,
+    /// How often a key has begun to wait. It numbers them.
+    added: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    number: u64,
+    pub priority: i32,
+    pub since: Instant,
+    last_added: Instant,
+    pub causes: Causes,
+    /// The watch that added it first.
+    watch_id: Option<WatchId>,
+}
+
+/// A key that was handed out. It does not run again until this goes back to [`Queue::finish`].
+#[derive(Debug)]
+pub struct Run {
+    pub key: Key,
+    pub priority: i32,
+    /// 1, and one more after each failure in a row.
+    pub attempt: u32,
+    pub waited: Duration,
+    pub causes: Causes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Outcome {
+    Success,
+    RequeueAfter(Duration),
+    Failure,
+    TerminalFailure,
+}
+
+impl Queue {
+    /// Makes `key` wait, or raises the priority at which it does.
+    pub fn add(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
+        self.advance(now);
+        if self.takes(key) {
+            self.enter(key, priority, causes, watch_id, now);
+        }
+    }
+
+    pub fn takes(&self, key: &Key) -> bool {
+        self.shard.is_none_or(|shard| shard.of(key) == shard)
+    }
+
+    /// Drops the waiting keys that nothing has added for `age`. It is for a standby, whose queue nothing else empties.
+    pub fn forget_idle(&mut self, age: Duration, now: Instant) {
+        self.advance(now);
+        let idle = self.waiting.iter().filter(|(_, waiting)| waiting.last_added + age < now);
+        for key in idle.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.take(&key);
+        }
+    }
+
+    /// Sets a timer in place of its source's old one. A timer from an event that is no newer than the old one's, as
+    /// from a retry or a catch-up, may only bring it forward.
+    pub fn set_timer(&mut self, timer: Timer) {
+        if !self.takes(&timer.key) {
+            return;
+        }
+        let old = self.timers.get(&timer.key, &timer.source);
+        if let Source::Object(watch_id, _) = timer.source {
+            match old {
+                Some(old) if timer.event <= old.event && timer.due >= old.due => return,
+                Some(_) => {}
+                None => self.charge(Some(watch_id)),
+            }
+        }
+        self.timers.set(timer);
+    }
+
+    /// Hands out the next key.
+    pub fn pop(&mut self, now: Instant) -> Option<Run> {
+        self.advance(now);
+        let oldest = *self.by_age.first_key_value()?.0;
+        let number = if self.overtaken + 1 >= FAIR_SHARE { oldest } else { self.by_priority.first()?.1 };
+        self.overtaken = if number == oldest { 0 } else { self.overtaken + 1 };
+        let key = self.by_age.get(&number)?.clone();
+        let waiting = self.take(&key)?;
+        let attempt = self.failures.get(&key).map_or(1, |failures| failures.saturating_add(1));
+        let mut causes = waiting.causes;
+        // This run stands in for the retry, and so must see what the failed one was to see.
+        if attempt > 1
+            && let Some(retry) = self.timers.cancel(&key, Source::Retry)
+        {
+            let later = std::mem::replace(&mut causes, retry.causes);
+            causes.merge(later);
+        }
+        self.running.insert(key.clone(), now);
+        Some(Run {
+            key,
+            priority: waiting.priority,
+            attempt,
+            waited: now.saturating_duration_since(waiting.since),
+            causes,
+        })
+    }
+
+    /// Ends a run. Gives the delay of the timer that its outcome set.
+    pub fn finish(&mut self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
+        let (key, priority, attempt) = (&run.key, run.priority, run.attempt);
+        self.running.remove(key);
+        if let Some(waiting) = self.waiting.get(key) {
+            self.by_age.insert(waiting.number, key.clone());
+            self.by_priority.insert((Reverse(waiting.priority), waiting.number));
+        }
+        if attempt > 1 {
+            self.failures.remove(key);
+        }
+        let (source, delay, causes) = match outcome {
+            Outcome::Failure => {
+                self.failures.insert(key.clone(), attempt);
+                let factor = 1u32.checked_shl(attempt - 1).unwrap_or(u32::MAX);
+                (Source::Retry, self.backoff.initial.saturating_mul(factor).min(self.backoff.max), run.causes.clone())
+            }
+            Outcome::RequeueAfter(delay) if !delay.is_zero() => (Source::Requeue, delay, Cause::Requeue.into()),
+            _ => return None,
+        };
+        let delay = delay.min(YEAR);
+        self.set_timer(Timer { key: key.clone(), source, due: now + delay, priority, causes, event: 0 });
+        Some(delay)
+    }
+
+    /// Makes the keys of the timers that are due wait.
+    pub fn advance(&mut self, now: Instant) {
+        while let Some(timer) = self.timers.pop_due(now) {
+            let watch_id = if let Source::Object(watch_id, _) = timer.source { Some(watch_id) } else { None };
+            self.enter(&timer.key, timer.priority, timer.causes, watch_id, timer.due);
+            self.release(watch_id);
+        }
+    }
+
+    /// The keys and timers that a watch has outstanding.
+    pub fn outstanding(&self, watch_id: WatchId) -> usize {
+        self.outstanding.get(&watch_id).copied().unwrap_or(0)
+    }
+
+    pub fn waiting(&self, key: &Key) -> Option<&Waiting> {
+        self.waiting.get(key)
+    }
+
+    /// The waiting keys that are not running, by priority and then by age.
+    pub fn next_up(&self) -> impl Iterator<Item = (&Key, &Waiting)> {
+        self.by_priority.iter().filter_map(|(_, number)| self.waiting.get_key_value(self.by_age.get(number)?))
+    }
+
+    pub fn waiting_count(&self) -> usize {
+        self.waiting.len()
+    }
+
+    /// How many keys wait at each priority.
+    pub fn depths(&self) -> BTreeMap<i32, usize> {
+        let mut depths = BTreeMap::new();
+        self.waiting.values().for_each(|waiting| *depths.entry(waiting.priority).or_default() += 1);
+        depths
+    }
+
+    /// How often a key has begun to wait.
+    pub fn added(&self) -> u64 {
+        self.added
+    }
+
+    /// With the time at which each began.
+    pub fn running(&self) -> impl ExactSizeIterator<Item = (&Key, &Instant)> {
+        self.running.iter()
+    }
+
+    pub fn timers(&self) -> &Timers {
+        &self.timers
+    }
+
+    fn enter(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
+        if let Some(waiting) = self.waiting.get_mut(key) {
+            waiting.causes.merge(causes);
+            waiting.last_added = now.max(waiting.last_added);
+            if priority > waiting.priority {
+                if self.by_priority.remove(&(Reverse(waiting.priority), waiting.number)) {
+                    self.by_priority.insert((Reverse(priority), waiting.number));
+                }
+                waiting.priority = priority;
+            }
+            return;
+        }
+        self.added += 1;
+        self.charge(watch_id);
+        self.waiting.insert(
+            key.clone(),
+            Waiting { number: self.added, priority, since: now, last_added: now, causes, watch_id },
+        );
+        if !self.running.contains_key(key) {
+            self.by_age.insert(self.added, key.clone());
+            self.by_priority.insert((Reverse(priority), self.added));
+        }
+    }
+
+    fn take(&mut self, key: &Key) -> Option<Waiting> {
+        let waiting = self.waiting.remove(key)?;
+        self.by_age.remove(&waiting.number);
+        self.by_priority.remove(&(Reverse(waiting.priority), waiting.number));
+        self.release(waiting.watch_id);
+        // An initial list leaves a large table, in which each later key would land on cold memory.
+        if self.waiting.capacity() > KEPT_CAPACITY.max(16 * self.waiting.len()) {
+            self.waiting.shrink_to_fit();
+        }
+        Some(waiting)
+    }
+
+    fn charge(&mut self, watch_id: Option<WatchId>) {
+        if let Some(watch_id) = watch_id {
+            *self.outstanding.entry(watch_id).or_default() += 1;
+        }
+    }
+
+    fn release(&mut self, watch_id: Option<WatchId>) {
+        if let Some(watch_id) = watch_id {
+            self.outstanding.entry(watch_id).and_replace_entry_with(|_, count| (count > 1).then(|| count - 1));
+        }
+    }
+}

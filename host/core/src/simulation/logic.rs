@@ -1,0 +1,104 @@
+//! The versions of a watch's predicate and mapper. Any two differ on some states and agree on the rest.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use super::server::{Change, State};
+use crate::event::{Event, KeyRequest};
+use crate::object::Key;
+use crate::policy::{Condition, Fault, FaultKind, Policy, PolicyInfo, native};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Logic {
+    /// Watch 0 is the `for` watch.
+    pub watch: usize,
+    pub version: u32,
+}
+
+/// Decides which calls of plugins fail.
+pub struct FaultInjector {
+    pub rng: Rng,
+    /// The share of all calls that fail.
+    pub flakiness: f32,
+    /// Whether each version of a mapper always fails on some states.
+    pub poison: bool,
+}
+
+impl FaultInjector {
+    fn call(&mut self, poisoned: bool) -> Result<(), Fault> {
+        if self.rng.f32() < self.flakiness || (poisoned && self.poison) {
+            return Err(Fault::new(FaultKind::ALL[self.rng.usize(..FaultKind::ALL.len())], "as the seed has it"));
+        }
+        Ok(())
+    }
+}
+
+pub fn own_key(state: State) -> Key {
+    key(format!("o{}", state.name))
+}
+
+fn key(name: String) -> Key {
+    Key::new(None, &name).unwrap()
+}
+
+impl Logic {
+    pub fn of(info: &PolicyInfo) -> Self {
+        Self { watch: info.watch.parse().unwrap(), version: info.mapper().config.digest.parse().unwrap() }
+    }
+
+    pub fn passes(self, change: &Change) -> bool {
+        !self.picks(change.state, 7)
+    }
+
+    /// The keys of the new and of the old state, with their delays.
+    pub fn keys(self, change: &Change) -> Vec<(Key, Duration)> {
+        let (Self { watch, version }, mut keys) = (self, Vec::new());
+        for state in change.old.into_iter().chain([change.state]) {
+            let serial = state.serial;
+            // Shared keys collide in the queue. A key of this state alone runs for no other reason, and so shows a loss.
+            let shared = if watch == 0 { own_key(state) } else { key(format!("o{}", serial % 3)) };
+            keys.extend([shared, key(format!("w{watch}-s{serial}"))].map(|key| (key, Duration::ZERO)));
+            if self.picks(state, 3) {
+                keys.push((key(format!("w{watch}-s{serial}-v{version}")), Duration::ZERO));
+            }
+            if self.picks(state, 5) {
+                keys.push((
+                    key(format!("w{watch}-o{}-later", state.name)),
+                    Duration::from_secs((1 + serial % 40).into()),
+                ));
+            }
+        }
+        keys
+    }
+
+    pub fn policy(self, injector: &Arc<Mutex<FaultInjector>>) -> Arc<Policy> {
+        let (first, second) = (injector.clone(), injector.clone());
+        let predicate = native::predicate(move |event| first.lock().call(false).map(|()| self.passes(&change(event))));
+        let mapper = native::mapper(move |event| {
+            let change = change(event);
+            second.lock().call(self.picks(change.state, 11))?;
+            Ok(self
+                .keys(&change)
+                .into_iter()
+                .map(|(key, after)| KeyRequest { key, after, priority: event.priority() })
+                .collect())
+        });
+        native::policy(
+            &self.watch.to_string(),
+            &self.version.to_string(),
+            vec![Condition::Plugin(0)],
+            vec![predicate, mapper],
+        )
+    }
+
+    fn picks(self, state: State, one_in: u32) -> bool {
+        (state.serial + self.version).is_multiple_of(one_in)
+    }
+}
+
+fn change(event: &Event) -> Change {
+    Change { kind: event.kind, state: State::of(&event.object), old: event.old.as_ref().map(State::of) }
+}

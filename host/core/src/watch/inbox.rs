@@ -1,0 +1,129 @@
+//! What waits for a watch's plugins, in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::cache::Listing;
+use crate::event::{Event, Occasion};
+use crate::policy::Policy;
+use crate::watch::OnSwap;
+
+/// A backlog at which the informer is far enough ahead.
+const PAUSE_BACKLOG: usize = 256;
+/// A runner that takes longer than this for each event is slow, and no informer waits for it.
+const FAST_EVENT: Duration = Duration::from_micros(100);
+
+#[derive(Default)]
+pub struct Inbox {
+    items: VecDeque<Item>,
+    /// How many of the items are live events.
+    backlog: usize,
+    /// When [`Self::is_outpaced`] was last asked, and the live events taken since.
+    asked: Option<Instant>,
+    taken: u32,
+    /// Taken ahead of any item, so that the backlog goes to the new version.
+    pub swap: Option<(Arc<Policy>, OnSwap)>,
+}
+
+enum Item {
+    Live(Event),
+    Listing { listing: Listing, begun: bool },
+}
+
+impl Inbox {
+    pub fn backlog(&self) -> usize {
+        self.backlog
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.swap.is_none()
+    }
+
+    /// Whether events pile up although the runner has been taking them briskly.
+    pub fn is_outpaced(&mut self, now: Instant) -> bool {
+        let (since, taken) = (self.asked.replace(now), std::mem::take(&mut self.taken));
+        self.backlog >= PAUSE_BACKLOG
+            && since.is_some_and(|since| now.saturating_duration_since(since) < FAST_EVENT * taken)
+    }
+
+    pub fn push(&mut self, event: Event) {
+        self.backlog += 1;
+        self.items.push_back(Item::Live(event));
+    }
+
+    /// A listing takes the place of one of its kind that has not begun, which bounds their number. One that has begun
+    /// is finished, or a slow plugin would never get to the last objects.
+    pub fn push_listing(&mut self, listing: Listing) {
+        if listing.occasion != Occasion::Resync {
+            let covered = |other: &Listing| other.occasion == listing.occasion;
+            self.items.retain(|item| !matches!(item, Item::Listing { listing, begun: false } if covered(listing)));
+        }
+        self.items.push_back(Item::Listing { listing, begun: false });
+    }
+
+    pub fn holds(&self, occasion: Occasion) -> bool {
+        self.items.len() > self.backlog
+            && self
+                .items
+                .iter()
+                .any(|item| matches!(item, Item::Listing { listing, .. } if listing.occasion == occasion))
+    }
+
+    /// Takes every live event out. Listings stay.
+    pub fn discard(&mut self) -> Vec<Event> {
+        let mut discarded = Vec::with_capacity(std::mem::take(&mut self.backlog));
+        for item in std::mem::take(&mut self.items) {
+            match item {
+                Item::Live(event) => discarded.push(event),
+                listing => self.items.push_back(listing),
+            }
+        }
+        discarded
+    }
+
+    /// The next event, and whether a first list has ended since the last one was taken.
+    pub fn pop(&mut self) -> (Option<Event>, bool) {
+        let mut listed = false;
+        loop {
+            if let Some(Item::Listing { listing, begun }) = self.items.front_mut() {
+                *begun = true;
+                if let Some(event) = listing.next() {
+                    return (Some(event), listed);
+                }
+            }
+            match self.items.pop_front() {
+                Some(Item::Listing { listing, .. }) => listed |= listing.occasion == Occasion::InitialList,
+                Some(Item::Live(event)) => {
+                    (self.backlog, self.taken) = (self.backlog - 1, self.taken.saturating_add(1));
+                    return (Some(event), listed);
+                }
+                None => return (None, listed),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::tests::widget;
+    use crate::time::Moment;
+
+    #[test]
+    fn only_a_pile_in_front_of_a_brisk_runner_holds_the_informer_back() {
+        let event = Event::from_cache(1, Occasion::Live, widget("a/x", 1, serde_json::json!({})), 0, Moment::now());
+        let (mut inbox, mut now) = (Inbox::default(), event.at.instant);
+        let mut after_a_millisecond = |pushed: usize, taken: usize| {
+            (0..pushed).for_each(|_| inbox.push(event.clone()));
+            (0..taken).for_each(|_| _ = inbox.pop());
+            now += Duration::from_millis(1);
+            inbox.is_outpaced(now)
+        };
+        assert!(!after_a_millisecond(64, 40) && !after_a_millisecond(64, 40), "the backlog is short");
+        assert!(after_a_millisecond(1000, 40));
+        assert!(!after_a_millisecond(64, 0), "the plugin hangs");
+        assert!(!after_a_millisecond(64, 9), "the plugin is slow");
+        assert!(after_a_millisecond(64, 40));
+    }
+}

@@ -1,0 +1,209 @@
+//! A watch: takes one cache's events through its predicates and its mapper to the controller's queue.
+//!
+//! A [`Watch`] is the shared side, which informers, reloads and the admin API reach without ever waiting for a plugin.
+//! Its [`Runner`] calls the plugins, on a thread of its own, so a slow plugin delays its own watch only.
+
+mod catch_up;
+mod downstream;
+mod inbox;
+mod recent;
+mod resync;
+mod runner;
+mod shadow;
+mod spec;
+mod stats;
+mod sweep;
+mod trial;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+pub use catch_up::CatchUp;
+pub use downstream::{Downstream, Evaluation, Observers, Recorder, Tracer};
+use inbox::Inbox;
+use parking_lot::{Condvar, Mutex};
+use recent::Recent;
+pub use runner::{Runner, Step};
+pub use shadow::Shadow;
+pub use spec::{OnSwap, Role, WatchSettings, WatchSpec};
+pub use stats::{LastFailure, Stats, histogram};
+pub use sweep::SweepReason;
+pub use trial::TrialError;
+
+use crate::cache::{Cache, Listing, Subscriber};
+use crate::event::{Event, EventKind};
+use crate::policy::Policy;
+use crate::queue::WatchId;
+
+pub struct Watch {
+    id: WatchId,
+    pub name: String,
+    pub cache: Arc<Cache>,
+    pub stats: Stats,
+    downstream: Arc<Downstream>,
+    shared: Mutex<Shared>,
+    work_ready: Condvar,
+    recent: Recent,
+    /// Whether the controller's workers need not wait for this watch's first list any more.
+    listed: AtomicBool,
+}
+
+struct Shared {
+    inbox: Inbox,
+    /// The version that the runner has taken.
+    running: Arc<Policy>,
+    settings: WatchSettings,
+    shadow: Option<Arc<Shadow>>,
+    /// Whether the runner has yet to see the tuning and the shadow.
+    reconfigured: bool,
+    closing: Option<Closing>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Closing {
+    /// The controller goes on, so the events that the watch has taken in still count.
+    Drain,
+    Now,
+}
+
+impl Watch {
+    pub fn new(spec: &WatchSpec, downstream: Arc<Downstream>) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (running, settings) = (spec.policy.clone(), spec.settings);
+        let shadow = spec.shadow.as_ref().map(|shadow| Shadow::start(shadow, &spec.policy));
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            name: spec.name.clone(),
+            cache: spec.source.cache.clone(),
+            stats: Stats::default(),
+            downstream,
+            shared: Mutex::new(Shared {
+                inbox: Inbox::default(),
+                running,
+                settings,
+                shadow,
+                reconfigured: true,
+                closing: None,
+            }),
+            work_ready: Condvar::new(),
+            recent: Recent::default(),
+            listed: AtomicBool::new(false),
+        })
+    }
+
+    /// The version that really runs.
+    pub fn policy(&self) -> Arc<Policy> {
+        self.shared.lock().running.clone()
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.shared.lock().inbox.backlog()
+    }
+
+    pub fn recent(&self) -> Vec<Event> {
+        self.recent.to_vec()
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.listed.load(Relaxed)
+    }
+
+    /// Has the runner switch to `policy` between two events.
+    pub fn swap(&self, policy: Arc<Policy>, on_swap: OnSwap) {
+        let swap = &mut self.shared.lock().inbox.swap;
+        // A version that never ran hands its catch-up on.
+        let on_swap = match (swap.take().map(|(_, earlier)| earlier), on_swap) {
+            (Some(OnSwap::All), _) => OnSwap::All,
+            (Some(earlier), OnSwap::None) => earlier,
+            _ => on_swap,
+        };
+        *swap = Some((policy, on_swap));
+        self.work_ready.notify_one();
+    }
+
+    /// Takes the plan's tuning and shadow. A shadow counts afresh when either side changes.
+    pub fn reconfigure(&self, spec: &WatchSpec) {
+        let mut shared = self.shared.lock();
+        let kept = shared.shadow.take();
+        shared.shadow = spec.shadow.as_ref().map(|shadow| {
+            kept.filter(|kept| kept.compares(shadow, &spec.policy))
+                .unwrap_or_else(|| Shadow::start(shadow, &spec.policy))
+        });
+        (shared.settings, shared.reconfigured) = (spec.settings, true);
+        self.work_ready.notify_one();
+    }
+
+    pub fn shadow(&self) -> Option<Arc<Shadow>> {
+        self.shared.lock().shadow.clone()
+    }
+
+    pub fn close(&self, closing: Closing) {
+        self.cache.unsubscribe(self);
+        self.shared.lock().closing = Some(closing);
+        self.work_ready.notify_one();
+    }
+
+    /// Blocks until the runner has something to do, or until `deadline`.
+    fn wait(&self, deadline: Option<Instant>) {
+        let mut shared = self.shared.lock();
+        if shared.inbox.is_empty() && !shared.reconfigured && shared.closing.is_none() {
+            match deadline {
+                Some(deadline) => _ = self.work_ready.wait_until(&mut shared, deadline),
+                None => self.work_ready.wait(&mut shared),
+            }
+        }
+    }
+
+    /// Gives up on the backlog, and has a sweep stand in for it.
+    fn discard(&self, shared: &mut Shared, now: Instant) -> usize {
+        let (events, info) = (shared.inbox.discard(), &shared.running.info);
+        for event in &events {
+            // A sweep cannot bring back an object that is gone.
+            if shared.settings.role == Role::For {
+                self.downstream.add_own_key(event, info, now);
+            }
+            self.downstream.journal.discarded(event, info);
+        }
+        self.stats.discarded.fetch_add(events.len() as u64, Relaxed);
+        self.downstream.want_sweep(SweepReason::Overflow);
+        events.len()
+    }
+}
+
+impl Subscriber for Watch {
+    fn event(&self, event: &Event) {
+        let mut shared = self.shared.lock();
+        if let Some(recorder) = self.downstream.observers.recorder.as_ref().filter(|_| event.kind == EventKind::Generic)
+        {
+            recorder.triggered(&shared.running.info, event);
+        }
+        if shared.inbox.backlog() >= shared.settings.backlog {
+            let (first, events) =
+                (self.downstream.wanted_sweep().is_none(), self.discard(&mut shared, event.at.instant));
+            if first {
+                let controller = &shared.running.info.controller;
+                tracing::warn!(controller, watch = self.name, events, "the backlog overflowed and was discarded");
+            }
+        }
+        shared.inbox.push(event.clone());
+    }
+
+    fn listing(&self, listing: Listing) {
+        let mut shared = self.shared.lock();
+        if let Some(recorder) = &self.downstream.observers.recorder {
+            recorder.listed(&shared.running.info, &listing);
+        }
+        shared.inbox.push_listing(listing);
+    }
+
+    fn wake(&self) {
+        self.work_ready.notify_one();
+        self.recent.release();
+    }
+
+    fn is_outpaced(&self, now: Instant) -> bool {
+        self.shared.lock().inbox.is_outpaced(now)
+    }
+}

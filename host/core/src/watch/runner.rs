@@ -1,0 +1,330 @@
+//! Evaluates a watch's events one by one, and retries, parks and swaps between them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::{Duration, Instant};
+
+use opentelemetry::trace::SpanContext;
+
+use super::catch_up::{CatchUp, Ticket};
+use super::resync::Resync;
+use super::{Closing, Evaluation, LastFailure, Shadow, SweepReason, Watch, WatchSettings};
+use crate::event::{Event, Occasion};
+use crate::journal::{MapOutcome, Pass};
+use crate::policy::{Decision, Evaluator, EventSummary, Failure, Mode, Policy};
+use crate::queue::Requester;
+use crate::time::{Moment, RateLimit};
+use crate::watch::{OnSwap, Role};
+
+const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
+/// Events that wait for a retry. Further failures are parked at once.
+const MAX_RETRYING: usize = 10_000;
+const MAX_PARKED: usize = 1000;
+/// New events that go ahead of a retry that is due.
+const EVENTS_PER_RETRY: u32 = 8;
+
+pub struct Runner {
+    watch: Arc<Watch>,
+    evaluator: Evaluator,
+    settings: WatchSettings,
+    shadow: Option<Arc<Shadow>>,
+    resync: Option<Resync>,
+    /// By due time and event id.
+    retries: BTreeMap<(Instant, u64), Retry>,
+    /// Events taken since the last retry.
+    streak: u32,
+    /// Oldest first.
+    parked: VecDeque<Event>,
+    catch_up: Option<Ticket>,
+    warnings: RateLimit,
+}
+
+struct Retry {
+    event: Event,
+    attempt: Attempt,
+}
+
+/// Which of an event's evaluations this is.
+struct Attempt {
+    pass: Pass,
+    /// How many retries the event has had.
+    retries: usize,
+    /// Of the evaluation before.
+    span: Option<Arc<SpanContext>>,
+}
+
+impl Attempt {
+    fn fresh(pass: Pass) -> Self {
+        Self { pass, retries: 0, span: None }
+    }
+}
+
+pub enum Step {
+    Worked,
+    /// Nothing is to do until an event comes, or until this time.
+    Idle(Option<Instant>),
+    /// The caller runs this beside the watch.
+    Swapped(Box<CatchUp>),
+    Closed,
+}
+
+impl Runner {
+    pub fn new(watch: Arc<Watch>) -> Self {
+        let settings = watch.shared.lock().settings;
+        Self {
+            evaluator: evaluator(&watch, &watch.policy()),
+            watch,
+            settings,
+            shadow: None,
+            resync: None,
+            retries: BTreeMap::new(),
+            streak: 0,
+            parked: VecDeque::new(),
+            catch_up: None,
+            warnings: RateLimit::new(100, Duration::from_millis(200)),
+        }
+    }
+
+    /// Runs the watch on the real clock until it is closed.
+    pub fn run(mut self) {
+        loop {
+            match self.step(Moment::now()) {
+                Step::Worked => {}
+                Step::Idle(deadline) => self.watch.wait(deadline),
+                Step::Swapped(catch_up) => catch_up.spawn(),
+                Step::Closed => return,
+            }
+        }
+    }
+
+    /// Does one piece of work.
+    pub fn step(&mut self, now: Moment) -> Step {
+        self.resync(now);
+        let next_retry = self.retries.first_key_value().map(|((due, _), _)| *due);
+        let retry_due = next_retry.is_some_and(|due| due <= now.instant);
+
+        let mut shared = self.watch.shared.lock();
+        if std::mem::take(&mut shared.reconfigured) {
+            (self.settings, self.shadow) = (shared.settings, shared.shadow.clone());
+            if self.settings.resync != self.resync.as_ref().map(|resync| resync.period) {
+                self.resync = self.settings.resync.map(|period| Resync::new(period, now.instant));
+            }
+        }
+        let closing = shared.closing;
+        if closing == Some(Closing::Now) {
+            return Step::Closed;
+        }
+        if let Some((policy, on_swap)) = shared.inbox.swap.take() {
+            shared.running = policy.clone();
+            drop(shared);
+            let step = self.switch(&policy, on_swap, now);
+            // Last, so that whoever sees the swap counted and no catch-up knows that the catch-up has ended.
+            self.watch.stats.swaps.fetch_add(1, Release);
+            return step;
+        }
+        let (event, listed) =
+            if retry_due && self.streak >= EVENTS_PER_RETRY { (None, false) } else { shared.inbox.pop() };
+        drop(shared);
+
+        if listed {
+            self.release_workers();
+        }
+        if let Some(event) = event {
+            self.streak = self.streak.saturating_add(1);
+            if self.first_try(event, now) && closing.is_some() {
+                return self.retire(now);
+            }
+        } else if let Some((_, retry)) = retry_due.then(|| self.retries.pop_first()).flatten() {
+            self.streak = 0;
+            self.retry(retry, now);
+        } else if closing.is_some() {
+            return self.retire(now);
+        } else {
+            return Step::Idle(next_retry.into_iter().chain(self.resync.as_ref().map(|resync| resync.wake_at)).min());
+        }
+        Step::Worked
+    }
+
+    fn resync(&mut self, now: Moment) {
+        let Some(resync) = self.resync.as_mut().filter(|resync| resync.wake_at <= now.instant) else { return };
+        let shared = self.watch.shared.lock();
+        let held_up = shared.closing.is_some() || shared.inbox.holds(Occasion::Resync);
+        drop(shared);
+        if held_up {
+            resync.wake_at = now.instant + Duration::from_millis(1);
+            return;
+        }
+        let slots = resync.due(self.watch.cache.slot_count(), now.instant);
+        // Until the first list is mapped, that list stands in for a resync.
+        if !slots.is_empty() && self.watch.is_listed() {
+            self.watch.cache.resync(&*self.watch, slots, now);
+        }
+    }
+
+    /// Gives whether a plugin failed.
+    fn first_try(&mut self, event: Event, now: Moment) -> bool {
+        let decision = self.evaluator.evaluate(&event);
+        if let Some(shadow) = &self.shadow {
+            shadow.offer(&event, &decision, now.instant.elapsed(), self.settings.backlog);
+        }
+        let failed = !decision.failures.is_empty();
+        self.watch.stats.events[event.kind as usize].fetch_add(1, Relaxed);
+        // A list that costs the time limit for each object would hold up the other watches' keys for hours.
+        if decision.timed_out() {
+            self.release_workers();
+        }
+        self.settle(&event, decision, Attempt::fresh(Pass::First), now);
+        if event.occasion == Occasion::Live {
+            self.watch.recent.push(event);
+        }
+        failed
+    }
+
+    fn retry(&mut self, Retry { event, attempt }: Retry, now: Moment) {
+        let decision =
+            if attempt.pass == Pass::Retry { self.evaluator.map(&event) } else { self.evaluator.evaluate(&event) };
+        self.settle(&event, decision, attempt, now);
+        self.publish_counts();
+    }
+
+    /// Acts on a decision, and journals it.
+    fn settle(&mut self, event: &Event, mut decision: Decision, attempt: Attempt, now: Moment) {
+        let (watch, info, pass, retries) = (&self.watch, &self.evaluator.policy.info, attempt.pass, attempt.retries);
+        let span = self.evaluator.calls_made.as_mut().map(std::mem::take).and_then(|calls| {
+            let earlier = attempt.span.as_deref();
+            watch.downstream.observers.tracer?(Evaluation {
+                event,
+                info,
+                pass,
+                calls: &calls,
+                decision: &decision,
+                earlier,
+            })
+        });
+        let requester = || Requester {
+            watch: watch.id,
+            event: Arc::new(EventSummary { span: span.clone(), ..EventSummary::of(event, info) }),
+            at: event.at.instant,
+            catching_up: false,
+        };
+        if !decision.requests.is_empty()
+            && let Err(fault) = watch.downstream.queue.add_requests(requester(), &decision.requests, now.instant)
+        {
+            decision.requests = Vec::new();
+            info.mapper().failures[fault.kind as usize].fetch_add(1, Relaxed);
+            decision.failures.push(Failure { plugin: info.mapper().config.name.clone(), in_mapper: true, fault });
+        }
+        watch.stats.dropped.fetch_add(decision.dropped_by.is_some().into(), Relaxed);
+        watch.stats.requests.fetch_add(decision.requests.len() as u64, Relaxed);
+        if decision.dropped_by.is_none() && !decision.mapper_failed() {
+            watch.stats.keys.0.observe(decision.requests.len() as f64);
+        }
+
+        let delay = RETRY_DELAYS_MS.get(retries).filter(|_| self.retries.len() < MAX_RETRYING);
+        let outcome = match (decision.mapper_failed(), delay) {
+            (false, _) => MapOutcome::Mapped,
+            (true, Some(delay)) => {
+                let retry =
+                    Retry { event: event.clone(), attempt: Attempt { pass: Pass::Retry, retries: retries + 1, span } };
+                self.retries.insert((now.instant + Duration::from_millis(*delay), event.id), retry);
+                MapOutcome::ToRetry
+            }
+            (true, None) => {
+                self.park(event.clone(), now);
+                MapOutcome::Parked
+            }
+        };
+        for failure in &decision.failures {
+            self.report(event, failure, pass, outcome, now);
+        }
+        self.watch.downstream.journal.decided(event, self.evaluator.info(), pass, &decision, outcome);
+    }
+
+    fn park(&mut self, event: Event, now: Moment) {
+        let downstream = &self.watch.downstream;
+        if self.settings.role == Role::For {
+            downstream.add_own_key(&event, self.evaluator.info(), now.instant);
+        }
+        if event.occasion != Occasion::Sweep {
+            downstream.want_sweep(SweepReason::Parked);
+        }
+        // Each sweep brings a bad object again, and its copies must not push out other events.
+        if event.occasion != Occasion::Live {
+            let same_kind = |old: &Event| old.occasion != Occasion::Live && old.kind == event.kind;
+            self.parked.retain(|old| !same_kind(old) || old.object.key() != event.object.key());
+        }
+        if self.parked.len() == MAX_PARKED {
+            self.parked.pop_front();
+        }
+        self.parked.push_back(event);
+    }
+
+    fn report(&mut self, event: &Event, failure: &Failure, pass: Pass, outcome: MapOutcome, now: Moment) {
+        let (stats, object) = (&self.watch.stats, event.object.key());
+        *stats.last_failure.lock() = Some(LastFailure::new(failure, object, now.unix_ms));
+        stats.failures.fetch_add(1, Relaxed);
+        self.publish_counts();
+        let next = match outcome {
+            _ if !failure.in_mapper => "the event goes through",
+            MapOutcome::Parked => "the event is parked",
+            _ if pass == Pass::Retry => return,
+            _ => "the event will be retried",
+        };
+        if let Some(unlogged) = self.warnings.admit(now.instant) {
+            let (info, unlogged) = (self.evaluator.info(), Some(unlogged).filter(|count| *count > 0));
+            let (controller, watch, event) = (&info.controller, &info.watch, event.kind.as_str());
+            tracing::warn!(controller, watch, event, object = object.as_str(), unlogged, "{failure}; {next}");
+        }
+    }
+
+    fn switch(&mut self, policy: &Arc<Policy>, on_swap: OnSwap, now: Moment) -> Step {
+        let old = std::mem::replace(&mut self.evaluator, evaluator(&self.watch, policy)).policy;
+        for event in self.parked.drain(..) {
+            self.retries.insert((now.instant, event.id), Retry { event, attempt: Attempt::fresh(Pass::Unparked) });
+        }
+        self.publish_counts();
+        self.catch_up = None;
+        match on_swap {
+            OnSwap::None => Step::Worked,
+            OnSwap::All => {
+                self.watch.downstream.want_sweep(SweepReason::Swap);
+                Step::Worked
+            }
+            OnSwap::Diff => {
+                let (catch_up, ticket) = CatchUp::new(&self.watch, &old, policy, now);
+                self.catch_up = Some(ticket);
+                Step::Swapped(Box::new(catch_up))
+            }
+        }
+    }
+
+    /// Ends a watch that was removed. What it has not mapped is left to a sweep.
+    fn retire(&mut self, now: Moment) -> Step {
+        for (_, retry) in std::mem::take(&mut self.retries) {
+            self.park(retry.event, now);
+        }
+        let mut shared = self.watch.shared.lock();
+        if !shared.inbox.is_empty() {
+            self.watch.discard(&mut shared, now.instant);
+        }
+        Step::Closed
+    }
+
+    fn release_workers(&self) {
+        if !self.watch.listed.swap(true, Relaxed) {
+            self.watch.downstream.needs_step.notify_one();
+        }
+    }
+
+    fn publish_counts(&self) {
+        self.watch.stats.retrying.store(self.retries.len(), Relaxed);
+        self.watch.stats.parked.store(self.parked.len(), Relaxed);
+    }
+}
+
+fn evaluator(watch: &Watch, policy: &Arc<Policy>) -> Evaluator {
+    let mut evaluator = Evaluator::new(policy, Mode::Live);
+    evaluator.calls_made = watch.downstream.observers.tracer.map(|_| Vec::new());
+    evaluator
+}

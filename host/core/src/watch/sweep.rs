@@ -1,0 +1,38 @@
+//! Why a controller sweeps: it gives each watch its whole cache again, to make up for events that may have been lost.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SweepReason {
+    Parked,
+    Overflow,
+    CatchUp,
+    /// A kind that plugins read has come.
+    Read,
+    /// `onSwap: all`.
+    Swap,
+    Operator,
+    /// A standby has won the Lease.
+    Takeover,
+}
+
+impl SweepReason {
+    pub const ALL: [Self; 7] =
+        [Self::Parked, Self::Overflow, Self::CatchUp, Self::Read, Self::Swap, Self::Operator, Self::Takeover];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Parked => "parked",
+            Self::Overflow => "overflow",
+            Self::CatchUp => "catch-up",
+            Self::Read => "read",
+            Self::Swap => "swap",
+            Self::Operator => "operator",
+            Self::Takeover => "takeover",
+        }
+    }
+
+    /// Whether the controller sweeps by itself, and so not too often.
+    pub fn is_automatic(self) -> bool {
+        !matches!(self, Self::Swap | Self::Operator | Self::Takeover)
+    }
+}

@@ -1,0 +1,43 @@
+//! Why the sandbox cannot start, or cannot load a plugin.
+
+use crate::bindings::CONTRACT;
+use crate::limits::{MAX_COMPONENT, MAX_FUNCTION};
+
+const BUILD_ADVICE: &str = "build it with `cargo build --release --target wasm32-wasip2`";
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot set up the WebAssembly engine: {0:#}")]
+pub struct EngineError(pub(crate) wasmtime::Error);
+
+/// Why some bytes are not a plugin that this host can run. The caller puts the plugin's name ahead of the message.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is larger than the limit of {} MiB", MAX_COMPONENT >> 20)]
+    TooLarge,
+    #[error("it is not WebAssembly; {BUILD_ADVICE}")]
+    NotWasm,
+    #[error("it is damaged or cut short: {0}")]
+    Damaged(#[from] wasmparser::BinaryReaderError),
+    #[error("a function has {0} bytes, more than the limit of {limit} MiB", limit = MAX_FUNCTION >> 20)]
+    FunctionTooLarge(usize),
+    #[error("it is a core module without wit-bindgen's metadata, not a component; {BUILD_ADVICE}")]
+    BareModule,
+    #[error("it is a core module that cannot be wrapped: {0}")]
+    Wrap(String),
+    #[error("it is not a valid component: {0}")]
+    Invalid(String),
+    #[error("it is built for version {0} of the contract, and this host has {CONTRACT}")]
+    Contract(String),
+    #[error("it imports something that this host lacks: {0}")]
+    Import(String),
+    #[error("it is not a rewire plugin: it does not export rewire:plugin/setup")]
+    NoSetup,
+    #[error("an export does not fit the contract: {0}")]
+    Export(String),
+}
+
+pub(crate) fn one_line(error: &wasmtime::Error) -> String {
+    kube_rewire_core::text::message(&format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,217 @@
+//! The host's side of the contract: objects, events, the cache and the log.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kube_rewire_core::cache::{Cache, Grant, Query, ReadDenied, granted};
+use kube_rewire_core::event::{Event, EventKind, Occasion};
+use kube_rewire_core::object::{Key, Path, PathError, Scope};
+use kube_rewire_core::policy::FaultKind;
+use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime::{Result, StoreContextMut};
+
+use crate::bindings::rewire::plugin::{cache, log, types};
+use crate::bindings::{CONTRACT, FullPlugin};
+use crate::limits::stop;
+use crate::state::{ObjectHandle, State};
+
+/// Conditions on fields in one `find`.
+const MAX_FIELDS: usize = 64;
+/// Bytes in the selector of one `find`.
+const MAX_SELECTOR: usize = 16 << 10;
+
+type EventHandle = Resource<types::Event>;
+
+fn path(parsed: Result<Path, PathError>) -> Result<Path> {
+    parsed.map_err(|error| stop(FaultKind::Trap, error))
+}
+
+pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
+    FullPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    // The generated binding takes a vector, which would copy a field twice on its way to the guest.
+    let field = |store: StoreContextMut<'_, State>, (object, at): (ObjectHandle, String)| {
+        Ok((store.data().shared_field(&object, at)?,))
+    };
+    let types = format!("rewire:plugin/types@{CONTRACT}");
+    linker.allow_shadowing(true).instance(&types)?.func_wrap("[method]object.field", field)
+}
+
+impl types::Host for State {}
+
+impl types::HostObject for State {
+    fn api_version(&mut self, object: ObjectHandle) -> Result<String> {
+        Ok(self.handles.get(&object)?.api_version().into())
+    }
+
+    fn kind(&mut self, object: ObjectHandle) -> Result<String> {
+        Ok(self.handles.get(&object)?.kind().into())
+    }
+
+    fn namespace(&mut self, object: ObjectHandle) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.key().namespace().map(str::to_owned))
+    }
+
+    fn name(&mut self, object: ObjectHandle) -> Result<String> {
+        Ok(self.handles.get(&object)?.key().name().into())
+    }
+
+    fn uid(&mut self, object: ObjectHandle) -> Result<String> {
+        Ok(self.handles.get(&object)?.uid().into())
+    }
+
+    fn resource_version(&mut self, object: ObjectHandle) -> Result<String> {
+        Ok(self.handles.get(&object)?.resource_version().into())
+    }
+
+    fn generation(&mut self, object: ObjectHandle) -> Result<Option<i64>> {
+        Ok(self.handles.get(&object)?.generation())
+    }
+
+    fn deleting(&mut self, object: ObjectHandle) -> Result<bool> {
+        Ok(self.handles.get(&object)?.deleting())
+    }
+
+    fn label(&mut self, object: ObjectHandle, key: String) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.label(&key).map(Cow::into_owned))
+    }
+
+    fn annotation(&mut self, object: ObjectHandle, key: String) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.annotation(&key).map(Cow::into_owned))
+    }
+
+    fn field(&mut self, object: ObjectHandle, at: String) -> Result<Option<Vec<u8>>> {
+        Ok(self.shared_field(&object, at)?.map(Into::into))
+    }
+
+    fn strings(&mut self, object: ObjectHandle, at: String) -> Result<Vec<String>> {
+        let mut strings = Vec::new();
+        self.handles.get(&object)?.strings(&path(Path::parse(at))?, |string| strings.push(string.into_owned()));
+        Ok(strings)
+    }
+
+    fn drop(&mut self, _: ObjectHandle) -> Result<()> {
+        self.handles.release();
+        Ok(())
+    }
+}
+
+impl State {
+    fn shared_field(&self, object: &ObjectHandle, at: String) -> Result<Option<Bytes>> {
+        let object = self.handles.get(object)?;
+        let value = object.field(&path(Path::parse_exact(at))?);
+        Ok(value.map(|value| Bytes::from_owner(object.clone()).slice_ref(value.as_bytes())))
+    }
+
+    fn event(&self) -> Result<&Event> {
+        self.event.as_ref().ok_or_else(|| stop(FaultKind::Trap, "it used an event after its call"))
+    }
+
+    fn readable(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Result<Arc<Cache>, cache::Error> {
+        // `configure` must give the same answer at any time, so it learns only of the grant.
+        let open = |grant: &Grant| if self.event.is_some() { grant.open() } else { Err(ReadDenied::Unavailable) };
+        let grant = granted(&self.grants, api_version, kind, namespace);
+        grant.and_then(|grant| open(grant).map(|()| grant.cache.clone())).map_err(|refusal| match refusal {
+            ReadDenied::NotGranted => cache::Error::NotGranted,
+            ReadDenied::KindMissing => cache::Error::KindMissing,
+            ReadDenied::Unavailable => cache::Error::Unavailable,
+        })
+    }
+}
+
+impl types::HostEvent for State {
+    fn kind(&mut self, _: EventHandle) -> Result<types::EventKind> {
+        Ok(match self.event()?.kind {
+            EventKind::Create => types::EventKind::Create,
+            EventKind::Update => types::EventKind::Update,
+            EventKind::Delete => types::EventKind::Delete,
+            EventKind::Generic => types::EventKind::Generic,
+        })
+    }
+
+    fn object(&mut self, _: EventHandle) -> Result<ObjectHandle> {
+        self.handles.give(self.event()?.object.clone())
+    }
+
+    fn old(&mut self, _: EventHandle) -> Result<Option<ObjectHandle>> {
+        self.event()?.old.clone().map(|old| self.handles.give(old)).transpose()
+    }
+
+    fn is_initial_list(&mut self, _: EventHandle) -> Result<bool> {
+        Ok(self.event()?.occasion.is_initial_list())
+    }
+
+    fn is_resync(&mut self, _: EventHandle) -> Result<bool> {
+        Ok(self.event()?.occasion == Occasion::Resync)
+    }
+
+    fn now(&mut self, _: EventHandle) -> Result<u64> {
+        Ok(self.event()?.at.unix_ms)
+    }
+
+    fn changed(&mut self, _: EventHandle, at: String) -> Result<bool> {
+        let (event, path) = (self.event()?, path(Path::parse_exact(at))?);
+        Ok(event.old.as_ref().is_none_or(|old| event.object.differs(old, &path)))
+    }
+
+    fn drop(&mut self, _: EventHandle) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl cache::Host for State {
+    fn get(
+        &mut self,
+        api_version: String,
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+    ) -> Result<Result<Option<ObjectHandle>, cache::Error>> {
+        let namespace = namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        let cache = match self.readable(&api_version, &kind, namespace) {
+            Ok(cache) => cache,
+            Err(error) => return Ok(Err(error)),
+        };
+        let namespace = namespace.filter(|_| cache.scope() != Some(Scope::Cluster));
+        let object = Key::new(namespace, &name).ok().and_then(|key| cache.get(&key));
+        Ok(Ok(object.map(|object| self.handles.give(object)).transpose()?))
+    }
+
+    fn find(
+        &mut self,
+        api_version: String,
+        kind: String,
+        namespace: Option<String>,
+        labels: Option<String>,
+        fields: Vec<(String, String)>,
+    ) -> Result<Result<Vec<ObjectHandle>, cache::Error>> {
+        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        let prepared = self.readable(&api_version, &kind, namespace.as_deref()).and_then(|cache| {
+            let namespace = namespace.filter(|_| cache.scope() != Some(Scope::Cluster));
+            Ok((cache, query(namespace, &labels.unwrap_or_default(), fields)?))
+        });
+        let (cache, query) = match prepared {
+            Ok(prepared) => prepared,
+            Err(error) => return Ok(Err(error)),
+        };
+        let candidates = cache.search(&query);
+        self.stopwatch.excuse(candidates.indexing);
+        let found = candidates.finish(|| self.stopwatch.check())?;
+        found.into_iter().map(|object| self.handles.give(object)).collect::<Result<_>>().map(Ok)
+    }
+}
+
+fn query(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>) -> Result<Query, cache::Error> {
+    if fields.len() > MAX_FIELDS || labels.len() > MAX_SELECTOR {
+        let limits = format!("a search has at most {MAX_FIELDS} fields, and a selector of {MAX_SELECTOR} bytes");
+        return Err(cache::Error::Invalid(limits));
+    }
+    Query::parse(namespace, labels, fields).map_err(|error| cache::Error::Invalid(error.to_string()))
+}
+
+impl log::Host for State {
+    fn log(&mut self, level: log::Level, message: String) -> Result<()> {
+        self.output.lock().log(level, &message);
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+//! One use of a plugin: an instance that is made on demand, reused, and replaced when it can no longer be trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube_rewire_core::cache::Grant;
+use kube_rewire_core::event::{Event, KeyRequest};
+use kube_rewire_core::object::Key;
+use kube_rewire_core::policy::{Factory, Fault, FaultKind, Mode, Plugin, PluginConfig};
+use kube_rewire_core::time::YEAR;
+use parking_lot::Mutex;
+use wasmtime::component::Resource;
+use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+
+use crate::bindings::exports::rewire::plugin::{mapper, predicate};
+use crate::engine::Module;
+use crate::error::one_line;
+use crate::limits::{Interrupted, Memory, Stopwatch};
+use crate::output::{Output, PluginLog};
+use crate::state::{Handles, MAX_HANDLES, State, Wasi};
+
+/// Bytes that a guest may hand over in one host call or return, besides its requests.
+const TRANSFER: usize = 8 << 20;
+const TRANSFER_PER_REQUEST: usize = 1024;
+/// Guest functions named in a fault.
+const MAX_FRAMES: usize = 8;
+
+/// The error of every export in the contract: the plugin's own words.
+type PluginMessage = String;
+
+/// What makes a module one use of a plugin.
+pub struct Setup {
+    pub module: Arc<Module>,
+    pub config: PluginConfig,
+    pub grants: Arc<[Grant]>,
+    pub is_mapper: bool,
+}
+
+impl Setup {
+    pub fn factory(self, controller: &str, watch: &str) -> Factory {
+        let log = Arc::new(PluginLog::new(controller, watch, &self.config.name));
+        self.module.ticker.adapt_to(self.config.limits.time);
+        let setup = Arc::new(self);
+        Arc::new(move |mode| {
+            let log = (mode == Mode::Live).then(|| log.clone());
+            Box::new(Sandboxed { setup: setup.clone(), log, instance: None })
+        })
+    }
+}
+
+struct Sandboxed {
+    setup: Arc<Setup>,
+    log: Option<Arc<PluginLog>>,
+    instance: Option<Instance>,
+}
+
+struct Instance {
+    store: Store<State>,
+    exports: Exports,
+    /// The memory that it had once configured.
+    baseline: usize,
+}
+
+struct Exports {
+    predicate: Option<predicate::Guest>,
+    mapper: Option<mapper::Guest>,
+}
+
+impl Plugin for Sandboxed {
+    fn prepare(&mut self) -> Result<(), Fault> {
+        self.instance = Some(self.instantiate()?);
+        Ok(())
+    }
+
+    fn filter(&mut self, event: &Event) -> Result<bool, Fault> {
+        self.call(event, |store, exports| {
+            let guest = exports.predicate.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a predicate"))?;
+            guest.call_filter(store, Resource::new_borrow(0))
+        })
+    }
+
+    fn requests(&mut self, event: &Event) -> Result<Vec<KeyRequest>, Fault> {
+        let requests = self.call(event, |store, exports| {
+            let guest = exports.mapper.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a mapper"))?;
+            guest.call_requests(store, Resource::new_borrow(0))
+        })?;
+        let (count, limit) = (requests.len(), self.setup.config.limits.requests);
+        if count > limit {
+            self.instance = None;
+            return Err(Fault::new(
+                FaultKind::Limit,
+                format_args!("it gave {count} requests, and its limit is {limit}"),
+            ));
+        }
+        // Most requests are for the object itself, whose key is in memory already.
+        let key = |namespace: Option<&str>, name: &str| match event.object.key() {
+            own if own.name() == name && own.namespace() == namespace => Ok(own.clone()),
+            _ => Key::new(namespace, name),
+        };
+        let request = |request: mapper::Request| match key(request.namespace.as_deref(), &request.name) {
+            Ok(key) => {
+                let after = Duration::from_millis(request.after).min(YEAR);
+                Ok(KeyRequest { key, after, priority: request.priority.unwrap_or(event.priority()) })
+            }
+            Err(error) => {
+                Err(Fault::new(FaultKind::InvalidRequest, format_args!("it gave an invalid request: {error}")))
+            }
+        };
+        requests.into_iter().map(request).collect()
+    }
+}
+
+impl Sandboxed {
+    fn call<T>(
+        &mut self,
+        event: &Event,
+        call: impl FnOnce(&mut Store<State>, &Exports) -> wasmtime::Result<Result<T, PluginMessage>>,
+    ) -> Result<T, Fault> {
+        let instance = match &mut self.instance {
+            Some(instance) => instance,
+            None => self.instance.insert(self.instantiate()?),
+        };
+        instance.store.data_mut().event = Some(event.clone());
+        let answer = enter(&self.setup.module, &mut instance.store, |store| call(store, &instance.exports));
+
+        // An instance that leaks is replaced while it still works, so that no event has to fail first.
+        let State { memory, handles, .. } = instance.store.data();
+        let bloated = memory.used - instance.baseline > (memory.limit - instance.baseline) / 2;
+        if answer.is_err() || bloated || handles.is_exhausted() || self.setup.config.fresh_instance {
+            self.instance = None;
+        }
+        answer?.map_err(|message| Fault::new(FaultKind::Error, message))
+    }
+
+    fn instantiate(&self) -> Result<Instance, Fault> {
+        let Setup { module, config: PluginConfig { limits, settings, .. }, grants, is_mapper } = &*self.setup;
+        let state = State {
+            event: None,
+            handles: Handles::default(),
+            grants: grants.clone(),
+            stopwatch: Stopwatch::new(limits.time),
+            memory: Memory { limit: limits.memory, used: 0 },
+            output: Arc::new(Mutex::new(Output::new(self.log.clone()))),
+            random: None,
+            wasi: Wasi::new(),
+        };
+        let mut store = Store::new(module.pre.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        store.epoch_deadline_callback(|store| store.data().stopwatch.check().map(|()| UpdateDeadline::Continue(1)));
+        store.set_max_component_handles(MAX_HANDLES + MAX_HANDLES / 10);
+        let requests =
+            if *is_mapper { limits.requests.saturating_mul(TRANSFER_PER_REQUEST).min(limits.memory) } else { 0 };
+        store.set_hostcall_fuel(TRANSFER.saturating_add(requests));
+
+        let instance = enter(module, &mut store, |store| module.pre.instantiate(store))?;
+        let configured = enter(module, &mut store, |store| {
+            let predicate =
+                module.predicate.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
+            let mapper = module.mapper.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
+            let setup = module.setup.load(&mut *store, &instance)?;
+            Ok(setup.call_configure(store, &settings.to_string().into_bytes())?.map(|()| Exports { predicate, mapper }))
+        })?;
+        let exports = configured.map_err(|message| Fault::new(FaultKind::Error, message))?;
+        Ok(Instance { baseline: store.data().memory.used, store, exports })
+    }
+}
+
+/// Runs guest code within the time limit, and takes back everything that it was given.
+fn enter<T>(
+    module: &Module,
+    store: &mut Store<State>,
+    run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+) -> Result<T, Fault> {
+    store.data_mut().stopwatch.restart();
+    store.set_epoch_deadline(1);
+    let mut result = module.ticker.during(|| run(store));
+    let state = store.data_mut();
+    if !state.stopwatch.slept().is_zero() {
+        result = result.and_then(|answer| state.stopwatch.check().map(|()| answer));
+    }
+    (state.event, state.random) = (None, None);
+    state.handles.end_call();
+    let complaint = state.output.lock().end_call();
+    result.map_err(|error| fault(&error, &complaint))
+}
+
+fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
+    let mut fault = match (error.downcast_ref::<Interrupted>(), error.downcast_ref::<Trap>()) {
+        (Some(Interrupted(fault)), _) => fault.clone(),
+        (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
+        (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
+        (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
+        // wasmtime keeps the type of this error to itself.
+        _ if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
+            Fault::new(FaultKind::Limit, "it handed over more than its limit of bytes at once")
+        }
+        _ if error.downcast_ref::<WasmBacktrace>().is_some() => Fault::new(FaultKind::Trap, error.root_cause()),
+        _ => Fault::new(FaultKind::Trap, one_line(error)),
+    };
+    let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
+    let names = frames.iter().filter_map(|frame| frame.func_name()).map(|name| {
+        let name = format!("{:#}", rustc_demangle::demangle(name));
+        kube_rewire_core::text::plain(&name[..name.floor_char_boundary(160)]).into_owned()
+    });
+    let in_runtime =
+        |name: &String| ["std::", "core::", "__rust", "rust_", "abort"].iter().any(|p| name.starts_with(p));
+    fault.stack = names.skip_while(in_runtime).take(MAX_FRAMES).collect();
+    fault.stack.dedup();
+    fault
+}

@@ -1,0 +1,27 @@
+//! Runs plugins as WebAssembly components, within their limits. No other crate names wasmtime.
+//!
+//! This crate is internal to `kube-rewire`, and its items may change in any release.
+
+#![allow(missing_docs, reason = "only kube-rewire uses these items")]
+
+mod bindings;
+mod disk;
+mod engine;
+mod error;
+mod imports;
+mod instance;
+mod interfaces;
+mod limits;
+mod output;
+mod state;
+mod ticker;
+mod validate;
+mod wasi;
+
+pub use bindings::CONTRACT;
+pub use disk::{DiskCache, digest};
+pub use engine::{Module, Sandbox};
+pub use error::{EngineError, LoadError};
+pub use instance::Setup;
+pub use interfaces::Interfaces;
+pub use limits::MAX_COMPONENT;

@@ -1,0 +1,100 @@
+//! The limits on a component's size, and on an instance's time and memory.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use kube_rewire_core::policy::{Fault, FaultKind};
+use kube_rewire_core::time::go_duration;
+
+pub const MAX_COMPONENT: usize = 64 << 20;
+/// Compiling takes more than linear time in the size of a function.
+pub const MAX_FUNCTION: usize = 1 << 20;
+
+/// A fault that the host found, on its way up through the guest as a trap.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Interrupted(pub Fault);
+
+pub fn stop(kind: FaultKind, message: impl std::fmt::Display) -> wasmtime::Error {
+    Interrupted(Fault::new(kind, message)).into()
+}
+
+/// The time that the present call has used.
+pub struct Stopwatch {
+    limit: Duration,
+    started: Instant,
+    /// Nanoseconds that the guest has slept. A sleep returns at once, and is charged as if it had not.
+    pub slept: Arc<AtomicU64>,
+}
+
+impl Stopwatch {
+    pub fn new(limit: Duration) -> Self {
+        Self { limit, started: Instant::now(), slept: Arc::default() }
+    }
+
+    pub fn restart(&mut self) {
+        self.started = Instant::now();
+        self.slept.store(0, Relaxed);
+    }
+
+    /// Takes the host's own work off the call's account.
+    pub fn excuse(&mut self, time: Duration) {
+        self.started += time;
+    }
+
+    pub fn slept(&self) -> Duration {
+        Duration::from_nanos(self.slept.load(Relaxed))
+    }
+
+    pub fn check(&self) -> wasmtime::Result<()> {
+        if self.started.elapsed() + self.slept() <= self.limit {
+            return Ok(());
+        }
+        Err(stop(FaultKind::Time, format_args!("it passed its time limit of {}", go_duration(self.limit))))
+    }
+}
+
+/// One budget for all of an instance's memories and tables.
+pub struct Memory {
+    pub limit: usize,
+    pub used: usize,
+}
+
+impl Memory {
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used <= self.limit {
+            return Ok(true);
+        }
+        let limit = if self.limit.is_multiple_of(1 << 20) {
+            format!("{} MiB", self.limit >> 20)
+        } else {
+            format!("{} bytes", self.limit)
+        };
+        Err(stop(FaultKind::Limit, format_args!("it passed its memory limit of {limit}")))
+    }
+}
+
+impl wasmtime::ResourceLimiter for Memory {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        1000
+    }
+
+    fn tables(&self) -> usize {
+        100
+    }
+
+    fn memories(&self) -> usize {
+        8
+    }
+}

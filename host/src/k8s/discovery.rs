@@ -1,0 +1,59 @@
+//! Finds where a kind is served. It asks for that one group and version, so no other group's failure matters.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube_rewire_core::object::Scope;
+use kube_rewire_core::text::suggest;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Cluster, RequestError};
+
+const MAX_DOCUMENT: usize = 16 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Served {
+    /// `/api/v1`, or `/apis/GROUP/VERSION`.
+    root: String,
+    pub plural: String,
+    pub scope: Scope,
+}
+
+impl Served {
+    pub fn url(&self, namespace: Option<&str>) -> String {
+        let within = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
+        format!("{}{within}/{}", self.root, self.plural)
+    }
+}
+
+impl Cluster {
+    /// A kind that is not served is a 404, with advice.
+    pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Served, RequestError> {
+        const SEGMENT: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'/');
+        let root = format!(
+            "/{}/{}",
+            if api_version.contains('/') { "apis" } else { "api" },
+            utf8_percent_encode(api_version, SEGMENT)
+        );
+        let missing = |advice: String| RequestError::Status {
+            code: 404,
+            message: format!("the cluster does not serve the kind {kind} in {api_version}; {advice}"),
+            retry_after: None,
+        };
+        let request = http::Request::get(&root).body(Vec::new()).map_err(|_| RequestError::Malformed)?;
+        let document = match self.fetch(request, MAX_DOCUMENT).await {
+            Err(error) if error.code() == Some(404) => {
+                return Err(missing("check the apiVersion, or install its CRD".into()));
+            }
+            document => document?,
+        };
+        let list: APIResourceList = serde_json::from_str(&document).map_err(|_| RequestError::Malformed)?;
+        let resources = || list.resources.iter().filter(|resource| !resource.name.contains('/'));
+        let Some(found) = resources().find(|resource| resource.kind == kind) else {
+            let near = suggest(kind, resources().map(|resource| resource.kind.as_str()));
+            return Err(missing(
+                near.map_or("check the kind, or install its CRD".into(), |near| format!("did you mean {near:?}?")),
+            ));
+        };
+        let scope = if found.namespaced { Scope::Namespaced } else { Scope::Cluster };
+        Ok(Served { root, plural: found.name.clone(), scope })
+    }
+}

@@ -1,0 +1,16 @@
+//! Everything that talks to the API server.
+
+mod cluster;
+mod discovery;
+pub mod election;
+mod error;
+pub mod events;
+mod informer;
+pub mod rbac;
+mod request_counts;
+mod transport;
+
+pub use cluster::{Cluster, ClusterOptions};
+pub use discovery::Served;
+pub use error::{ConnectError, RequestError};
+pub use informer::{Informer, Informers};

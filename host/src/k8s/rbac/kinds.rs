@@ -1,0 +1,80 @@
+//! A kind's name in URLs and its scope. RBAC needs both, and a configuration states neither.
+
+use std::collections::BTreeMap;
+
+use kube_rewire_core::object::{Resource, Scope, kinds};
+
+use super::watched::watched_resources;
+use crate::config::Config;
+use crate::k8s::{Cluster, RequestError, Served};
+
+/// A configuration's kinds, by API version and name.
+pub struct Kinds(BTreeMap<(String, String), Known>);
+
+#[derive(Default)]
+struct Known {
+    /// By the `scope` of a `for`.
+    stated: Option<Scope>,
+    discovered: Option<Result<Served, RequestError>>,
+}
+
+impl Kinds {
+    pub fn of(config: &Config) -> Self {
+        let mut kinds: BTreeMap<_, _> =
+            watched_resources(config).iter().map(|one| (key(one.resource), Known::default())).collect();
+        for controller in &config.controllers {
+            if let Some((watch, scope)) = controller.watches.first().zip(controller.scope) {
+                kinds.entry(key(&watch.resource)).or_default().stated = Some(scope);
+            }
+        }
+        Self(kinds)
+    }
+
+    pub async fn discover(&mut self, cluster: &Cluster) {
+        let lookups = self.0.iter_mut().map(async |((api_version, kind), known)| {
+            known.discovered = Some(cluster.discover(api_version, kind).await);
+        });
+        futures::StreamExt::for_each_concurrent(futures::stream::iter(lookups), 8, |lookup| lookup).await;
+    }
+
+    /// The custom kinds that no cluster has confirmed, each with the name that it is given.
+    pub fn guesses(&self) -> Vec<String> {
+        let guessed = self.0.iter().filter(|((api_version, kind), known)| {
+            !matches!(known.discovered, Some(Ok(_))) && kinds::scope(api_version, kind).is_none()
+        });
+        guessed.map(|((_, kind), _)| format!("{kind} as {}", plural(kind))).collect()
+    }
+
+    /// As the cluster has told it.
+    pub fn scope(&self, api_version: &str, kind: &str) -> Option<Scope> {
+        let known = self.0.get(&(api_version.to_owned(), kind.to_owned()))?;
+        Some(known.discovered.as_ref()?.as_ref().ok()?.scope)
+    }
+
+    pub(super) fn get(&self, resource: &Resource) -> (String, Scope) {
+        let known = self.0.get(&key(resource));
+        if let Some(Known { discovered: Some(Ok(served)), .. }) = known {
+            return (served.plural.clone(), served.scope);
+        }
+        let scope = kinds::scope(&resource.api_version, &resource.kind).or(known.and_then(|known| known.stated));
+        (plural(&resource.kind), scope.unwrap_or_default())
+    }
+
+    pub(super) fn failure(&self, resource: &Resource) -> Option<&RequestError> {
+        self.0.get(&key(resource))?.discovered.as_ref()?.as_ref().err()
+    }
+}
+
+fn key(resource: &Resource) -> (String, String) {
+    (resource.api_version.clone(), resource.kind.clone())
+}
+
+fn plural(kind: &str) -> String {
+    let name = kind.to_ascii_lowercase();
+    match name.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'i', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if name == "endpoints" => name,
+        None if ["s", "x", "z", "ch", "sh"].iter().any(|end| name.ends_with(end)) => name + "es",
+        None => name + "s",
+    }
+}

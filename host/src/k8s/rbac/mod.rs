@@ -1,0 +1,12 @@
+//! What a host must be allowed to do. `rbac` prints it as roles, and `check --cluster` asks the server about it.
+
+mod kinds;
+mod needs;
+mod review;
+mod roles;
+mod watched;
+
+pub use kinds::Kinds;
+pub use needs::{HostPlacement, RbacOptions, needs};
+pub use review::{Missing, review};
+pub use roles::{Account, roles};

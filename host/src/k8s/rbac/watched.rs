@@ -1,0 +1,41 @@
+//! Every resource for which a configuration starts an informer.
+
+use kube_rewire_core::object::Resource;
+
+use crate::config::{Config, Place};
+
+/// A watch or a read.
+pub struct WatchedResource<'a> {
+    pub resource: &'a Resource,
+    pub at: &'a Place,
+    pub purpose: String,
+    /// Whether the controller runs while the kind is missing.
+    pub optional: bool,
+}
+
+pub fn watched_resources(config: &Config) -> Vec<WatchedResource<'_>> {
+    let mut all: Vec<WatchedResource<'_>> = Vec::new();
+    for watch in config.controllers.iter().flat_map(|controller| &controller.watches) {
+        let (name, resource) = (&watch.name, &watch.resource);
+        all.push(WatchedResource {
+            resource,
+            at: &watch.at,
+            purpose: format!("the watch {name:?}"),
+            optional: watch.optional,
+        });
+        for (logic, is_shadow) in [(Some(&watch.logic), false), (watch.shadow.as_ref(), true)] {
+            for read in logic.iter().flat_map(|logic| logic.predicate_reads.iter().chain(&logic.mapper_reads)) {
+                if !all.iter().any(|known| *known.at == read.at && *known.resource == read.resource) {
+                    let purpose = format!("a read of the {} {name:?}", if is_shadow { "shadow of" } else { "watch" });
+                    all.push(WatchedResource {
+                        resource: &read.resource,
+                        at: &read.at,
+                        purpose,
+                        optional: read.optional,
+                    });
+                }
+            }
+        }
+    }
+    all
+}

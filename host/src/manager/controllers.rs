@@ -1,0 +1,168 @@
+//! The live wiring: starts, changes and stops controllers, and keeps their informers running.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use kube_rewire_core::controller::Controller;
+use kube_rewire_core::time::{Moment, sleep_until};
+use kube_rewire_core::watch::Runner;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::workers::{WorkerSettings, Workers};
+use super::{Lifecycle, Services};
+use crate::config;
+use crate::error::HostError;
+use crate::k8s::{Cluster, Informer, Informers};
+use crate::reconciler::{Context, Reconciler};
+use crate::replay::recording::Wiring;
+use crate::sources::ControllerSpec;
+
+pub struct Controllers {
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) informers: Informers,
+    pub(super) services: Arc<Services>,
+    pub(super) lifecycle: Arc<Lifecycle>,
+    live: Mutex<Live>,
+}
+
+/// A configuration whose plugins are compiled and configured, and which does not run yet.
+pub struct Candidate {
+    pub(super) specs: Vec<(ControllerSpec, Reconciler)>,
+    pub(super) informers: Vec<Arc<Informer>>,
+}
+
+#[derive(Default)]
+struct Live {
+    controllers: Vec<Running>,
+    /// Held here, and so kept running.
+    informers: Vec<Arc<Informer>>,
+    /// For each name, cancelled when the workers of its latest controller have ended.
+    workers_ended: HashMap<String, CancellationToken>,
+}
+
+#[derive(Clone)]
+pub struct Running {
+    pub config: Arc<config::Controller>,
+    pub workers: Arc<Workers>,
+    pub(super) reconciler: Reconciler,
+}
+
+impl Running {
+    pub fn controller(&self) -> &Arc<Controller> {
+        &self.workers.controller
+    }
+}
+
+impl Controllers {
+    pub fn new(cluster: Arc<Cluster>, services: Arc<Services>, lifecycle: Arc<Lifecycle>) -> Self {
+        Self { cluster, informers: Informers::default(), services, lifecycle, live: Mutex::default() }
+    }
+
+    /// In the order of the configuration.
+    pub fn all(&self) -> Vec<Running> {
+        self.live.lock().controllers.clone()
+    }
+
+    /// Nothing here waits or can be refused, so a reload is all or nothing.
+    pub(super) fn commit(&self, candidate: Candidate) {
+        let (live, now) = (&mut *self.live.lock(), Moment::now());
+        if let Some(recorder) = self.services.recorder.get() {
+            let watches = candidate.specs.iter().flat_map(|(spec, _)| &spec.watches);
+            let watches =
+                watches.map(|watch| (watch.policy.info.controller.as_str(), watch.name.as_str(), &watch.source.cache));
+            recorder.rewire(&Wiring::new(candidate.informers.iter().map(|informer| &informer.cache), watches), now);
+        }
+        candidate.informers.iter().for_each(|informer| informer.start(&self.cluster));
+
+        let mut old = std::mem::take(&mut live.controllers);
+        live.workers_ended.retain(|_, ended| !ended.is_cancelled());
+        for (spec, reconciler) in candidate.specs {
+            let kept = old.extract_if(.., |running| running.config.name == spec.config.name).next();
+            let stopping = kept
+                .as_ref()
+                .map_or_else(|| self.lifecycle.stopping.child_token(), |kept| kept.workers.stopping.clone());
+            let caches = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
+            let context = Context::new(self.cluster.clone(), caches, stopping.clone());
+            let settings = WorkerSettings { size: spec.config.workers, reconciler: reconciler.clone(), context };
+            let workers = match kept {
+                Some(kept) => {
+                    kept.workers.configure(settings);
+                    kept.workers
+                }
+                None => self.launch(&spec.config.name, settings, stopping, live),
+            };
+            workers
+                .controller
+                .apply(spec.watches, spec.config.backoff, now)
+                .into_iter()
+                .for_each(|runner| self.drive(runner));
+            live.controllers.push(Running { config: Arc::new(spec.config), workers, reconciler });
+        }
+        for removed in old {
+            removed.workers.stopping.cancel();
+            removed.controller().close();
+        }
+        live.informers = candidate.informers;
+    }
+
+    /// Stops every watch and informer.
+    pub fn close(&self) {
+        let live = std::mem::take(&mut *self.live.lock());
+        live.controllers.iter().for_each(|running| running.controller().close());
+    }
+
+    /// The caches that the running configuration names, those of shadows too.
+    pub fn caches(&self) -> Vec<Arc<kube_rewire_core::cache::Cache>> {
+        self.live.lock().informers.iter().map(|informer| informer.cache.clone()).collect()
+    }
+
+    fn launch(
+        &self,
+        name: &str,
+        settings: WorkerSettings,
+        stopping: CancellationToken,
+        live: &mut Live,
+    ) -> Arc<Workers> {
+        let controller = Controller::new(name, self.services.downstream());
+        let workers = Workers::new(controller.clone(), settings, self.services.leadership.clone(), stopping.clone());
+
+        let mut status_changed = self.informers.status_changed.subscribe();
+        tokio::spawn(stopping.run_until_cancelled_owned(async move {
+            loop {
+                let deadline = controller.step(Moment::now());
+                tokio::select! {
+                    Ok(()) = status_changed.changed() => {}
+                    () = controller.downstream.needs_step.notified() => {}
+                    () = sleep_until(deadline) => {}
+                }
+            }
+        }));
+
+        let ended = CancellationToken::new();
+        let (predecessor, work) = (live.workers_ended.insert(name.to_owned(), ended.clone()), workers.clone().run());
+        self.lifecycle.workers.spawn(self.lifecycle.aborting.clone().run_until_cancelled_owned(async move {
+            let _ended = ended.drop_guard();
+            // A controller that was removed and came back may still be running a key.
+            if let Some(predecessor) = predecessor {
+                predecessor.cancelled().await;
+            }
+            work.await;
+        }));
+        workers
+    }
+
+    /// A watch without its thread would lose events in silence, so that ends the host.
+    fn drive(&self, runner: Runner) {
+        let lifecycle = self.lifecycle.clone();
+        let run = move || {
+            if catch_unwind(AssertUnwindSafe(|| runner.run())).is_err() {
+                lifecycle.fail(HostError::failure("a watch panicked"));
+            }
+        };
+        if let Err(error) = std::thread::Builder::new().name("watch".into()).spawn(run) {
+            self.lifecycle.fail(HostError::failure(format!("cannot start a watch's thread: {error}")));
+        }
+    }
+}

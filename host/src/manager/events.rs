@@ -1,0 +1,114 @@
+//! Reports reloads, swaps and failing plugins as Kubernetes Events.
+//!
+//! One task compares the host's counts once a second, so nothing on the event path knows of Events or waits for one.
+//! What a plugin said is left out: it could hold what the plugin has read, and Events have more readers than the log.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use kube_rewire_core::policy::{FaultKind, PolicyInfo};
+use kube_rewire_core::time::{Moment, RateLimit};
+use kube_rewire_core::watch::Watch;
+
+use super::{Controllers, Reloads};
+use crate::k8s::events::{EventWriter, Notice, Outbox, Reason};
+
+const POLL: Duration = Duration::from_secs(1);
+
+/// Runs for ever.
+pub async fn report(mut writer: EventWriter, controllers: Arc<Controllers>, reloads: Arc<Reloads>) {
+    let mut seen = Seen::default();
+    let mut outbox = Outbox::default();
+    let mut warnings = RateLimit::new(1, Duration::from_secs(3600));
+    loop {
+        tokio::time::sleep(POLL).await;
+        seen.notices(&controllers, &reloads).into_iter().for_each(|notice| outbox.add(notice));
+        while let Some(notice) = outbox.next(Moment::now().instant) {
+            let Err(error) = writer.post(&notice, reloads.config_uid()).await else { continue };
+            if warnings.admit(Moment::now().instant).is_some() {
+                tracing::warn!("cannot write a Kubernetes Event: {error}");
+            }
+            // A host may well run without the right to write Events, so a refusal is final.
+            if error.code().is_none_or(|code| code == 429 || code >= 500) {
+                outbox.add(notice);
+                break;
+            }
+        }
+    }
+}
+
+/// The counts at the last poll.
+#[derive(Default)]
+struct Seen {
+    reloads: u64,
+    rejections: u64,
+    /// By how a message names the watch.
+    watches: HashMap<String, SeenWatch>,
+}
+
+#[derive(Default)]
+struct SeenWatch {
+    /// Another watch may have taken the name.
+    watch: Weak<Watch>,
+    swaps: u64,
+    failures: u64,
+}
+
+impl Seen {
+    fn notices(&mut self, controllers: &Controllers, reloads: &Reloads) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        let mut tell = |reason, about: &str, (seen, now): (&mut u64, u64), message: &dyn Fn() -> String| {
+            let count = now - std::mem::replace(seen, now);
+            notices.extend((count > 0).then(|| Notice { reason, about: about.into(), message: message(), count }));
+        };
+        let config = reloads.status();
+        tell(Reason::Reloaded, "", (&mut self.reloads, config.reloads), &|| {
+            format!("The configuration {} runs", short(config.digest.as_deref().unwrap_or_default()))
+        });
+        tell(Reason::ReloadRejected, "", (&mut self.rejections, config.rejections), &|| {
+            let reason =
+                config.rejected.as_ref().map_or("its sources have changed again since", |it| &it.without_plugin_output);
+            format!("A reload was rejected, and the live version stays: {reason}")
+        });
+
+        let mut known = std::mem::take(&mut self.watches);
+        for running in controllers.all() {
+            for watch in running.controller().watches().into_iter().map(|active| active.watch) {
+                let (about, stats) = (format!("watch {:?} of {:?}", watch.name, running.config.name), &watch.stats);
+                let seen = known.remove(&about).filter(|seen| seen.watch.as_ptr() == Arc::as_ptr(&watch));
+                let mut seen =
+                    seen.unwrap_or_else(|| SeenWatch { watch: Arc::downgrade(&watch), ..SeenWatch::default() });
+                tell(Reason::Swapped, &about, (&mut seen.swaps, stats.swaps.load(Relaxed)), &|| {
+                    format!("The {about} now runs {}", plugins(&watch.policy().info))
+                });
+                let failures = stats.failures.load(Relaxed);
+                tell(Reason::PluginFailed, &about, (&mut seen.failures, failures), &|| failure(&watch, &about));
+                self.watches.insert(about, seen);
+            }
+        }
+        notices
+    }
+}
+
+fn short(digest: &str) -> &str {
+    digest.get(.."sha256:".len() + 12).unwrap_or(digest)
+}
+
+fn plugins(info: &PolicyInfo) -> String {
+    let each = info.plugins.iter().map(|plugin| format!("{} ({})", plugin.config.name, short(&plugin.config.digest)));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+fn failure(watch: &Watch, about: &str) -> String {
+    let Some(last) = watch.stats.last_failure.lock().clone() else { return format!("A plugin of the {about} failed") };
+    let what = match last.kind {
+        FaultKind::Error => "returned an error",
+        FaultKind::Trap => "trapped",
+        FaultKind::Time => "ran out of time",
+        FaultKind::Limit => "reached a limit",
+        FaultKind::InvalidRequest => "gave an invalid request",
+    };
+    format!("The plugin {:?} of the {about} {what}; `rewire status` and the log say more", last.plugin)
+}

@@ -1,0 +1,33 @@
+//! Runs a configuration's controllers, and changes them when it is reloaded.
+//!
+//! The state of a running host is in four parts, and each user is given those that it needs:
+//!
+//! | Part | Holds |
+//! |---|---|
+//! | [`Controllers`] | the live wiring: the controllers and their informers |
+//! | [`Services`] | what all controllers share, and no reload changes: the journal, the leadership, the recorder |
+//! | [`Lifecycle`] | whether the host is stopping, and why |
+//! | [`Reloads`] | how the configuration's reloads have gone |
+
+mod candidate;
+mod commands;
+mod controllers;
+pub mod events;
+mod lifecycle;
+mod readiness;
+mod reload_status;
+mod reloader;
+mod replica;
+pub mod run_counts;
+mod services;
+mod workers;
+
+pub use candidate::Preparer;
+pub use commands::Refused;
+pub use controllers::{Controllers, Running};
+pub use lifecycle::Lifecycle;
+pub use reload_status::{ConfigStatus, Reloads};
+pub use reloader::Reloader;
+pub use replica::Candidacy;
+pub use services::Services;
+pub use workers::Workers;

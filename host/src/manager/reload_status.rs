@@ -1,0 +1,83 @@
+//! How reloads have gone. The reloader writes it, and `status`, the metrics and Kubernetes Events read it.
+
+use kube_rewire_core::time::{Moment, rfc3339};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use crate::config::Origin;
+
+pub struct Reloads {
+    pub origin: Origin,
+    /// Notified on SIGHUP, to reload without waiting for the next poll.
+    pub requested: Notify,
+    status: Mutex<ConfigStatus>,
+    /// Of the ConfigMap that holds the configuration.
+    config_uid: Mutex<Option<String>>,
+}
+
+/// The configuration that runs, and what became of later ones.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigStatus {
+    pub source: String,
+    /// Of the text that runs. Null until one does.
+    pub digest: Option<String>,
+    pub applied_at: Option<String>,
+    /// Reloads that were applied, not counting the start.
+    pub reloads: u64,
+    pub rejections: u64,
+    /// What a reload that is under way waits for.
+    pub pending: Option<String>,
+    /// Why what the sources hold now does not run. Null once they hold something that does.
+    pub rejected: Option<Rejection>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Rejection {
+    pub at: String,
+    pub reason: String,
+    #[serde(skip)]
+    pub(super) without_plugin_output: String,
+}
+
+impl Reloads {
+    pub fn new(origin: Origin) -> Self {
+        let status = ConfigStatus { source: origin.to_string(), ..ConfigStatus::default() };
+        Self { origin, requested: Notify::new(), status: Mutex::new(status), config_uid: Mutex::default() }
+    }
+
+    pub fn status(&self) -> ConfigStatus {
+        self.status.lock().clone()
+    }
+
+    pub(super) fn config_uid(&self) -> Option<String> {
+        self.config_uid.lock().clone()
+    }
+
+    pub(super) fn set_config_uid(&self, uid: Option<String>) {
+        *self.config_uid.lock() = uid;
+    }
+
+    pub(super) fn set_pending(&self, what: String) {
+        self.status.lock().pending = Some(what);
+    }
+
+    pub(super) fn applied(&self, digest: Option<String>, is_reload: bool) {
+        let mut status = self.status.lock();
+        status.digest = digest;
+        status.applied_at = Some(rfc3339(Moment::now().unix_ms));
+        status.pending = None;
+        status.rejected = None;
+        status.reloads += u64::from(is_reload);
+    }
+
+    /// Ends a reload that changed nothing. Without a rejection, the sources are back to what runs.
+    pub(super) fn ended(&self, rejected: Option<Rejection>, is_new_rejection: bool) {
+        let mut status = self.status.lock();
+        status.pending = None;
+        status.rejected = rejected;
+        status.rejections += u64::from(is_new_rejection);
+    }
+}

@@ -1,0 +1,193 @@
+//! Follows the configuration and its plugins, and applies or rejects each change.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Fuse, FusedFuture};
+use kube_rewire_core::time::{Moment, rfc3339};
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::Reloads;
+use super::candidate::{Preparer, Rejected};
+use super::controllers::Candidate;
+use super::reload_status::Rejection;
+use crate::config::Config;
+use crate::error::HostError;
+use crate::sources::{Fetched, Inputs, Sources, Unready};
+
+const POLL: Duration = Duration::from_millis(500);
+/// While a remote source has yet to answer.
+const EAGER_POLL: Duration = Duration::from_millis(25);
+/// After a rejection that may pass.
+const RETRY: Duration = Duration::from_secs(60);
+/// The most of a reason that is kept, in bytes.
+const MAX_REASON: usize = 16 << 10;
+
+pub struct Reloader {
+    preparer: Arc<Preparer>,
+    reloads: Arc<Reloads>,
+    sources: Arc<Mutex<Sources>>,
+    /// Compiling cannot be interrupted, so the newest configuration waits here for one that was cancelled.
+    compiler: Arc<tokio::sync::Mutex<()>>,
+    /// The latest look.
+    seen: Option<Inputs>,
+    live: Option<Inputs>,
+    /// Whether the latest look has been rejected. A second try of it, as on SIGHUP, is not counted again.
+    counted: bool,
+}
+
+type Attempt = Fuse<BoxFuture<'static, Result<Candidate, Rejected>>>;
+
+impl Reloader {
+    pub fn new(preparer: Preparer, sources: Sources) -> Self {
+        Self {
+            reloads: preparer.reloads.clone(),
+            preparer: Arc::new(preparer),
+            sources: Arc::new(Mutex::new(sources)),
+            compiler: Arc::default(),
+            seen: None,
+            live: None,
+            counted: false,
+        }
+    }
+
+    /// The first configuration. It waits for remote sources for as long as they take.
+    pub async fn first(&mut self) -> Result<Candidate, HostError> {
+        loop {
+            let (inputs, changed) = self.look().await?;
+            match inputs.config(&self.reloads.origin) {
+                Ok(config) => return self.build(config, inputs).await.map_err(HostError::input),
+                Err(Unready::Invalid(problems)) => return Err(HostError::input(problems)),
+                Err(Unready::Pending(source)) => self.reloads.set_pending(format!("{source} has yet to answer")),
+                Err(Unready::Unavailable(why)) => {
+                    if changed {
+                        tracing::warn!("{why}; trying again");
+                    }
+                    self.reloads.set_pending(why);
+                }
+            }
+            tokio::time::sleep(EAGER_POLL).await;
+        }
+    }
+
+    /// Starts `first`, and then reloads for ever.
+    pub async fn run(mut self, first: Candidate) -> Result<(), HostError> {
+        self.apply(first);
+        let mut attempt: Attempt = Fuse::terminated();
+        let (mut retry_at, mut poll) = (None, POLL);
+        loop {
+            let (mut verdict, mut asked) = (None, false);
+            tokio::select! {
+                result = &mut attempt, if !attempt.is_terminated() => verdict = Some(result),
+                () = self.reloads.requested.notified() => {
+                    self.sources.lock().refresh();
+                    asked = true;
+                }
+                () = tokio::time::sleep(poll) => {}
+            }
+            // A verdict counts only if the sources still hold what it is about.
+            let (inputs, changed) = self.look().await?;
+            let again = attempt.is_terminated()
+                && verdict.is_none()
+                && (asked || retry_at.is_some_and(|at| at <= Instant::now()));
+            if changed || again {
+                (attempt, retry_at, poll) = (Fuse::terminated(), None, POLL);
+                match inputs.config(&self.reloads.origin) {
+                    _ if self.live.as_ref() == Some(&inputs) => self.settle(None),
+                    Ok(config) => attempt = self.attempt(config, inputs),
+                    Err(Unready::Pending(source)) => {
+                        self.reloads.set_pending(format!("{source} has yet to answer"));
+                        poll = EAGER_POLL;
+                    }
+                    Err(Unready::Unavailable(why)) => self.settle(Some(Rejected::Unavailable(why))),
+                    Err(Unready::Invalid(problems)) => self.settle(Some(problems.into())),
+                }
+                continue;
+            }
+            match verdict {
+                Some(Ok(candidate)) => self.apply(candidate),
+                Some(Err(rejected)) => {
+                    retry_at = matches!(rejected, Rejected::NotSynced(..)).then(|| Instant::now() + RETRY);
+                    self.settle(Some(rejected));
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// What the sources hold now, and whether that differs from the last look.
+    async fn look(&mut self) -> Result<(Inputs, bool), HostError> {
+        let (sources, reloads) = (self.sources.clone(), self.reloads.clone());
+        let (last, live) = (self.seen.take(), self.live.clone());
+        let look = spawn_blocking(move || {
+            let sources = &mut *sources.lock();
+            let inputs = Inputs::gather(sources, &reloads.origin, last.as_ref());
+            reloads.set_config_uid(sources.config_uid(&reloads.origin));
+            let changed = last.as_ref() != Some(&inputs);
+            if changed {
+                let plugins = live.iter().chain([&inputs]).flat_map(|inputs| inputs.plugins.values());
+                sources.retain(&reloads.origin, &plugins.map(|(plugin, _)| plugin).collect::<Vec<_>>());
+            }
+            (inputs, changed)
+        });
+        let (inputs, changed) = look.await.map_err(HostError::failure)?;
+        self.counted &= !changed;
+        Ok((self.seen.insert(inputs).clone(), changed))
+    }
+
+    fn build(&self, config: Arc<Config>, inputs: Inputs) -> BoxFuture<'static, Result<Candidate, Rejected>> {
+        let (preparer, compiler) = (self.preparer.clone(), self.compiler.clone());
+        self.reloads.set_pending("its plugins are being compiled".into());
+        Box::pin(async move {
+            let turn = compiler.lock_owned().await;
+            let built = spawn_blocking(move || {
+                let _turn = turn;
+                preparer.build(&config, &inputs)
+            });
+            Ok(built.await??)
+        })
+    }
+
+    fn attempt(&self, config: Arc<Config>, inputs: Inputs) -> Attempt {
+        let (preparer, seen, built) = (self.preparer.clone(), Instant::now(), self.build(config, inputs));
+        let attempt = async move {
+            let candidate = built.await?;
+            preparer.verify(&candidate, seen).await.map(|()| candidate)
+        };
+        attempt.boxed().fuse()
+    }
+
+    /// `candidate` is made of the latest look.
+    fn apply(&mut self, candidate: Candidate) {
+        let controllers = candidate.specs.len();
+        self.preparer.controllers.commit(candidate);
+        let is_reload = std::mem::replace(&mut self.live, self.seen.clone()).is_some();
+        let plugins = self.live.iter().flat_map(|inputs| inputs.plugins.values()).map(|(plugin, _)| plugin);
+        self.sources.lock().retain(&self.reloads.origin, &plugins.collect::<Vec<_>>());
+        let digest = match &self.live {
+            Some(Inputs { text: Fetched::Ready(blob), .. }) => Some(blob.digest.clone()),
+            _ => None,
+        };
+        self.reloads.applied(digest.clone(), is_reload);
+        let verb = if is_reload { "reloaded" } else { "loaded" };
+        tracing::info!(source = self.reloads.origin.to_string(), digest, controllers, "{verb} the configuration");
+    }
+
+    /// Ends a reload with nothing changed: it was rejected, or the sources are back to what runs.
+    fn settle(&mut self, rejected: Option<Rejected>) {
+        let bounded = |mut text: String| {
+            text.truncate(text.floor_char_boundary(MAX_REASON));
+            text
+        };
+        let rejection = rejected.map(|rejected| {
+            let reason = bounded(rejected.to_string());
+            tracing::error!("the reload is rejected, and the live version stays: {reason}");
+            let without_plugin_output = bounded(rejected.without_plugin_output());
+            Rejection { at: rfc3339(Moment::now().unix_ms), reason, without_plugin_output }
+        });
+        let is_new = rejection.is_some() && !std::mem::replace(&mut self.counted, true);
+        self.reloads.ended(rejection, is_new);
+    }
+}

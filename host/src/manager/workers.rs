@@ -1,0 +1,152 @@
+//! Hands a controller's keys to its reconciler, so many at a time.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use kube_rewire_core::controller::Controller;
+use kube_rewire_core::journal::RunEnd;
+use kube_rewire_core::queue::{Outcome, Run};
+use kube_rewire_core::time::{Moment, RateLimit, go_duration, sleep_until};
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::k8s::election::Leadership;
+use crate::manager::run_counts::RunCounts;
+use crate::reconciler::{Action, Context, Error, Payload, Reconciler};
+use crate::telemetry;
+
+/// What a reload may change. A run keeps the crew that it started with.
+pub struct WorkerSettings {
+    pub size: usize,
+    pub reconciler: Reconciler,
+    pub context: Context,
+}
+
+pub struct Workers {
+    pub controller: Arc<Controller>,
+    settings: Mutex<Arc<WorkerSettings>>,
+    leadership: Arc<Leadership>,
+    /// Once cancelled, no more keys are handed out.
+    pub stopping: CancellationToken,
+    pub stats: RunCounts,
+    warnings: Mutex<RateLimit>,
+}
+
+impl Workers {
+    pub fn new(
+        controller: Arc<Controller>,
+        settings: WorkerSettings,
+        leadership: Arc<Leadership>,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
+        let warnings = Mutex::new(RateLimit::new(100, Duration::from_millis(100)));
+        Arc::new(Self {
+            controller,
+            settings: Mutex::new(settings.into()),
+            leadership,
+            stopping,
+            stats: RunCounts::default(),
+            warnings,
+        })
+    }
+
+    pub fn size(&self) -> usize {
+        self.settings.lock().size
+    }
+
+    pub fn configure(&self, settings: WorkerSettings) {
+        *self.settings.lock() = settings.into();
+        self.controller.downstream.queue.notify_workers();
+    }
+
+    /// Ends when it is stopping and the last run has ended. Dropping it cancels the runs.
+    pub async fn run(self: Arc<Self>) {
+        let (downstream, mut running) = (&self.controller.downstream, JoinSet::new());
+        let mut stopping = std::pin::pin!(self.stopping.cancelled());
+        loop {
+            let next_timer = loop {
+                match self.take() {
+                    Ok(first) => running.spawn(self.leadership.clone().during_term(self.clone().work(first))),
+                    Err(next_timer) => break next_timer,
+                };
+            };
+            tokio::select! {
+                biased;
+                () = &mut stopping => break,
+                Some(_) = running.join_next() => {}
+                () = downstream.queue.notified() => {}
+                () = sleep_until(next_timer) => {}
+            }
+        }
+        while running.join_next().await.is_some() {}
+    }
+
+    /// The next key, if one may run now. Else when a timer will bring one, if nothing else is in the way.
+    fn take(&self) -> Result<(Run, Moment), Option<Instant>> {
+        if !self.controller.is_open() || self.stopping.is_cancelled() || !self.leadership.leads() {
+            return Err(None);
+        }
+        let now = Moment::now();
+        self.controller.downstream.queue.pop(self.size(), now.instant).map(|run| (run, now))
+    }
+
+    /// Runs keys for as long as there are any, which spares a task and a turn of `run` for each.
+    async fn work(self: Arc<Self>, (mut run, mut started): (Run, Moment)) {
+        loop {
+            self.reconcile(run, started).await;
+            // A reconciler that never waits must not keep the informers from their turn.
+            tokio::task::consume_budget().await;
+            let Ok(next) = self.take() else { return };
+            (run, started) = next;
+            // The run that ended may have left a timer or a key for another worker.
+            if self.size() > 1 {
+                self.controller.downstream.queue.notify_workers();
+            }
+        }
+    }
+
+    async fn reconcile(&self, run: Run, started: Moment) {
+        let (settings, controller) = (self.settings.lock().clone(), &*self.controller.name);
+        let span = telemetry::ReconcileSpan::start(controller, &run, started);
+        let payload =
+            Payload { controller, run: &run, traceparent: span.as_ref().map(telemetry::ReconcileSpan::traceparent) };
+        self.stats.waited.observe(run.waited.as_secs_f64());
+        let result = AssertUnwindSafe(settings.reconciler.call(payload, &settings.context))
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|panic| {
+                self.stats.panics.fetch_add(1, Relaxed);
+                let message =
+                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(Error::from(format!("the reconciler panicked: {}", message.unwrap_or("no message"))))
+            });
+        let outcome = match &result {
+            Ok(Action::RequeueAfter(delay)) if !delay.is_zero() => Outcome::RequeueAfter(*delay),
+            Ok(_) => Outcome::Success,
+            Err(error) if error.is_terminal() => Outcome::TerminalFailure,
+            Err(_) => Outcome::Failure,
+        };
+        self.stats.timeouts.fetch_add(result.as_ref().is_err_and(|error| error.timed_out).into(), Relaxed);
+        let (downstream, now) = (&self.controller.downstream, tokio::time::Instant::now().into_std());
+        let again_in = downstream.queue.finish(&run, outcome, now);
+        let error = result.err().map(|error| error.to_string());
+        let ending = RunEnd { took: now - started.instant, outcome, error, again_in };
+        self.stats.ended(outcome, ending.took);
+        if let Some(span) = span {
+            span.end(ending.error.as_deref());
+        }
+        if let Some(error) = &ending.error
+            && let Some(unlogged) = self.warnings.lock().admit(now)
+        {
+            let (key, attempt) = (run.key.as_str(), run.attempt);
+            let (retry_in, unlogged) = (again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
+            let terminal = outcome == Outcome::TerminalFailure;
+            tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
+        }
+        downstream.journal.ran(controller, &run, started.unix_ms, ending);
+    }
+}

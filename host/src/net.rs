@@ -1,0 +1,87 @@
+//! What every HTTP client in the process shares: TLS, and the files that hold certificates and tokens.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use kube_rewire_core::text;
+use reqwest::Certificate;
+
+pub const USER_AGENT: &str = concat!("rewire/", env!("CARGO_PKG_VERSION"));
+
+/// The most that is read of a file with certificates or a token, in bytes.
+const MAX_FILE: u64 = 4 << 20;
+
+/// Why a client cannot be set up. No variant quotes a file's content.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    #[error("{} holds no PEM certificate", .0.display())]
+    NoCertificate(PathBuf),
+    #[error("{} must hold a token on one line", .0.display())]
+    NoToken(PathBuf),
+    #[error("{}", text::chain(.0))]
+    Client(#[from] reqwest::Error),
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| SetupError::Read(path.into(), error))
+}
+
+/// The certificates in `pem`, which is the content of the file at `path`.
+pub fn certificates(path: &Path, pem: &[u8]) -> Result<Vec<Certificate>, SetupError> {
+    let found = Certificate::from_pem_bundle(pem).ok().filter(|certificates| !certificates.is_empty());
+    found.ok_or_else(|| SetupError::NoCertificate(path.into()))
+}
+
+pub fn read_certificates(path: &Path) -> Result<Vec<Certificate>, SetupError> {
+    certificates(path, &read(path)?)
+}
+
+/// The bearer token in a file, without the white space around it.
+pub fn read_token(path: &Path) -> Result<String, SetupError> {
+    match str::from_utf8(&read(path)?).map(str::trim) {
+        Ok(token) if !token.is_empty() && !token.contains(char::is_control) => Ok(token.to_owned()),
+        _ => Err(SetupError::NoToken(path.into())),
+    }
+}
+
+/// Makes ring the provider, unless the program that embeds the host has chosen one.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+pub fn install() {
+    _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A client for `url` that follows no redirect, and trusts `authorities` alone if there are any.
+pub fn client(url: &reqwest::Url, authorities: Vec<Certificate>) -> Result<reqwest::Client, SetupError> {
+    install();
+    let mut builder = reqwest::Client::builder().user_agent(USER_AGENT).redirect(reqwest::redirect::Policy::none());
+    // The system's certificates take time to load, and a small image has none.
+    if url.scheme() != "https" || !authorities.is_empty() {
+        builder = builder.tls_certs_only(authorities);
+    }
+    if url.host_str().is_some_and(is_loopback) {
+        builder = builder.no_proxy();
+    }
+    Ok(builder.build()?)
+}
+
+/// Whether a host, with no port, can only be this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_start_matches('[').trim_end_matches(']').parse::<std::net::IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}
+
+/// The innermost error behind `error`.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    // The `source` of an I/O error skips the error that it wraps.
+    let inner = match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    };
+    inner.map_or(error, root_cause)
+}

@@ -1,0 +1,188 @@
+//! One configuration's caches, and the watches that take events from them.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use kube_rewire_core::cache::{Cache, Grant, Listing, Subscriber};
+use kube_rewire_core::event::{Event, Occasion};
+use kube_rewire_core::object::{Key, Object, json};
+use kube_rewire_core::policy::{Evaluator, Mode};
+use kube_rewire_core::text::suggest;
+use kube_rewire_core::time::Moment;
+use parking_lot::Mutex;
+
+use super::step::Subject;
+use super::{Error, Line, Step};
+use crate::sources::ControllerSpec;
+
+/// Kinds that are remembered as neither watched nor read.
+const MAX_SKIPPED_KINDS: usize = 1000;
+
+pub struct Pipeline {
+    pub caches: Vec<Arc<Cache>>,
+    /// In the order of the configuration.
+    pub watches: Vec<ReplayWatch>,
+    skipped_kinds: HashSet<(String, String)>,
+}
+
+/// A watch, less its queue and its retries.
+pub struct ReplayWatch {
+    pub cache: Arc<Cache>,
+    /// All that its controller watches and reads.
+    pub needs: Vec<Grant>,
+    pub joined: bool,
+    pub evaluator: Evaluator,
+    inbox: Arc<Inbox>,
+}
+
+#[derive(Default)]
+struct Inbox(Mutex<VecDeque<Delivery>>);
+
+enum Delivery {
+    One(Event),
+    Many(Listing),
+}
+
+impl Subscriber for Inbox {
+    fn event(&self, event: &Event) {
+        self.0.lock().push_back(Delivery::One(event.clone()));
+    }
+
+    fn listing(&self, listing: Listing) {
+        self.0.lock().push_back(Delivery::Many(listing));
+    }
+}
+
+impl Pipeline {
+    pub fn new(specs: &[ControllerSpec]) -> Self {
+        let (mut caches, mut watches) = (Vec::<Arc<Cache>>::new(), Vec::new());
+        for spec in specs {
+            let needs: Vec<Grant> = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
+            for need in &needs {
+                if caches.iter().all(|cache| cache.id != need.cache.id) {
+                    caches.push(need.cache.clone());
+                }
+            }
+            watches.extend(spec.watches.iter().map(|watch| ReplayWatch {
+                cache: watch.source.cache.clone(),
+                needs: needs.clone(),
+                joined: false,
+                evaluator: Evaluator::new(&watch.policy, Mode::Live),
+                inbox: Arc::default(),
+            }));
+        }
+        Self { caches, watches, skipped_kinds: HashSet::new() }
+    }
+
+    /// As at a host's start.
+    pub fn reset(&mut self, now: Moment) {
+        for watch in &mut self.watches {
+            watch.cache.unsubscribe(&*watch.inbox);
+            watch.joined = false;
+        }
+        self.caches.iter().for_each(|cache| cache.write(now).reset());
+    }
+
+    /// The step's object, unless its kind is neither watched nor read.
+    pub fn object(&mut self, step: &Step, subject: &Subject) -> Result<Option<Object>, Error> {
+        let Subject { api_version, kind, .. } = subject;
+        if self.caches.iter().any(|cache| cache.resource.is(api_version, kind)) {
+            return step.object(subject).map(Some);
+        }
+        if self.skipped_kinds.len() < MAX_SKIPPED_KINDS
+            && self.skipped_kinds.insert((api_version.clone(), kind.clone()))
+        {
+            let resources = || self.caches.iter().map(|cache| &cache.resource);
+            let near = resources().find(|r| r.kind == *kind).or_else(|| {
+                let siblings = || resources().filter(|r| r.api_version == *api_version);
+                let near = suggest(kind, siblings().map(|r| r.kind.as_str()))
+                    .filter(|near| near.len().abs_diff(kind.len()) < 2)?;
+                siblings().find(|r| r.kind == near)
+            });
+            if let Some(near) = near {
+                let (at, wanted) = (&step.at, format!("{} ({})", near.kind, near.api_version));
+                tracing::warn!(
+                    "{at}: {kind} ({api_version}) is neither watched nor read, and is skipped; did you mean {wanted}?"
+                );
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn caches_of<'a>(&'a self, subject: &'a Subject) -> impl Iterator<Item = &'a Arc<Cache>> {
+        self.caches.iter().filter(|cache| cache.resource.is(&subject.api_version, &subject.kind))
+    }
+
+    /// Evaluates all that the caches have delivered.
+    pub fn drain(&mut self, emit: &mut dyn FnMut(Line)) {
+        for watch in &mut self.watches {
+            while let Some(delivery) = watch.take() {
+                match delivery {
+                    Delivery::One(event) => emit(watch.evaluate(event)),
+                    Delivery::Many(listing) => listing.for_each(|event| emit(watch.evaluate(event))),
+                }
+            }
+        }
+    }
+}
+
+impl ReplayWatch {
+    /// From now on it gets events, the first of which are its cache as an initial list.
+    pub fn join(&mut self, now: Moment) {
+        if !std::mem::replace(&mut self.joined, true) {
+            self.cache.subscribe(self.inbox.clone(), now);
+        }
+    }
+
+    /// The caller hands out the initial list itself.
+    pub fn join_without_list(&mut self, now: Moment) {
+        self.join(now);
+        self.inbox.0.lock().clear();
+    }
+
+    pub fn sweep(&self, now: Moment) {
+        if self.joined {
+            self.cache.sweep(&*self.inbox, now);
+        }
+    }
+
+    /// Gives whether the object is cached.
+    pub fn repeat(&self, key: &Key, occasion: Occasion, now: Moment) -> bool {
+        let object = self.cache.get(key).filter(|_| self.joined);
+        object
+            .map(|object| self.inbox.event(&Event::from_cache(Event::reserve_ids(1), occasion, object, 0, now)))
+            .is_some()
+    }
+
+    pub fn evaluate(&mut self, event: Event) -> Line {
+        Line { decision: self.evaluator.evaluate(&event), info: self.evaluator.info().clone(), event }
+    }
+
+    fn take(&self) -> Option<Delivery> {
+        self.inbox.0.lock().pop_front()
+    }
+}
+
+/// `whole` as this cache keeps it.
+pub fn cut_down(cache: &Cache, whole: &Object) -> Object {
+    Object::admit(whole.text(), &cache.resource).map_or_else(|_| whole.clone(), |(object, _)| object)
+}
+
+/// Tells a cache of a new state as the server would: an object that leaves the selectors is deleted.
+pub fn put(cache: &Cache, whole: &Object, now: Moment) {
+    if cache.resource.selects(whole) {
+        cache.write(now).put(cut_down(cache, whole));
+    } else if let Some(cached) = cache.get(whole.key()) {
+        cache.write(now).delete(cached);
+    }
+}
+
+/// A delete that only names its object gets the last known state.
+pub fn delete(cache: &Cache, whole: &Object, now: Moment) {
+    let only = |value: &str, names: &[&str]| json::members(value).keys().all(|name| names.contains(&&**name));
+    let is_bare = only(whole.text(), &["apiVersion", "kind", "metadata"])
+        && only(json::members(whole.text()).get("metadata").unwrap_or(&""), &["name", "namespace"]);
+    if let Some(cached) = cache.get(whole.key()) {
+        cache.write(now).delete(if is_bare { cached } else { cut_down(cache, whole) });
+    }
+}

@@ -1,0 +1,232 @@
+//! `explain`, from a key's end and from an object's. Lists are newest first. A key is `NAME` or `NAMESPACE/NAME`.
+
+use kube_rewire_core::event::EventKind;
+use kube_rewire_core::journal::Pass;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{TimerView, WaitingKey};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyQuestion {
+    /// `NAME` or `NAMESPACE/NAME`.
+    pub key: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ObjectQuestion {
+    /// `KIND/NAME` or `KIND/NAMESPACE/NAME`.
+    pub object: String,
+    /// Only this controller's watches.
+    pub controller: Option<String>,
+}
+
+/// Why a key did or did not run.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeyStory {
+    pub controller: String,
+    pub key: String,
+    /// Whether the `for` cache holds an object of this name.
+    pub cached: bool,
+    /// What else bears on the answer, such as a selector or a kind that is missing.
+    pub notes: Vec<String>,
+    /// For how long it has been running, if it is.
+    pub running_ms: Option<u64>,
+    pub waiting: Option<WaitingKey>,
+    pub timers: Vec<TimerView>,
+    /// How many of its runs the journal holds.
+    pub run_count: usize,
+    /// The latest 20.
+    pub runs: Vec<RunView>,
+    /// How many events that may concern the key did not wake it.
+    pub missed_count: usize,
+    /// The latest 50.
+    pub missed: Vec<Miss>,
+    /// Dropped events of other objects that could not be put to a mapper: they are no longer kept, or time ran out.
+    pub unexamined: usize,
+    pub horizon: Horizon,
+}
+
+/// What became of an object's events.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectStory {
+    pub kind: String,
+    pub object: String,
+    pub notes: Vec<String>,
+    /// Each watch of the kind.
+    pub watches: Vec<WatchStory>,
+    pub horizon: Horizon,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WatchStory {
+    pub controller: String,
+    pub watch: String,
+    pub cached: bool,
+    pub notes: Vec<String>,
+    /// How many decisions on the object the journal holds.
+    pub decision_count: usize,
+    /// The latest 50.
+    pub decisions: Vec<DecisionView>,
+}
+
+/// How far back an answer sees.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Horizon {
+    pub now: String,
+    pub host_started_at: String,
+    /// From when the journal holds every decision.
+    pub decisions_since: String,
+    /// From when it holds every run.
+    pub runs_since: String,
+    /// Whether nothing has been forgotten since the host started.
+    pub complete: bool,
+    /// Only an event that is still kept whole has changed paths, and can be put to a mapper.
+    pub recent_events: Vec<RecentEvents>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RecentEvents {
+    pub controller: String,
+    pub watch: String,
+    pub count: usize,
+    /// The time of the oldest.
+    pub since: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunView {
+    pub started_at: String,
+    pub waited_ms: u64,
+    pub took_ms: u64,
+    pub priority: i32,
+    pub attempt: u32,
+    pub result: RunResult,
+    pub error: Option<String>,
+    /// The delay of the retry or the requeue that the run set.
+    pub again_in_ms: Option<u64>,
+    pub causes: Vec<CauseView>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunResult {
+    Success,
+    RequeueAfter,
+    Failure,
+    TerminalFailure,
+}
+
+/// One thing that woke a key.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "cause", rename_all = "lowercase")]
+pub enum CauseView {
+    Event(Box<EventView>),
+    /// The reconciler's `requeueAfter`.
+    Requeue,
+    /// An operator, or the program that embeds the host.
+    Enqueue,
+}
+
+/// An event, and the version of the watch that saw it.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EventView {
+    pub at: String,
+    pub watch: String,
+    pub event: EventKind,
+    pub occasion: kube_rewire_core::event::Occasion,
+    pub kind: String,
+    pub object: String,
+    pub resource_version: String,
+    /// Up to 32 paths that an update changed. Null for other events, and where the event is no longer kept.
+    pub changed_paths: Option<Vec<String>>,
+    pub mapper: PluginName,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PluginName {
+    pub name: String,
+    pub digest: String,
+}
+
+/// What a watch made of an event. All of it is on record.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DecisionView {
+    #[serde(flatten)]
+    pub event: EventView,
+    pub pass: Pass,
+    pub outcome: DecisionOutcome,
+    pub dropped_by: Option<DroppedBy>,
+    /// A plugin's failure.
+    pub error: Option<String>,
+    pub request_count: usize,
+    /// The first 20.
+    pub requests: Vec<RequestView>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DecisionOutcome {
+    /// A predicate said no.
+    Dropped,
+    /// The mapper answered, perhaps with no key.
+    Mapped,
+    /// The mapper failed, and the event was to be tried again.
+    Failed,
+    /// The mapper failed for the last time, and the event waits for a swap.
+    Parked,
+    /// It went with a backlog that overflowed, and a sweep stands in for it.
+    Discarded,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DroppedBy {
+    /// The top-level predicate, as in `any(generation-changed, labels-changed)`.
+    pub predicate: String,
+    /// Whether it is one of the controller's.
+    pub controller_wide: bool,
+    pub plugins: Vec<PluginName>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestView {
+    pub key: String,
+    pub priority: i32,
+    pub after_ms: u64,
+    /// The start of the key's first run on record after the request was due.
+    pub ran_at: Option<String>,
+}
+
+/// An event that did not wake the key.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Miss {
+    #[serde(flatten)]
+    pub decision: DecisionView,
+    /// Why it is shown for this key.
+    pub relevance: Relevance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Relevance {
+    /// The mapper, asked now and with the caches as they are now, gives the key for this event.
+    WouldWake,
+    /// It is an event of the key's own `for` object.
+    OwnObject,
+    /// Another event of the same object woke the key, or would have.
+    RelatedObject,
+    /// No mapper answered, so nobody knows whom it concerned.
+    Unknown,
+}

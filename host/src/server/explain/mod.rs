@@ -1,0 +1,74 @@
+//! Answers about a running host, from its journal, its queues and its watches' recent events.
+//!
+//! Asking changes nothing live: where a mapper must be asked, it gets an instance of its own, and leaves no trace.
+
+mod key;
+mod object;
+mod queue;
+mod shadows;
+mod views;
+
+pub use key::key;
+use kube_rewire_core::cache::{Grant, Phase};
+use kube_rewire_core::object::{Key, Scope};
+use kube_rewire_core::time::{Moment, rfc3339};
+pub use object::object;
+pub use queue::queue;
+pub use shadows::shadows;
+use views::WatchSnapshot;
+
+use crate::manager::Services;
+use crate::server::api::{Horizon, RecentEvents};
+
+fn horizon(services: &Services, kept: &[WatchSnapshot]) -> Horizon {
+    let started = services.started.unix_ms;
+    let (decisions, runs) = services.journal.forgotten_until();
+    let recent_events = kept.iter().map(|kept| RecentEvents {
+        controller: kept.policy.info.controller.clone(),
+        watch: kept.active.watch.name.clone(),
+        count: kept.events.len(),
+        since: kept.events.first().map(|event| rfc3339(event.at.unix_ms)),
+    });
+    Horizon {
+        now: rfc3339(Moment::now().unix_ms),
+        host_started_at: rfc3339(started),
+        decisions_since: rfc3339(decisions.unwrap_or(started)),
+        runs_since: rfc3339(runs.unwrap_or(started)),
+        complete: decisions.is_none() && runs.is_none(),
+        recent_events: recent_events.collect(),
+    }
+}
+
+/// What is known of why a cache lacks an object. The server is not asked, so what only it knows is said to be open.
+fn absence(Grant { cache, .. }: &Grant, key: &Key) -> String {
+    let (resource, kind) = (&cache.resource, &cache.resource.kind);
+    let selectors = [resource.labels.to_string(), resource.fields.to_string()];
+    let selectors = selectors.into_iter().filter(|selector| !selector.is_empty()).collect::<Vec<_>>().join(",");
+    let why = match (cache.phase(), cache.scope(), key.namespace()) {
+        (Phase::Missing, ..) => format!("the cluster does not serve {kind} in {}", resource.api_version),
+        (Phase::Listing, ..) => "the first list is not complete".to_owned(),
+        (_, Some(Scope::Namespaced), None) => format!("a {kind} has a namespace, so ask for NAMESPACE/{key}"),
+        (_, Some(Scope::Cluster), Some(_)) => format!("a {kind} has no namespace, so ask for {}", key.name()),
+        (_, _, namespace) if !resource.covers_namespace(namespace) => {
+            format!("`namespaces` lets in only {}", Vec::from_iter(resource.namespaces.iter().cloned()).join(", "))
+        }
+        _ if !selectors.is_empty() => {
+            format!("either it does not exist, or it does not match the selector {selectors}")
+        }
+        _ => "as far as the informer has seen, it does not exist".to_owned(),
+    };
+    format!("{kind} {key} is not in the cache: {why}")
+}
+
+/// What keeps a watch from seeing events at the moment.
+fn hindrances(kept: &WatchSnapshot) -> Vec<String> {
+    let (name, mut notes) = (&kept.active.watch.name, Vec::new());
+    for Grant { cache, .. } in kept.active.spec.needs() {
+        notes.extend(cache.trouble().map(|trouble| format!("watch {name:?}: {}", trouble.message)));
+    }
+    match kept.active.watch.backlog() {
+        0 => {}
+        count => notes.push(format!("watch {name:?}: {count} events wait for its plugins, and are not in this answer")),
+    }
+    notes
+}

@@ -1,0 +1,168 @@
+//! Journal entries and causes as the API shows them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use kube_rewire_core::controller::ActiveWatch;
+use kube_rewire_core::event::{Event, Occasion};
+use kube_rewire_core::journal::{Entry, MapOutcome, RunEntry, Verdict};
+use kube_rewire_core::object::{Key, changed_paths};
+use kube_rewire_core::policy::{Condition, EventSummary, PluginInfo, Policy, PolicyInfo};
+use kube_rewire_core::queue::{Cause, Outcome, Source, Timer, Waiting};
+use kube_rewire_core::time::{Moment, millis, rfc3339};
+
+use crate::manager::Running;
+use crate::server::api::*;
+
+const MAX_PATHS: usize = 32;
+const MAX_REQUESTS: usize = 20;
+
+/// A watch, with the version that runs and its recent events.
+pub struct WatchSnapshot {
+    pub active: ActiveWatch,
+    pub policy: Arc<Policy>,
+    /// Oldest first.
+    pub events: Vec<Event>,
+}
+
+impl WatchSnapshot {
+    pub fn of(running: &Running) -> Vec<Self> {
+        let kept = |active: ActiveWatch| Self { policy: active.watch.policy(), events: active.watch.recent(), active };
+        running.controller().watches().into_iter().map(kept).collect()
+    }
+
+    pub fn saw(&self, summary: &EventSummary) -> bool {
+        let (mine, theirs) = (&self.policy.info, &summary.info);
+        (&mine.watch, &mine.controller, &mine.kind) == (&theirs.watch, &theirs.controller, &theirs.kind)
+    }
+
+    /// The whole event: a recent one, or one that brought an object which the cache still holds in that state.
+    pub fn event(&self, summary: &EventSummary) -> Option<Event> {
+        if summary.occasion == Occasion::Live {
+            return self
+                .events
+                .binary_search_by_key(&summary.id, |event| event.id)
+                .ok()
+                .map(|index| self.events[index].clone());
+        }
+        let at = Moment { unix_ms: summary.unix_ms, ..Moment::now() };
+        let object = self.active.watch.cache.get(&summary.object)?;
+        Some(Event::from_cache(summary.id, summary.occasion, object, summary.version.era, at))
+            .filter(|e| e.version == summary.version)
+    }
+}
+
+pub fn event(summary: &EventSummary, kept: &[WatchSnapshot]) -> EventView {
+    let whole = kept.iter().find(|kept| kept.saw(summary)).and_then(|kept| kept.event(summary));
+    EventView {
+        at: rfc3339(summary.unix_ms),
+        watch: summary.info.watch.clone(),
+        event: summary.kind,
+        occasion: summary.occasion,
+        kind: summary.info.kind.clone(),
+        object: summary.object.to_string(),
+        resource_version: summary.version.to_string(),
+        changed_paths: whole.and_then(|event| Some(changed_paths(event.old.as_ref()?, &event.object, MAX_PATHS))),
+        mapper: name(summary.info.mapper()),
+    }
+}
+
+pub fn causes(causes: &[Cause], kept: &[WatchSnapshot]) -> Vec<CauseView> {
+    let view = |cause: &Cause| match cause {
+        Cause::Event(summary) => CauseView::Event(Box::new(event(summary, kept))),
+        Cause::Requeue => CauseView::Requeue,
+        Cause::Enqueue => CauseView::Enqueue,
+    };
+    causes.iter().rev().map(view).collect()
+}
+
+/// `ran_at` gives the start of a key's first run from a time on.
+pub fn decision(entry: &Entry, kept: &[WatchSnapshot], ran_at: impl Fn(&Key, u64) -> Option<u64>) -> DecisionView {
+    let (info, passed) =
+        (&entry.summary.info, if let Verdict::Passed(passed) = &entry.verdict { Some(passed) } else { None });
+    let requests = passed.iter().flat_map(|passed| passed.requests()).take(MAX_REQUESTS).map(|request| RequestView {
+        key: request.key.to_string(),
+        priority: request.priority,
+        after_ms: millis(request.after),
+        ran_at: ran_at(&request.key, entry.summary.unix_ms + millis(request.after)).map(rfc3339),
+    });
+    DecisionView {
+        event: event(&entry.summary, kept),
+        pass: entry.pass,
+        outcome: match &entry.verdict {
+            Verdict::Dropped(_) => DecisionOutcome::Dropped,
+            Verdict::Discarded => DecisionOutcome::Discarded,
+            Verdict::Passed(passed) => match passed.outcome {
+                MapOutcome::Mapped => DecisionOutcome::Mapped,
+                MapOutcome::ToRetry => DecisionOutcome::Failed,
+                MapOutcome::Parked => DecisionOutcome::Parked,
+            },
+        },
+        dropped_by: if let Verdict::Dropped(index) = entry.verdict { Some(dropped_by(info, index)) } else { None },
+        error: passed.and_then(|passed| passed.error.clone()),
+        request_count: passed.map_or(0, |passed| passed.request_count),
+        requests: requests.collect(),
+    }
+}
+
+pub fn run(run: &RunEntry, kept: &[WatchSnapshot]) -> RunView {
+    RunView {
+        started_at: rfc3339(run.started_ms),
+        waited_ms: millis(run.waited),
+        took_ms: millis(run.ending.took),
+        priority: run.priority,
+        attempt: run.attempt,
+        result: match run.ending.outcome {
+            Outcome::Success => RunResult::Success,
+            Outcome::RequeueAfter(_) => RunResult::RequeueAfter,
+            Outcome::Failure => RunResult::Failure,
+            Outcome::TerminalFailure => RunResult::TerminalFailure,
+        },
+        error: run.ending.error.clone(),
+        again_in_ms: run.ending.again_in.map(millis),
+        causes: causes(&run.causes, kept),
+    }
+}
+
+pub fn waiting(key: &Key, waiting: &Waiting, kept: &[WatchSnapshot], now: Instant) -> WaitingKey {
+    let (priority, waited_ms) = (waiting.priority, millis(now.saturating_duration_since(waiting.since)));
+    WaitingKey { key: key.to_string(), priority, waited_ms, causes: causes(&waiting.causes.list, kept) }
+}
+
+pub fn timer(timer: &Timer, kept: &[WatchSnapshot], now: Moment) -> TimerView {
+    let due_in = timer.due.saturating_duration_since(now.instant);
+    TimerView {
+        key: timer.key.to_string(),
+        source: match timer.source {
+            Source::Retry => TimerSource::Retry,
+            Source::Requeue => TimerSource::Requeue,
+            Source::Object(..) => TimerSource::Mapper,
+        },
+        due_at: rfc3339((now + due_in).unix_ms),
+        due_in_ms: millis(due_in),
+        priority: timer.priority,
+        causes: causes(&timer.causes.list, kept),
+    }
+}
+
+fn dropped_by(info: &PolicyInfo, index: usize) -> DroppedBy {
+    fn plugins(test: &Condition, info: &PolicyInfo) -> Vec<PluginName> {
+        match test {
+            Condition::Plugin(index) => vec![name(&info.plugins[*index])],
+            Condition::All(tests) | Condition::Any(tests) => {
+                tests.iter().flat_map(|test| plugins(test, info)).collect()
+            }
+            Condition::Not(test) => plugins(test, info),
+        }
+    }
+    let predicate = &info.predicates[index];
+    DroppedBy {
+        predicate: info.spell(&predicate.test),
+        controller_wide: predicate.controller_wide,
+        plugins: plugins(&predicate.test, info),
+    }
+}
+
+fn name(plugin: &PluginInfo) -> PluginName {
+    PluginName { name: plugin.config.name.clone(), digest: plugin.config.digest.clone() }
+}

@@ -1,0 +1,122 @@
+//! A running host's state, as `status` shows it. Nothing here waits for a plugin.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use kube_rewire_core::cache::{Grant, Phase};
+use kube_rewire_core::controller::ActiveWatch;
+use kube_rewire_core::time::{Moment, rfc3339};
+
+use crate::k8s::election::LeaseName;
+use crate::manager::{Controllers, Reloads, Running, Services};
+use crate::server::api::*;
+
+/// The parts of a host that its servers read.
+#[derive(Clone)]
+pub struct HostView {
+    pub controllers: Arc<Controllers>,
+    pub services: Arc<Services>,
+    pub reloads: Arc<Reloads>,
+}
+
+impl HostView {
+    pub fn waiting_for(&self) -> Vec<String> {
+        self.controllers.waiting_for(self.reloads.status().pending.as_deref())
+    }
+
+    pub fn status(&self) -> Status {
+        let (waiting_for, config) = (self.waiting_for(), self.reloads.status());
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            started_at: rfc3339(self.services.started.unix_ms),
+            now: rfc3339(Moment::now().unix_ms),
+            ready: waiting_for.is_empty(),
+            waiting_for,
+            standby: !self.services.leadership.leads(),
+            lease: self.services.leadership.lease.clone().map(|LeaseName { namespace, name, identity }| {
+                let state = self.services.leadership.state();
+                LeaseStatus { namespace, name, identity, holder: state.holder, trouble: state.trouble }
+            }),
+            shard: self.services.shard.map(|shard| shard.to_string()),
+            config,
+            recording: self
+                .services
+                .recorder
+                .get()
+                .map(|recorder| RecordingStatus { file: recorder.file.clone(), stopped: recorder.stopped() }),
+            controllers: self.controllers.all().iter().map(controller).collect(),
+        }
+    }
+}
+
+fn controller(running: &Running) -> ControllerStatus {
+    let (controller, workers, sweeps) = (running.controller(), &running.workers, running.controller().sweeps());
+    let queue = controller.downstream.queue.stats(Moment::now().instant);
+    ControllerStatus {
+        name: running.config.name.clone(),
+        state: match (controller.is_started(), controller.is_open()) {
+            (_, true) => ControllerState::Running,
+            (true, false) => ControllerState::Mapping,
+            (false, false) => ControllerState::Syncing,
+        },
+        workers: workers.size(),
+        waiting: queue.waiting,
+        running: queue.running.len(),
+        timers: queue.timers,
+        reconciles: workers.stats.total(),
+        failures: workers.stats.failures.load(Relaxed),
+        sweeps: sweeps.count,
+        last_sweep: sweeps.last.map(|(reason, at)| Sweep { at: rfc3339(at), reason }),
+        sweep_due: controller.downstream.wanted_sweep(),
+        watches: controller.watches().iter().map(watch).collect(),
+    }
+}
+
+fn watch(ActiveWatch { watch, spec }: &ActiveWatch) -> WatchStatus {
+    let (stats, policy, backlog) = (&watch.stats, watch.policy(), watch.backlog());
+    let (info, last_failure) = (&policy.info, stats.last_failure.lock().clone());
+    let predicates = info.predicates.iter().map(|predicate| PredicateStatus {
+        test: info.spell(&predicate.test),
+        controller_wide: predicate.controller_wide,
+        dropped: predicate.dropped.load(Relaxed),
+    });
+    WatchStatus {
+        name: watch.name.clone(),
+        role: spec.settings.role,
+        cache: cache(&spec.source),
+        events: stats.events.iter().map(|count| count.load(Relaxed)).sum(),
+        dropped: stats.dropped.load(Relaxed),
+        requests: stats.requests.load(Relaxed),
+        failures: stats.failures.load(Relaxed),
+        last_failure: last_failure.map(Into::into),
+        backlog,
+        retrying: stats.retrying.load(Relaxed),
+        parked: stats.parked.load(Relaxed),
+        discarded: stats.discarded.load(Relaxed),
+        swaps: stats.swaps.load(Relaxed),
+        catching_up: stats.catching_up.load(Relaxed) > 0,
+        shadowed: spec.shadow.is_some(),
+        predicates: predicates.collect(),
+        plugins: PluginStatus::all(info),
+        reads: policy.reads.iter().map(cache).collect(),
+    }
+}
+
+fn cache(Grant { cache, optional }: &Grant) -> CacheStatus {
+    let trouble = cache.trouble();
+    CacheStatus {
+        api_version: cache.resource.api_version.clone(),
+        kind: cache.resource.kind.clone(),
+        optional: *optional,
+        state: match (cache.phase(), &trouble) {
+            (_, Some(trouble)) if trouble.refused => CacheState::Forbidden,
+            (Phase::Listing, _) => CacheState::Listing,
+            (Phase::Missing, _) => CacheState::Missing,
+            (Phase::Synced, Some(_)) => CacheState::Reconnecting,
+            (Phase::Synced, None) => CacheState::Synced,
+        },
+        trouble: trouble.map(|trouble| trouble.message),
+        objects: cache.size().0,
+        relists: cache.relists.load(Relaxed),
+    }
+}

@@ -1,0 +1,20 @@
+//! Fetches a configuration and its plugins from wherever they are, and builds policies that are ready to run.
+//!
+//! There is one module for each kind of source: `file`, `configmap`, `oci` and `bundled`. [`Sources`] picks among them.
+
+mod build;
+pub mod bundled;
+pub mod catalog;
+mod configmap;
+mod fetched;
+pub mod file;
+mod follow;
+mod inputs;
+mod loader;
+pub mod oci;
+
+pub use build::{ControllerSpec, build};
+pub use fetched::{Blob, Fetched};
+pub use follow::Sources;
+pub use inputs::{Inputs, Unready};
+pub use loader::Loader;

@@ -1,0 +1,172 @@
+//! Docker's credential file, and the helper programs that it names. It is read for each sign-in, so it may rotate.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use base64::Engine;
+use serde::Deserialize;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::RegistryError;
+
+const MAX_BYTES: usize = 1 << 20;
+/// The name under which `docker login` files Docker Hub.
+const HUB: &str = "https://index.docker.io/v1/";
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub enum Credential {
+    None,
+    Password {
+        user: String,
+        password: String,
+    },
+    /// To be exchanged for a token.
+    Identity(String),
+    /// To be sent as it is.
+    Token(String),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct File {
+    auths: Option<BTreeMap<String, Entry>>,
+    cred_helpers: Option<BTreeMap<String, String>>,
+    creds_store: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    auth: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    identitytoken: Option<String>,
+    registrytoken: Option<String>,
+}
+
+pub fn path() -> PathBuf {
+    let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    folder.unwrap_or_else(|| std::env::home_dir().unwrap_or_else(|| "/".into()).join(".docker")).join("config.json")
+}
+
+/// What the file at `path` has for `registry`. An error never quotes the file.
+pub async fn find(path: &Path, registry: &str) -> Result<Credential, RegistryError> {
+    let unusable = |why: io::Error| RegistryError::CredentialFile(path.into(), why);
+    let file: File = match crate::sources::file::read(path, MAX_BYTES) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Credential::None),
+        Err(error) => return Err(unusable(error)),
+        Ok(bytes) if bytes.trim_ascii().is_empty() => return Ok(Credential::None),
+        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            unusable(io::Error::other(format!("it is not a credential file, at line {line} column {column}")))
+        })?,
+    };
+    let helper = entry_for(file.cred_helpers, registry).or(file.creds_store).filter(|name| !name.is_empty());
+    let stored = entry_for(file.auths, registry).map_or(Ok(Credential::None), Entry::credential).map_err(unusable)?;
+    let Some(helper) = helper else { return Ok(stored) };
+    let program = format!("docker-credential-{helper}");
+    match ask(&program, if registry == "docker.io" { HUB } else { registry }).await {
+        Ok(Credential::None) => Ok(stored),
+        // A file that was copied from a desktop names a helper that a container lacks.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            tracing::warn!(program, "the credential helper is not on PATH");
+            Ok(stored)
+        }
+        answer => answer.map_err(|error| RegistryError::CredentialHelper(program, error)),
+    }
+}
+
+/// A key is a host, or a URL on it.
+fn entry_for<T>(entries: Option<BTreeMap<String, T>>, registry: &str) -> Option<T> {
+    let is_for = |key: &str| {
+        let host = key.split_once("://").map_or(key, |(_, rest)| rest).split('/').next().unwrap_or_default();
+        let is_hub = matches!(host, "index.docker.io" | "registry-1.docker.io");
+        registry.eq_ignore_ascii_case(if is_hub { "docker.io" } else { host })
+    };
+    let mut entries = entries?;
+    entries.remove(registry).or_else(|| entries.into_iter().find(|(key, _)| is_for(key)).map(|(_, entry)| entry))
+}
+
+impl Entry {
+    fn credential(self) -> io::Result<Credential> {
+        let set = |value: Option<String>| value.filter(|value| !value.is_empty());
+        if let Some(token) = set(self.registrytoken) {
+            Ok(Credential::Token(token))
+        } else if let Some(token) = set(self.identitytoken) {
+            Ok(Credential::Identity(token))
+        } else if let Some(auth) = set(self.auth) {
+            let pair = base64::engine::general_purpose::STANDARD.decode(auth.trim()).unwrap_or_default();
+            let pair = String::from_utf8_lossy(&pair);
+            let (user, password) =
+                pair.split_once(':').ok_or_else(|| io::Error::other("\"auth\" is not USER:PASSWORD in base64"))?;
+            Ok(Credential::Password { user: user.into(), password: password.trim_end_matches('\n').into() })
+        } else {
+            let pair = set(self.username).zip(self.password);
+            Ok(pair.map_or(Credential::None, |(user, password)| Credential::Password { user, password }))
+        }
+    }
+}
+
+async fn ask(program: &str, server: &str) -> io::Result<Credential> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Answer {
+        username: String,
+        secret: String,
+    }
+    let mut command = tokio::process::Command::new(program);
+    command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    let (mut child, mut said) = (command.spawn()?, String::new());
+    if let Some((mut stdin, stdout)) = child.stdin.take().zip(child.stdout.take()) {
+        // A helper that serves one registry need not read its name.
+        _ = stdin.write_all(server.as_bytes()).await;
+        drop(stdin);
+        stdout.take(MAX_BYTES as u64).read_to_string(&mut said).await?;
+    }
+    let status = child.wait().await?;
+    match serde_json::from_str(&said) {
+        Ok(Answer { secret, .. }) if secret.is_empty() => Ok(Credential::None),
+        Ok(Answer { username, secret }) if username == "<token>" => Ok(Credential::Identity(secret)),
+        Ok(Answer { username, secret }) => Ok(Credential::Password { user: username, password: secret }),
+        Err(_) if said.contains("credentials not found") => Ok(Credential::None),
+        Err(_) => Err(io::Error::other(format!("it gave no credentials ({status})"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn found(file: &str, registry: &str) -> Result<Credential, String> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("config.json"), file).unwrap();
+        find(&folder.path().join("config.json"), registry).await.map_err(|error| error.to_string())
+    }
+
+    #[tokio::test]
+    async fn each_registry_gets_its_own_entry_in_any_of_dockers_spellings() {
+        let file = r#"{"auths": {
+            "https://index.docker.io/v1/": {"auth": "aHViOnA6dw=="},
+            "https://a.example/v2/": {"username": "a", "password": "b"},
+            "a.example:5000": {"auth": "eDo=", "identitytoken": "refresh"},
+            "b.example": {}
+        }, "credHelpers": null}"#;
+        let password =
+            |user: &str, password: &str| Credential::Password { user: user.into(), password: password.into() };
+        assert_eq!(found(file, "docker.io").await, Ok(password("hub", "p:w")));
+        assert_eq!(found(file, "a.example").await, Ok(password("a", "b")));
+        assert_eq!(found(file, "a.example:5000").await, Ok(Credential::Identity("refresh".into())));
+        for other in ["b.example", "a.example:5001", "a.example.com"] {
+            assert_eq!(found(file, other).await, Ok(Credential::None));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_broken_file_is_named_and_not_quoted() {
+        for file in [r#"{"auths": "hunter2"}"#, r#"{"auths": {"a.example": {"auth": "hunter2"}}}"#] {
+            let error = found(file, "a.example").await.unwrap_err();
+            assert!(error.contains("config.json") && !error.contains("hunter2"), "{error}");
+        }
+    }
+}
