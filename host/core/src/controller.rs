@@ -27,12 +27,12 @@ pub struct Controller {
 
 #[derive(Default)]
 struct State {
-    /// `for` comes first.
+    /// The `for` watch comes first.
     watches: Vec<ActiveWatch>,
     /// Whether the watches get events.
     started: bool,
     /// Each cache that is read, and how often it had synced when the controller last looked.
-    sync_count: Vec<(Arc<Cache>, u64)>,
+    sync_counts: Vec<(Arc<Cache>, u64)>,
     next_automatic_sweep: Option<Instant>,
     sweeps: Sweeps,
 }
@@ -40,7 +40,7 @@ struct State {
 #[derive(Clone)]
 pub struct ActiveWatch {
     pub watch: Arc<Watch>,
-    /// The newest one, which the watch may be about to switch to.
+    /// The newest spec, which the watch may be about to switch to.
     pub spec: WatchSpec,
 }
 
@@ -48,12 +48,12 @@ pub struct ActiveWatch {
 pub struct Sweeps {
     pub count: u64,
     pub by_reason: [u64; SweepReason::ALL.len()],
-    /// With its time, in Unix milliseconds.
+    /// The latest sweep's reason, and its time in Unix milliseconds.
     pub last: Option<(SweepReason, u64)>,
 }
 
 impl ActiveWatch {
-    /// Whether `plan` is a later version of this watch, and not another watch.
+    /// Whether `spec` is a later version of this watch, and not another watch.
     pub fn continues_as(&self, spec: &WatchSpec) -> bool {
         self.spec.name == spec.name && Arc::ptr_eq(&self.watch.cache, &spec.source.cache)
     }
@@ -81,25 +81,26 @@ impl Controller {
         self.state.lock().sweeps
     }
 
-    /// Makes the watches those of `plans`, and gives the runners of the new ones for the caller to drive.
+    /// Adds, updates and removes watches to match `specs`. Returns the new watches' runners, for the caller to drive.
     pub fn apply(&self, specs: Vec<WatchSpec>, backoff: Backoff, now: Moment) -> Vec<Runner> {
         self.downstream.queue.set_backoff(backoff);
         let mut state = self.state.lock();
-        let sync_count = specs.iter().flat_map(|spec| &spec.policy.reads).map(|Grant { cache, .. }| {
-            let known = state.sync_count.iter().find(|(other, _)| Arc::ptr_eq(other, cache));
+        let sync_counts = specs.iter().flat_map(|spec| &spec.policy.reads).map(|Grant { cache, .. }| {
+            let known = state.sync_counts.iter().find(|(other, _)| Arc::ptr_eq(other, cache));
             known.cloned().unwrap_or_else(|| (cache.clone(), cache.sync_count()))
         });
-        state.sync_count = sync_count.collect();
+        state.sync_counts = sync_counts.collect();
 
-        let (mut old, mut runners) = (std::mem::take(&mut state.watches), Vec::new());
+        let mut old = std::mem::take(&mut state.watches);
+        let mut runners = Vec::new();
         for mut spec in specs {
             let kept = old.iter().position(|active| active.continues_as(&spec)).map(|index| old.remove(index));
             let watch = if let Some(kept) = kept {
                 if spec.policy.same_as(&kept.spec.policy) {
                     spec.policy = kept.spec.policy;
                 } else {
-                    kept.watch
-                        .swap(spec.policy.clone(), if state.started { spec.settings.on_swap } else { OnSwap::None });
+                    let on_swap = if state.started { spec.settings.on_swap } else { OnSwap::None };
+                    kept.watch.swap(spec.policy.clone(), on_swap);
                 }
                 kept.watch.reconfigure(&spec);
                 kept.watch
@@ -113,18 +114,19 @@ impl Controller {
             };
             state.watches.push(ActiveWatch { watch, spec });
         }
-        // Only now, so that a watch and the one that replaces it leave no gap.
+        // Removed watches close last, so that no event falls between a watch and the one that replaces it.
         old.iter().for_each(|active| active.watch.close(Closing::Drain));
         self.downstream.needs_step.notify_one();
         runners
     }
 
-    /// Does whatever has become possible. Gives when to call again, if nothing rings before.
+    /// Starts the watches, releases the workers and sweeps, as each becomes possible. Returns when to call again,
+    /// unless `needs_step` is notified or a cache's status changes first.
     pub fn step(&self, now: Moment) -> Option<Instant> {
         let state = &mut *self.state.lock();
         let settled =
             state.started || state.watches.iter().flat_map(|active| active.spec.needs()).all(Grant::is_settled);
-        for (cache, seen) in &mut state.sync_count {
+        for (cache, seen) in &mut state.sync_counts {
             if std::mem::replace(seen, cache.sync_count()) != *seen && state.started {
                 self.downstream.want_sweep(SweepReason::Read);
             }
@@ -185,8 +187,8 @@ impl Controller {
     }
 
     fn sweep_watches(&self, state: &mut State, reason: SweepReason, now: Moment) {
-        // Taken ahead of the snapshots, so that every wish that is cleared is covered by them.
-        self.downstream.take_wanted_sweep();
+        // The request is cleared before the snapshots are taken, so that they cover every request that was cleared.
+        self.downstream.clear_wanted_sweep();
         state.watches.iter().for_each(|ActiveWatch { watch, .. }| watch.cache.sweep(&**watch, now));
         state.sweeps.count += 1;
         state.sweeps.by_reason[reason as usize] += 1;

@@ -43,21 +43,21 @@ pub enum Occasion {
 
 #[derive(Clone, Debug)]
 pub struct Event {
-    /// Unique in the process. It grows in the order in which a watch sees events.
+    /// The id is unique in the process, and grows in the order in which a watch sees events.
     pub id: u64,
     pub kind: EventKind,
     pub occasion: Occasion,
     /// The new state; for a delete, the last known one.
     pub object: Object,
-    /// On updates only.
+    /// The previous state, which only an update has.
     pub old: Option<Object>,
     pub at: Moment,
-    /// Where a cache must have got to, to reflect this event.
+    /// The resourceVersion that a cache must have reached to reflect this event.
     pub version: Version,
 }
 
 impl Event {
-    /// The first of `count` new ids.
+    /// Reserves `count` consecutive ids, and returns the first.
     pub fn reserve_ids(count: usize) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         NEXT.fetch_add(count as u64, Ordering::Relaxed)
@@ -112,7 +112,7 @@ impl Version {
         Self { era, value: number.map_or_else(|| Value::Opaque(Arc::new(text.to_owned())), Value::Number) }
     }
 
-    /// Whether the object had none.
+    /// Whether the object had no resourceVersion.
     pub fn is_empty(&self) -> bool {
         matches!(&self.value, Value::Opaque(text) if text.is_empty())
     }
@@ -148,12 +148,12 @@ impl fmt::Display for Version {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyRequest {
     pub key: Key,
-    /// From the event's time.
+    /// The delay, counted from the event's time.
     pub after: Duration,
     pub priority: i32,
 }
 
-/// As `namespace`, `name`, `priority` and `afterMs`.
+/// Serialises as `namespace`, `name`, `priority` and `afterMs`.
 impl serde::Serialize for KeyRequest {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;

@@ -1,4 +1,4 @@
-//! The way from a change in a cache to a key in the workqueue, with no cluster, WebAssembly or server in it.
+//! Turns a change in a cache into keys in the workqueue. It has no Kubernetes client, WebAssembly runtime or server.
 //!
 //! ```text
 //! cache ─► watch: policy (predicates, mapper) ─► queue

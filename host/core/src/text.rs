@@ -1,4 +1,4 @@
-//! Builds messages. Text from users, plugins and servers is escaped and cut short before it reaches a log or a terminal.
+//! Builds messages. Text from users, plugins and servers is escaped and cut before it reaches a log or a terminal.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -8,16 +8,16 @@ pub const MAX_MESSAGE: usize = 2048;
 
 /// `text` on one line, with whatever could move a terminal's cursor or reorder its output spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(acts) {
+    let needs_escape = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(needs_escape) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);
-    text.chars().for_each(|c| if acts(c) { safe.extend(c.escape_default()) } else { safe.push(c) });
+    text.chars().for_each(|c| if needs_escape(c) { safe.extend(c.escape_default()) } else { safe.push(c) });
     safe.into()
 }
 
-/// The start of `text`, made [`plain`].
+/// Cuts `text` to [`MAX_MESSAGE`] bytes, and escapes it with [`plain`].
 pub fn message(text: &str) -> String {
     let end = text.floor_char_boundary(MAX_MESSAGE);
     let more = if end < text.len() { "…" } else { "" };
@@ -52,7 +52,7 @@ pub fn quote(text: &str) -> String {
     }
 }
 
-/// The candidate that `word` is most likely a slip for, if any is close.
+/// The candidate that `word` is most likely a typo of, if any is close.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let distance = |candidate: &str| {
@@ -63,7 +63,7 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate))).min().map(|(_, best)| best)
 }
 
-/// Says that no `thing` is named `name`, and which is.
+/// Says that no `thing` is named `name`, and suggests the closest of the `known` names, or lists them.
 pub fn no_such<'a>(thing: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let advice = match suggest(name, known.iter().copied()) {

@@ -1,4 +1,4 @@
-//! The time as an argument, so that caches, queues and watches also run on a virtual clock.
+//! Time is passed as an argument, so that caches, queues and watches also run on a virtual clock.
 
 use std::ops::Add;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -40,7 +40,8 @@ pub fn rfc3339(unix_ms: u64) -> String {
 
 /// A duration as the configuration spells it, to the millisecond.
 pub fn go_duration(duration: Duration) -> String {
-    let (seconds, ms) = (duration.as_secs(), duration.subsec_millis());
+    let seconds = duration.as_secs();
+    let ms = duration.subsec_millis();
     if seconds == 0 {
         return format!("{ms}ms");
     }
@@ -62,24 +63,24 @@ pub async fn sleep_until(deadline: Option<Instant>) {
 pub struct RateLimit {
     burst: u32,
     every: Duration,
-    /// When everything that was let through will have been paid for.
-    paid_at: Option<Instant>,
+    /// When the full burst is available again. Each admission moves this later by `every`.
+    refilled_at: Option<Instant>,
     refused: u64,
 }
 
 impl RateLimit {
     pub fn new(burst: u32, every: Duration) -> Self {
-        Self { burst, every, paid_at: None, refused: 0 }
+        Self { burst, every, refilled_at: None, refused: 0 }
     }
 
     /// Whether one more may pass, and if so how many were refused since the last that did.
     pub fn admit(&mut self, now: Instant) -> Option<u64> {
-        let paid_at = self.paid_at.map_or(now, |at| at.max(now)) + self.every;
-        if paid_at > now + self.every * self.burst {
+        let refilled_at = self.refilled_at.map_or(now, |at| at.max(now)) + self.every;
+        if refilled_at > now + self.every * self.burst {
             self.refused += 1;
             return None;
         }
-        self.paid_at = Some(paid_at);
+        self.refilled_at = Some(refilled_at);
         Some(std::mem::take(&mut self.refused))
     }
 }

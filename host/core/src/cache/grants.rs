@@ -24,7 +24,7 @@ impl Grant {
         self.open() != Err(ReadDenied::Unavailable)
     }
 
-    /// Refuses while an answer would be made up from a partial cache.
+    /// Checks that the cache can be read. It fails until the cache has synced, since a partial one gives wrong answers.
     pub fn open(&self) -> Result<(), ReadDenied> {
         match self.cache.phase() {
             Phase::Synced => Ok(()),

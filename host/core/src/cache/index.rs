@@ -8,10 +8,10 @@ use hashbrown::{Equivalent, HashMap};
 use super::slots::Slots;
 use crate::object::{Object, Path};
 
-/// What an index is over.
+/// The strings of an object that an index holds, which are called its terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Indexed<P = Path> {
-    /// Each object has the empty string.
+    /// Every object has one term, the empty string. This index lists the objects of a namespace.
     Everything,
     /// Each label, both as `key` and as `key=value`.
     Labels,
@@ -61,7 +61,7 @@ pub enum Reach {
 pub struct Index {
     pub what: Indexed,
     pub reach: Reach,
-    /// None is empty.
+    /// No set in this map is empty.
     slots: HashMap<IndexKey, Slots>,
 }
 
@@ -70,7 +70,7 @@ impl Index {
         Self { what, reach, slots: HashMap::new() }
     }
 
-    /// `namespace` is there if the index reaches over one.
+    /// The slots of the objects that have `term`. `namespace` is `Some` for a [`Reach::OneNamespace`] index only.
     pub fn slots(&self, namespace: Option<&str>, term: &str) -> Option<&Slots> {
         self.slots.get(&IndexKeyRef(namespace.unwrap_or_default(), term))
     }
@@ -84,15 +84,15 @@ impl Index {
         if old == new {
             return;
         }
-        for wanted in old.1.iter().map(|term| IndexKeyRef(old.0, term)) {
-            if self.slots.get_mut(&wanted).is_some_and(|slots| slots.remove(slot) && slots.len() == 0) {
-                self.slots.remove(&wanted);
+        for key in old.1.iter().map(|term| IndexKeyRef(old.0, term)) {
+            if self.slots.get_mut(&key).is_some_and(|slots| slots.remove(slot) && slots.len() == 0) {
+                self.slots.remove(&key);
             }
         }
-        for wanted in new.1.iter().map(|term| IndexKeyRef(new.0, term)) {
-            match self.slots.get_mut(&wanted) {
+        for key in new.1.iter().map(|term| IndexKeyRef(new.0, term)) {
+            match self.slots.get_mut(&key) {
                 Some(slots) => slots.insert(slot),
-                None => self.slots.entry(IndexKey([wanted.0, "/", wanted.1].concat().into())).or_default().insert(slot),
+                None => self.slots.entry(IndexKey([key.0, "/", key.1].concat().into())).or_default().insert(slot),
             }
         }
     }
@@ -102,7 +102,7 @@ impl Index {
 #[derive(PartialEq, Eq)]
 struct IndexKey(Box<str>);
 
-/// A heading's two parts.
+/// An [`IndexKey`]'s namespace and term, borrowed, so that a lookup allocates nothing.
 #[derive(Hash, PartialEq)]
 struct IndexKeyRef<'a>(&'a str, &'a str);
 
@@ -120,7 +120,7 @@ impl Hash for IndexKey {
 }
 
 impl Equivalent<IndexKey> for IndexKeyRef<'_> {
-    fn equivalent(&self, heading: &IndexKey) -> bool {
-        *self == heading.parts()
+    fn equivalent(&self, key: &IndexKey) -> bool {
+        *self == key.parts()
     }
 }

@@ -37,7 +37,7 @@ pub struct Cache {
     pub era: Arc<AtomicU32>,
     /// Lists after the first.
     pub relists: AtomicU64,
-    /// Rung when the phase or a trouble changes.
+    /// Notified when the phase or a trouble changes.
     status_changed: watch::Sender<()>,
 }
 
@@ -48,7 +48,7 @@ struct State {
     scope: Option<Scope>,
     /// How often the phase has become `Synced`.
     sync_count: u64,
-    /// By the namespace of the stream that has it.
+    /// The current trouble of each list-and-watch stream, by the stream's namespace.
     troubles: BTreeMap<Option<String>, Trouble>,
     subscribers: Vec<Arc<dyn Subscriber>>,
 }
@@ -64,7 +64,7 @@ pub enum Phase {
     Missing,
 }
 
-/// Why an informer is not getting through.
+/// Why an informer's list or watch is failing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trouble {
     pub message: String,
@@ -78,9 +78,9 @@ pub trait Subscriber: Send + Sync {
     fn listing(&self, listing: Listing);
     /// The server does not serve the kind.
     fn missing(&self) {}
-    /// Ends a batch of events.
+    /// Called at the end of each batch of events.
     fn wake(&self) {}
-    /// Whether it is quick, and yet falls behind. It may count on being asked after each batch of a burst.
+    /// Whether the subscriber is fast and still falls behind. The informer asks after each batch of a burst.
     fn is_outpaced(&self, _now: Instant) -> bool {
         false
     }
@@ -93,15 +93,20 @@ pub struct Listing {
     pub occasion: Occasion,
     era: u32,
     pub at: Moment,
-    /// The cache's. Outside `Synced`, a listing is empty.
+    /// The cache's phase when the listing was made. Outside `Synced`, a listing is empty.
     pub phase: Phase,
     pub scope: Option<Scope>,
 }
 
 impl Listing {
-    /// Those that have yet to become events.
+    /// The objects that have yet to become events.
     pub fn objects(&self) -> &[Object] {
         self.objects.as_slice()
+    }
+
+    fn send_to(self, subscriber: &dyn Subscriber) {
+        subscriber.listing(self);
+        subscriber.wake();
     }
 }
 
@@ -118,9 +123,8 @@ impl Iterator for Listing {
 impl Cache {
     pub fn new(resource: Resource, status_changed: watch::Sender<()>) -> Arc<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        let id = NEXT.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self {
-            id,
+            id: NEXT.fetch_add(1, Ordering::Relaxed),
             resource,
             state: RwLock::default(),
             era: Arc::default(),
@@ -133,7 +137,7 @@ impl Cache {
         self.state.read().phase
     }
 
-    /// As discovery found it.
+    /// The kind's scope, once discovery has found it.
     pub fn scope(&self) -> Option<Scope> {
         self.state.read().scope
     }
@@ -142,13 +146,14 @@ impl Cache {
         self.state.read().sync_count
     }
 
-    /// The gravest one.
+    /// The most serious trouble of any stream: a refusal, if there is one.
     pub fn trouble(&self) -> Option<Trouble> {
         self.state.read().troubles.values().max_by_key(|trouble| trouble.refused).cloned()
     }
 
     pub fn set_trouble(&self, namespace: Option<&str>, trouble: Option<Trouble>) {
-        let (troubles, namespace) = (&mut self.state.write().troubles, namespace.map(str::to_owned));
+        let namespace = namespace.map(str::to_owned);
+        let troubles = &mut self.state.write().troubles;
         let before = match trouble.clone() {
             Some(trouble) => troubles.insert(namespace, trouble),
             None => troubles.remove(&namespace),
@@ -161,7 +166,7 @@ impl Cache {
     /// How many objects are cached, and the size of their JSON.
     pub fn size(&self) -> (usize, usize) {
         let store = &self.state.read().store;
-        (store.len(), store.bytes())
+        (store.len(), store.bytes)
     }
 
     pub fn slot_count(&self) -> usize {
@@ -172,16 +177,16 @@ impl Cache {
         self.state.read().store.get(key).cloned()
     }
 
-    /// Up to `most` cached objects, as a sweep would bring them.
-    pub fn snapshot(&self, most: usize, at: Moment) -> Listing {
+    /// Up to `limit` cached objects, as a sweep would bring them.
+    pub fn snapshot(&self, limit: usize, at: Moment) -> Listing {
         let state = self.state.read();
-        self.listing(&state, state.store.objects().take(most), Occasion::Sweep, at)
+        self.listing(&state, state.store.objects().take(limit), Occasion::Sweep, at)
     }
 
     /// Gives `subscriber` the cache as an initial list, and every event from then on.
     pub fn subscribe(&self, subscriber: Arc<dyn Subscriber>, at: Moment) {
         let mut state = self.state.write();
-        self.send(&state, &*subscriber, state.store.objects(), Occasion::InitialList, at);
+        self.listing(&state, state.store.objects(), Occasion::InitialList, at).send_to(&*subscriber);
         state.subscribers.push(subscriber);
     }
 
@@ -189,38 +194,26 @@ impl Cache {
         self.state.write().subscribers.retain(|other| !std::ptr::addr_eq(&**other, subscriber));
     }
 
-    /// Whether a short pause in the changes would let a subscriber catch up.
+    /// Whether a short pause would let a subscriber catch up. It asks all, since asking restarts their measurement.
     pub fn outpaces_subscribers(&self, now: Instant) -> bool {
         self.state.read().subscribers.iter().filter(|subscriber| subscriber.is_outpaced(now)).count() > 0
     }
 
     pub fn sweep(&self, subscriber: &dyn Subscriber, at: Moment) {
         let state = self.state.read();
-        self.send(&state, subscriber, state.store.objects(), Occasion::Sweep, at);
+        self.listing(&state, state.store.objects(), Occasion::Sweep, at).send_to(subscriber);
     }
 
     pub fn resync(&self, subscriber: &dyn Subscriber, slots: Range<usize>, at: Moment) {
         let state = self.state.read();
-        self.send(&state, subscriber, state.store.objects_in(slots), Occasion::Resync, at);
+        self.listing(&state, state.store.objects_in(slots), Occasion::Resync, at).send_to(subscriber);
     }
 
-    /// Sends a cached object as a generic event. Gives whether there is one.
+    /// Sends a cached object as a generic event. Returns whether the object is cached.
     pub fn trigger(&self, subscriber: &dyn Subscriber, key: &Key, at: Moment) -> bool {
         let state = self.state.read();
         let event = self.listing(&state, state.store.get(key).into_iter(), Occasion::Live, at).next();
         event.inspect(|event| subscriber.event(event)).inspect(|_| subscriber.wake()).is_some()
-    }
-
-    fn send<'a>(
-        &self,
-        state: &State,
-        to: &dyn Subscriber,
-        objects: impl Iterator<Item = &'a Object>,
-        occasion: Occasion,
-        at: Moment,
-    ) {
-        to.listing(self.listing(state, objects, occasion, at));
-        to.wake();
     }
 
     fn listing<'a>(
@@ -231,7 +224,8 @@ impl Cache {
         at: Moment,
     ) -> Listing {
         let objects: Vec<Object> = if state.phase == Phase::Synced { objects.cloned().collect() } else { Vec::new() };
-        let (next_id, era) = (Event::reserve_ids(objects.len()), self.era.load(Ordering::Relaxed));
+        let next_id = Event::reserve_ids(objects.len());
+        let era = self.era.load(Ordering::Relaxed);
         Listing { objects: objects.into_iter(), next_id, occasion, era, at, phase: state.phase, scope: state.scope }
     }
 }

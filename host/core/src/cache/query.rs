@@ -12,14 +12,14 @@ use super::store::Store;
 use crate::object::selector::{Requirement, SelectorError, Test, requirements};
 use crate::object::{Object, Path, PathError, Selector};
 
-/// Indexes of paths that one cache has. Further ones are scanned, at the reader's cost.
+/// The most path indexes that one cache has. Further paths are scanned, at the reader's cost.
 const MAX_INDEXED_PATHS: usize = 32;
 
 #[derive(Debug, Default)]
 pub struct Query {
     pub namespace: Option<String>,
     pub labels: Selector,
-    /// Each asks for a string at a path.
+    /// An object must have each of these strings at its path.
     pub fields: Vec<(Path, String)>,
 }
 
@@ -67,22 +67,23 @@ pub struct Candidates<'a> {
     objects: Vec<Object>,
     labels: &'a Selector,
     unindexed: Vec<Condition<'a>>,
-    /// What building indexes took. That is the host's one-off work, not the reader's.
+    /// The time spent building indexes. That is the host's one-off work, not the reader's.
     pub indexing: Duration,
 }
 
 impl Candidates<'_> {
     /// The matches by namespace and name. `proceed` is asked now and then, and can end a long scan.
     pub fn finish<E>(self, mut proceed: impl FnMut() -> Result<(), E>) -> Result<Vec<Object>, E> {
-        let (mut found, mut kept) = (self.objects, 0);
-        for count in 0..found.len() {
-            if count % 16 == 15 {
+        let mut found = self.objects;
+        let mut kept = 0;
+        for position in 0..found.len() {
+            if position % 16 == 15 {
                 proceed()?;
             }
-            let object = &found[count];
+            let object = &found[position];
             let holds = |(what, wanted): &Condition<'_>| what.terms(object).iter().any(|term| wanted.contains(term));
             if self.labels.matches(|key| object.label(key)) && self.unindexed.iter().all(holds) {
-                found.swap(kept, count);
+                found.swap(kept, position);
                 kept += 1;
             }
         }
@@ -95,7 +96,8 @@ impl Candidates<'_> {
 impl Cache {
     /// Starts a search, and indexes each path on its first use.
     pub fn search<'a>(&self, query: &'a Query) -> Candidates<'a> {
-        let (conditions, namespace) = (query.conditions(), query.namespace.as_deref());
+        let conditions = query.conditions();
+        let namespace = query.namespace.as_deref();
         let reach = if namespace.is_some() { Reach::OneNamespace } else { Reach::AllNamespaces };
         let mut indexing = Duration::ZERO;
         loop {
@@ -110,18 +112,20 @@ impl Cache {
     /// Builds the index from a snapshot, so that the informer waits only while what changed since is added.
     #[cold]
     fn ensure_index(&self, what: Indexed<&Path>, reach: Reach) -> Duration {
-        let (started, snapshot): (_, Vec<Option<Object>>) = match &self.state.read().store {
-            store if wants_index(store, what, reach) => {
-                (Instant::now(), (0..store.slot_count() as u32).map(|slot| store.at(slot).cloned()).collect())
-            }
-            _ => return Duration::ZERO,
-        };
+        let state = self.state.read();
+        if !wants_index(&state.store, what, reach) {
+            return Duration::ZERO;
+        }
+        let started = Instant::now();
+        let snapshot = Vec::from_iter((0..state.store.slot_count() as u32).map(|slot| state.store.at(slot).cloned()));
+        drop(state);
         let mut index = Index::new(what.owned(), reach);
         (0..).zip(&snapshot).for_each(|(slot, object)| index.update(slot, None, object.as_ref()));
         let store = &mut self.state.write().store;
         if wants_index(store, what, reach) {
             for slot in 0..store.slot_count().max(snapshot.len()) as u32 {
-                let (then, now) = (snapshot.get(slot as usize).and_then(Option::as_ref), store.at(slot));
+                let then = snapshot.get(slot as usize).and_then(Option::as_ref);
+                let now = store.at(slot);
                 if !then.zip(now).is_some_and(|(then, now)| then.is(now)) {
                     index.update(slot, then, now);
                 }
@@ -137,14 +141,15 @@ fn wants_index(store: &Store, what: Indexed<&Path>, reach: Reach) -> bool {
     store.index(what, reach).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
 }
 
-/// The objects that the indexes allow, and the conditions that have none. Or else an index that is to be built first.
+/// Returns the objects that the indexes allow and the conditions with no index, or `Err` with an index to build first.
 fn narrow<'a>(
     store: &Store,
     conditions: &[Condition<'a>],
     namespace: Option<&str>,
     reach: Reach,
 ) -> Result<(Vec<Object>, Vec<Condition<'a>>), Indexed<&'a Path>> {
-    let (mut indexed, mut unindexed) = (SmallVec::<[Postings<'_>; 4]>::new(), Vec::new());
+    let mut indexed = SmallVec::<[Postings<'_>; 4]>::new();
+    let mut unindexed = Vec::new();
     for (what, terms) in conditions {
         match store.index(*what, reach) {
             Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(namespace, term)).collect()),
@@ -159,7 +164,7 @@ fn narrow<'a>(
     Ok((intersect(store, &mut indexed), unindexed))
 }
 
-/// The objects that meet every condition. Those of the rarest one are tried against the others.
+/// The objects that meet every condition. It walks the condition with the fewest matches, and checks the others.
 fn intersect(store: &Store, conditions: &mut [Postings<'_>]) -> Vec<Object> {
     conditions.sort_unstable_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>());
     let Some((rarest, others)) = conditions.split_first() else { return store.objects().cloned().collect() };

@@ -31,7 +31,7 @@ impl Slots {
         }
     }
 
-    /// In no order.
+    /// Visits the slots in no particular order.
     pub fn for_each(&self, visit: impl FnMut(u32)) {
         match self {
             Self::Few(few) => few.iter().copied().for_each(visit),
@@ -48,7 +48,7 @@ impl Slots {
         }
     }
 
-    /// Gives whether it was there.
+    /// Returns whether the set held `slot`.
     pub fn remove(&mut self, slot: u32) -> bool {
         match self {
             Self::Few(few) => few.iter().position(|other| *other == slot).map(|at| few.swap_remove(at)).is_some(),

@@ -16,7 +16,8 @@ pub struct Store {
     by_key: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
     pub(super) indexes: Vec<Index>,
-    bytes: usize,
+    /// The size of the cached JSON.
+    pub(super) bytes: usize,
 }
 
 #[derive(Default)]
@@ -29,11 +30,6 @@ struct Slot {
 impl Store {
     pub fn len(&self) -> usize {
         self.by_key.len()
-    }
-
-    /// The size of the cached JSON.
-    pub fn bytes(&self) -> usize {
-        self.bytes
     }
 
     /// One more than the highest slot number.
@@ -57,7 +53,7 @@ impl Store {
         self.slots.get(slots).unwrap_or_default().iter().filter_map(|slot| slot.object.as_ref())
     }
 
-    /// Caches `object`, unless `unchanged` holds for the cached one. Gives `None` then, and else what was there.
+    /// Caches `object` and returns `Some(previous)`, or returns `None` if `unchanged` holds for the cached object.
     pub fn put(&mut self, object: &Object, unchanged: impl FnOnce(&Object) -> bool) -> Option<Option<Object>> {
         let slot = self.slot_of(object.key()).unwrap_or_else(|| self.claim_slot(object.key()));
         self.slots[slot as usize].unconfirmed = false;
@@ -71,7 +67,7 @@ impl Store {
         self.replace(slot, None)
     }
 
-    /// Doubts every object in `namespace`, or every object, until it is `put` again.
+    /// Marks each object in `namespace`, or in all namespaces, as unconfirmed until it is `put` again.
     pub fn mark_unconfirmed(&mut self, namespace: Option<&str>) {
         for slot in &mut self.slots {
             slot.unconfirmed |= slot.object.as_ref().is_some_and(|object| within(object, namespace));
@@ -98,10 +94,10 @@ impl Store {
             self.slots.push(Slot::default());
             self.slots.len() as u32 - 1
         });
-        let (slots, hasher) = (&self.slots, &self.hasher);
+        let Self { slots, hasher, by_key, .. } = self;
         let rehash =
             |slot: &u32| slots[*slot as usize].object.as_ref().map_or(0, |object| hasher.hash_one(object.key()));
-        self.by_key.insert_unique(hasher.hash_one(key), slot, rehash);
+        by_key.insert_unique(hasher.hash_one(key), slot, rehash);
         slot
     }
 

@@ -72,7 +72,8 @@ impl Writer<'_> {
             self.state.phase = Phase::Synced;
             self.state.sync_count += 1;
             for subscriber in &self.state.subscribers {
-                self.cache.send(&self.state, &**subscriber, self.state.store.objects(), Occasion::InitialList, self.at);
+                let objects = self.state.store.objects();
+                self.cache.listing(&self.state, objects, Occasion::InitialList, self.at).send_to(&**subscriber);
             }
             self.cache.status_changed.send_replace(());
         }
@@ -90,7 +91,8 @@ impl Writer<'_> {
 
     /// Forgets every object with no event, as a restart does.
     pub fn reset(&mut self) {
-        (self.state.store, self.state.phase) = Default::default();
+        self.state.store = Default::default();
+        self.state.phase = Phase::Listing;
     }
 
     pub fn discovered(&mut self, scope: Scope) {
@@ -102,7 +104,7 @@ impl Writer<'_> {
         self.cache.era.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// `version` is where the server showed the change, if not at the object's own version.
+    /// Sends an event to the subscribers. `version` is the change's resourceVersion, if that is not the object's own.
     fn emit(&self, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
         if self.state.phase != Phase::Synced || self.state.subscribers.is_empty() {
             return;
@@ -121,8 +123,8 @@ impl Drop for Writer<'_> {
     }
 }
 
-/// A manifest has no uid, and is taken for a state of whatever has its name.
+/// An object with no uid, such as a manifest from a file, counts as the same object as any other of its name.
 fn same_uid(a: &Object, b: &Object) -> bool {
-    let (a, b) = (a.uid(), b.uid());
+    let [a, b] = [a, b].map(Object::uid);
     a == b || a.is_empty() || b.is_empty()
 }

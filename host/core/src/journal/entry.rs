@@ -27,16 +27,16 @@ pub enum Pass {
 }
 
 pub enum Verdict {
-    /// By the top-level predicate of this index.
+    /// The top-level predicate at this index dropped the event.
     Dropped(usize),
     Passed(Passed),
-    /// With a backlog that overflowed, before any plugin saw it.
+    /// The event was discarded with its watch's backlog, before any plugin saw it.
     Discarded,
 }
 
 pub struct Passed {
-    /// The requests stay on the tape until they are asked for. All of a journal's would take four times its memory.
-    pub(super) at: RowRef,
+    /// The requests are decoded from this row on demand. Decoding all would take four times the journal's memory.
+    pub(super) row: RowRef,
     pub request_count: usize,
     pub error: Option<String>,
     pub outcome: MapOutcome,

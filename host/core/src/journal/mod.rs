@@ -17,9 +17,9 @@ use crate::event::Event;
 use crate::policy::{Decision, PolicyInfo};
 use crate::queue::Run;
 
-const DECISIONS: usize = 100_000;
+const KEPT_DECISIONS: usize = 100_000;
 const MAX_DECISION_BYTES: usize = 32 << 20;
-const RUNS: usize = 20_000;
+const KEPT_RUNS: usize = 20_000;
 const MAX_RUN_BYTES: usize = 16 << 20;
 
 pub struct Journal {
@@ -30,8 +30,8 @@ pub struct Journal {
 impl Default for Journal {
     fn default() -> Self {
         Self {
-            decisions: RingBuffer::new(DECISIONS, MAX_DECISION_BYTES).into(),
-            runs: RingBuffer::new(RUNS, MAX_RUN_BYTES).into(),
+            decisions: RingBuffer::new(KEPT_DECISIONS, MAX_DECISION_BYTES).into(),
+            runs: RingBuffer::new(KEPT_RUNS, MAX_RUN_BYTES).into(),
         }
     }
 }
@@ -49,18 +49,18 @@ impl Journal {
         self.runs.lock().push(started_ms, |infos| RunRow::of(controller, run, started_ms, ending, infos));
     }
 
-    /// Up to when decisions, and up to when runs, may have been forgotten.
+    /// The times of the newest forgotten decision and of the newest forgotten run, in Unix milliseconds.
     pub fn forgotten_until(&self) -> (Option<u64>, Option<u64>) {
         let decisions = self.decisions.lock().forgotten_until;
         (decisions, self.runs.lock().forgotten_until)
     }
 
-    /// The decisions that are `wanted`, by their watch and their object's key, newest first, less the oldest `skipped`.
+    /// The decisions whose watch and object key `wanted` accepts, newest first. The oldest `skipped` rows are not read.
     pub fn decisions(&self, skipped: usize, wanted: impl Fn(&PolicyInfo, &str) -> bool) -> Vec<Entry> {
         let blocks = self.decisions.lock().blocks();
-        let read = |at: RowRef| {
-            let row: DecisionRow<'_> = at.row();
-            wanted(at.infos().get(row.event.info), row.event.object).then(|| row.read(&at))
+        let read = |stored: RowRef| {
+            let row: DecisionRow<'_> = stored.decode();
+            wanted(stored.infos().get(row.event.info), row.event.object).then(|| row.read(&stored))
         };
         ring::rows_of(&blocks, skipped).filter_map(read).collect()
     }
@@ -68,9 +68,9 @@ impl Journal {
     /// A controller's runs of the keys that are `wanted`, newest first.
     pub fn runs(&self, controller: &str, wanted: impl Fn(&str) -> bool) -> Vec<RunEntry> {
         let blocks = self.runs.lock().blocks();
-        let read = |at: RowRef| {
-            let row: RunRow<'_> = at.row();
-            (row.controller == controller && wanted(row.key)).then(|| row.read(at.infos()))
+        let read = |stored: RowRef| {
+            let row: RunRow<'_> = stored.decode();
+            (row.controller == controller && wanted(row.key)).then(|| row.read(stored.infos()))
         };
         ring::rows_of(&blocks, 0).filter_map(read).collect()
     }

@@ -12,16 +12,16 @@ const BLOCK: usize = 16 << 10;
 /// Room for the row that fills a block, unless it is a long one.
 const SLACK: usize = 512;
 
+#[derive(Default)]
 pub struct RingBuffer {
-    /// It keeps at least this many rows, unless they take more than `max_bytes`.
-    rows_wanted: usize,
+    /// The buffer keeps at least this many rows, unless they take more than `max_bytes`.
+    min_rows: usize,
     max_bytes: usize,
-    /// Oldest first.
+    /// The full blocks, oldest first.
     sealed: VecDeque<Arc<Block>>,
     open: Block,
-    /// In the sealed blocks.
-    rows: usize,
-    bytes: usize,
+    sealed_rows: usize,
+    sealed_bytes: usize,
     /// The time of the latest row that was pushed out, in Unix milliseconds.
     pub forgotten_until: Option<u64>,
 }
@@ -29,33 +29,32 @@ pub struct RingBuffer {
 #[derive(Clone, Default)]
 pub struct Block {
     bytes: Vec<u8>,
-    /// Where each row starts. That is within [`BLOCK`].
+    /// The offset of each row. It is less than [`BLOCK`], so it fits in 16 bits.
     starts: Vec<u16>,
     infos: PolicyInfos,
     latest_ms: u64,
 }
 
-/// The versions of watches that a block's rows name by number.
+/// The policies that a block's rows refer to. A row holds an index into this list.
 #[derive(Clone, Default)]
 pub struct PolicyInfos(Vec<Arc<PolicyInfo>>);
 
 impl PolicyInfos {
-    pub fn number(&mut self, info: &Arc<PolicyInfo>) -> usize {
+    pub fn intern(&mut self, info: &Arc<PolicyInfo>) -> usize {
         self.0.iter().rposition(|known| Arc::ptr_eq(known, info)).unwrap_or_else(|| {
             self.0.push(info.clone());
             self.0.len() - 1
         })
     }
 
-    pub fn get(&self, number: usize) -> &Arc<PolicyInfo> {
-        &self.0[number]
+    pub fn get(&self, index: usize) -> &Arc<PolicyInfo> {
+        &self.0[index]
     }
 }
 
 impl RingBuffer {
-    pub fn new(rows_wanted: usize, max_bytes: usize) -> Self {
-        let (sealed, open) = Default::default();
-        Self { rows_wanted, max_bytes, sealed, open, rows: 0, bytes: 0, forgotten_until: None }
+    pub fn new(min_rows: usize, max_bytes: usize) -> Self {
+        Self { min_rows, max_bytes, ..Self::default() }
     }
 
     pub fn push<Row: Serialize>(&mut self, unix_ms: u64, row: impl FnOnce(&mut PolicyInfos) -> Row) {
@@ -68,34 +67,31 @@ impl RingBuffer {
         }
     }
 
-    /// Oldest first. The reader takes its time over them, and no writer waits.
+    /// A snapshot of the blocks, oldest first. It is read without the lock, so a slow reader delays no writer.
     pub fn blocks(&self) -> Vec<Arc<Block>> {
         self.sealed.iter().cloned().chain([Arc::new(self.open.clone())]).collect()
     }
 
     fn seal(&mut self) {
-        let (bytes, starts) = (Vec::with_capacity(BLOCK + SLACK), Vec::with_capacity(self.open.len()));
+        let bytes = Vec::with_capacity(BLOCK + SLACK);
+        let starts = Vec::with_capacity(self.open.starts.len());
         let mut block = std::mem::replace(&mut self.open, Block { bytes, starts, ..Block::default() });
         block.bytes.shrink_to(BLOCK + SLACK);
-        (self.rows, self.bytes) = (self.rows + block.len(), self.bytes + block.bytes.len());
+        self.sealed_rows += block.starts.len();
+        self.sealed_bytes += block.bytes.len();
         self.sealed.push_back(Arc::new(block));
         while self.sealed.len() > 1
-            && (self.bytes > self.max_bytes || self.rows - self.sealed[0].len() >= self.rows_wanted)
+            && (self.sealed_bytes > self.max_bytes || self.sealed_rows - self.sealed[0].starts.len() >= self.min_rows)
             && let Some(oldest) = self.sealed.pop_front()
         {
-            (self.rows, self.bytes) = (self.rows - oldest.len(), self.bytes - oldest.bytes.len());
+            self.sealed_rows -= oldest.starts.len();
+            self.sealed_bytes -= oldest.bytes.len();
             self.forgotten_until = self.forgotten_until.max(Some(oldest.latest_ms));
         }
     }
 }
 
-impl Block {
-    fn len(&self) -> usize {
-        self.starts.len()
-    }
-}
-
-/// Where a row is. It keeps the row's block in memory.
+/// A reference to a stored row. It keeps the row's block in memory.
 #[derive(Clone)]
 pub struct RowRef {
     block: Arc<Block>,
@@ -107,17 +103,18 @@ impl RowRef {
         &self.block.infos
     }
 
-    /// It must be of the type that was pushed.
-    pub fn row<'a, Row: Deserialize<'a>>(&'a self) -> Row {
-        postcard::from_bytes(&self.block.bytes[self.start.into()..]).expect("the tape wrote this row")
+    /// `Row` must be the type that was pushed.
+    pub fn decode<'a, Row: Deserialize<'a>>(&'a self) -> Row {
+        postcard::from_bytes(&self.block.bytes[self.start.into()..]).expect("the ring buffer wrote this row")
     }
 }
 
 /// The rows of `blocks`, newest first, less the oldest `skipped`.
 pub fn rows_of(blocks: &[Arc<Block>], skipped: usize) -> impl Iterator<Item = RowRef> {
-    let count = blocks.iter().map(|block| block.len()).sum::<usize>().saturating_sub(skipped);
-    let rows_of = blocks.iter().rev().flat_map(|block| block.starts.iter().rev().map(move |start| (block, *start)));
-    rows_of.take(count).map(|(block, start)| RowRef { block: block.clone(), start })
+    let count = blocks.iter().map(|block| block.starts.len()).sum::<usize>().saturating_sub(skipped);
+    let newest_first =
+        blocks.iter().rev().flat_map(|block| block.starts.iter().rev().map(move |start| (block, *start)));
+    newest_first.take(count).map(|(block, start)| RowRef { block: block.clone(), start })
 }
 
 #[cfg(test)]
@@ -125,7 +122,7 @@ mod tests {
     use super::*;
 
     fn numbers(ring: &RingBuffer, skipped: usize) -> Vec<u64> {
-        rows_of(&ring.blocks(), skipped).map(|at| at.row::<(u64, &str)>().0).collect()
+        rows_of(&ring.blocks(), skipped).map(|row| row.decode::<(u64, &str)>().0).collect()
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Decisions and runs as they go on a tape. A row borrows its text, and lives in memory only.
+//! Decisions and runs as the ring buffer stores them. A row borrows its text, and lives in memory only.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::object::Key;
 use crate::policy::{Decision, EventSummary, PolicyInfo};
 use crate::queue::{Cause, Run};
 
-/// Requests that one decision keeps, so that a huge one does not push all others out.
+/// The most requests that one decision keeps, so that a huge one does not push all others out.
 const MAX_REQUESTS: usize = 10_000;
 
 #[derive(Serialize, Deserialize)]
@@ -75,45 +75,36 @@ enum CauseRow<'a> {
 }
 
 impl DecisionRow<'_> {
-    pub fn read(self, at: &RowRef) -> Entry {
+    pub fn read(self, row: &RowRef) -> Entry {
         let verdict = match self.verdict {
             VerdictRow::Dropped(index) => Verdict::Dropped(index),
             VerdictRow::Discarded => Verdict::Discarded,
             VerdictRow::Passed { request_count, error, outcome, .. } => {
-                Verdict::Passed(Passed { at: at.clone(), request_count, error, outcome })
+                Verdict::Passed(Passed { row: row.clone(), request_count, error, outcome })
             }
         };
-        Entry { summary: self.event.read(at.infos()), pass: self.pass, verdict }
-    }
-
-    pub fn requests(self) -> Vec<KeyRequest> {
-        let VerdictRow::Passed { requests, .. } = self.verdict else { return Vec::new() };
-        let request = |RequestRow { key: text, after, priority }| KeyRequest {
-            key: key(text.unwrap_or(self.event.object)),
-            after,
-            priority,
-        };
-        requests.into_iter().map(request).collect()
+        Entry { summary: self.event.read(row.infos()), pass: self.pass, verdict }
     }
 }
 
 impl<'a> EventRow<'a> {
     pub fn of(event: &'a Event, info: &Arc<PolicyInfo>, infos: &mut PolicyInfos) -> Self {
         let Event { id, kind, occasion, .. } = *event;
-        let (object, version) = (event.object.key().as_str(), event.version.clone());
-        Self { info: infos.number(info), id, kind, occasion, object, version, unix_ms: event.at.unix_ms }
+        let object = event.object.key().as_str();
+        let version = event.version.clone();
+        Self { info: infos.intern(info), id, kind, occasion, object, version, unix_ms: event.at.unix_ms }
     }
 
     fn of_cause(summary: &'a EventSummary, infos: &mut PolicyInfos) -> Self {
         let EventSummary { id, kind, occasion, unix_ms, .. } = *summary;
-        let (object, version) = (summary.object.as_str(), summary.version.clone());
-        Self { info: infos.number(&summary.info), id, kind, occasion, object, version, unix_ms }
+        let info = infos.intern(&summary.info);
+        Self { info, id, kind, occasion, object: summary.object.as_str(), version: summary.version.clone(), unix_ms }
     }
 
     fn read(self, infos: &PolicyInfos) -> EventSummary {
         let Self { info, id, kind, occasion, object, version, unix_ms } = self;
         let info = infos.get(info).clone();
-        EventSummary { info, id, kind, occasion, object: key(object), version, unix_ms, span: None }
+        EventSummary { info, id, kind, occasion, object: parse_key(object), version, unix_ms, span: None }
     }
 }
 
@@ -139,8 +130,8 @@ impl<'a> RunRow<'a> {
             Cause::Requeue => CauseRow::Requeue,
             Cause::Enqueue => CauseRow::Enqueue,
         };
-        let (Run { waited, priority, attempt, .. }, causes) = (run, run.causes.list.iter().map(row).collect());
-        let (waited, priority, attempt) = (*waited, *priority, *attempt);
+        let Run { waited, priority, attempt, .. } = *run;
+        let causes = run.causes.list.iter().map(row).collect();
         Self { controller, key: run.key.as_str(), started_ms, waited, priority, attempt, causes, ending }
     }
 
@@ -152,18 +143,25 @@ impl<'a> RunRow<'a> {
             CauseRow::Enqueue => Cause::Enqueue,
         };
         let causes = self.causes.into_iter().map(cause).collect();
-        RunEntry { key: key(self.key), started_ms, waited, priority, attempt, causes, ending }
+        RunEntry { key: parse_key(self.key), started_ms, waited, priority, attempt, causes, ending }
     }
 }
 
-fn key(text: &str) -> Key {
+fn parse_key(text: &str) -> Key {
     text.parse().expect("a key's own text is a key")
 }
 
 impl Passed {
-    /// The first ones, by key.
+    /// The requests that the journal kept, which are the first ones in key order.
     pub fn requests(&self) -> Vec<KeyRequest> {
-        self.at.row::<DecisionRow<'_>>().requests()
+        let DecisionRow { event, verdict, .. } = self.row.decode();
+        let VerdictRow::Passed { requests, .. } = verdict else { return Vec::new() };
+        let request = |RequestRow { key, after, priority }| KeyRequest {
+            key: parse_key(key.unwrap_or(event.object)),
+            after,
+            priority,
+        };
+        requests.into_iter().map(request).collect()
     }
 
     /// Whether `key` is among the requests, or may be among those that were not kept.

@@ -8,40 +8,41 @@ use super::resource::MANAGED_FIELDS;
 use super::{Inner, Object, ObjectError, Path, Resource, json, path};
 
 impl Object {
-    /// Takes the object with which `text` starts, cut down as `resource` says. Also gives where it ended.
+    /// Parses the object at the start of `text`, less what `resource` drops. Also returns the position after it.
     ///
     /// The items of a built-in kind's list have no `apiVersion` or `kind`, and get the resource's.
     pub fn admit(text: &str, resource: &Resource) -> Result<(Self, usize), ObjectError> {
         let scan = Scan::of(text)?;
-        let (text, end) = (&text[..scan.end], scan.end);
+        let text = &text[..scan.end];
         let type_members = || {
             format!(r#"{{"apiVersion":{},"kind":{},"#, json::quote(&resource.api_version), json::quote(&resource.kind))
         };
         let drops_managed_fields = resource.drop.iter().any(|path| path.as_str() == MANAGED_FIELDS);
-        let typed = [scan.header.api_version, scan.header.kind].map(|span| span.len() > 0);
+        let [has_api_version, has_kind] = [scan.header.api_version, scan.header.kind].map(|span| span.len() > 0);
         let key = scan.key(text)?;
-        if resource.metadata_only || resource.drop.len() > usize::from(drops_managed_fields) || typed[0] != typed[1] {
+        let drops_more = resource.drop.len() > usize::from(drops_managed_fields);
+        if resource.metadata_only || drops_more || has_api_version != has_kind {
             let mut paths: Vec<&str> = resource.drop.iter().map(Path::as_str).collect();
             paths.extend(["/apiVersion", "/kind"]);
             let metadata = || format!(r#"{{"metadata":{}}}"#, scan.header.metadata.of(text).unwrap_or("{}"));
             let source: Cow<'_, str> = if resource.metadata_only { metadata().into() } else { text.into() };
             let mut rest = String::with_capacity(source.len());
             path::copy_without(&source, &paths, &mut rest);
-            return Ok((Self::parse(type_members() + &rest[1..])?, end));
+            return Ok((Self::parse(type_members() + &rest[1..])?, scan.end));
         }
 
         // The usual case takes one copy, and keeps the header that the scan found.
         let cut = if drops_managed_fields { scan.managed_fields } else { Span::default() };
-        let opening: Cow<'_, str> = if typed[0] { "{".into() } else { type_members().into() };
+        let opening: Cow<'_, str> = if has_kind { "{".into() } else { type_members().into() };
         let kept = [&opening, &text[1..cut.start.max(1) as usize], &text[cut.end.max(1) as usize..]].concat();
         let mut header = scan.header;
         header.shift(cut, opening.len() as u32 - 1);
-        if !typed[0] {
+        if !has_kind {
             let api_version = r#"{"apiVersion":"#.len();
             let end = json::value_end(&opening, api_version).ok_or(ObjectError::Malformed)?;
             header.api_version = Span { start: api_version as u32, end: end as u32 };
             header.kind = Span { start: (end + r#","kind":"#.len()) as u32, end: opening.len() as u32 - 1 };
         }
-        Ok((Self(Arc::new(Inner { text: kept.into(), key, header })), end))
+        Ok((Self(Arc::new(Inner { text: kept.into(), key, header })), scan.end))
     }
 }

@@ -57,7 +57,7 @@ impl Masks {
     }
 }
 
-/// [`Masks::of`] in lanes twice as wide, which a build for any x86-64 cannot take for granted.
+/// [`Masks::of`] with 32-byte lanes. Not every x86-64 processor has AVX2, so it is chosen at run time.
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
@@ -69,17 +69,18 @@ mod avx2 {
         scan_blocks(bytes, at, |block: &[u8; BLOCK]| {
             let lanes: [__m256i; 2] = wide::bytemuck::cast(*block);
             let find = |set: u8, byte: u8| {
-                let (set, byte) = (_mm256_set1_epi8(set as i8), _mm256_set1_epi8(byte as i8));
+                let set = _mm256_set1_epi8(set as i8);
+                let byte = _mm256_set1_epi8(byte as i8);
                 let half = |lane| _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_or_si256(lane, set), byte)) as u32;
                 u64::from(half(lanes[0])) | u64::from(half(lanes[1])) << 32
             };
-            let (quotes, backslashes) = (find(0, b'"'), find(0, b'\\'));
-            Masks { quotes, backslashes, opening: find(CURLY, b'{'), closing: find(CURLY, b'}') }
+            let quotes = find(0, b'"');
+            Masks { quotes, backslashes: find(0, b'\\'), opening: find(CURLY, b'{'), closing: find(CURLY, b'}') }
         })
     }
 }
 
-/// What one block leaves to the next.
+/// The state that carries over from one block to the next.
 #[derive(Default)]
 struct Scanner {
     depth: u64,
@@ -104,7 +105,8 @@ impl Scanner {
         quoted ^= self.in_string;
         self.in_string = 0u64.wrapping_sub(quoted >> 63);
 
-        let (opening, mut brackets) = (opening & !quoted, (opening | closing) & !quoted);
+        let mut brackets = (opening | closing) & !quoted;
+        let opening = opening & !quoted;
         while brackets != 0 {
             let position = brackets.trailing_zeros();
             self.depth = (self.depth + 2 * (opening >> position & 1)).wrapping_sub(1);

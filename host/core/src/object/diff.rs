@@ -1,33 +1,33 @@
-//! Where two states of an object differ, for people.
+//! Lists the paths at which two states of an object differ, to show to a person.
 
 use std::collections::BTreeSet;
 
 use super::json::{self, Children};
 use super::{Object, path};
 
-/// A change below this depth is told by its ancestor's path.
+/// A change below this depth is reported at its ancestor's path.
 const MAX_DEPTH: usize = 12;
 
-/// Up to `most` paths whose values differ, less the resourceVersion, which always does.
-pub fn changed_paths(old: &Object, new: &Object, most: usize) -> Vec<String> {
+/// Up to `limit` paths whose values differ, less the resourceVersion, which always does.
+pub fn changed_paths(old: &Object, new: &Object, limit: usize) -> Vec<String> {
     let mut found = Vec::new();
     compare(old.text(), new.text(), "", MAX_DEPTH, &mut |path| {
-        found.extend((path != "/metadata/resourceVersion" && found.len() < most).then(|| path.to_owned()));
-        found.len() < most
+        found.extend((path != "/metadata/resourceVersion" && found.len() < limit).then(|| path.to_owned()));
+        found.len() < limit
     });
     found
 }
 
-/// Gives whether to go on, as `found` does.
-fn compare(old: &str, new: &str, at: &str, depth: usize, found: &mut dyn FnMut(&str) -> bool) -> bool {
+/// Calls `found` with each path under `prefix` that differs. Stops and returns false once `found` returns false.
+fn compare(old: &str, new: &str, prefix: &str, depth: usize, found: &mut dyn FnMut(&str) -> bool) -> bool {
     if json::equal(old, new) {
         return true;
     }
     let children: Vec<(String, &str, &str)> = match (old.as_bytes().first(), new.as_bytes().first()) {
-        _ if depth == 0 => return found(at),
-        // A map that came or went is told by its members, as its first label is.
+        _ if depth == 0 => return found(prefix),
+        // An added or removed map is reported by its members, so an object's first label shows under its own path.
         (Some(b'{') | None, Some(b'{') | None) => {
-            let (old, new) = (json::members(old), json::members(new));
+            let [old, new] = [old, new].map(json::members);
             let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
             let pair = |name: &std::borrow::Cow<'_, str>| {
                 (path::escape(name), *old.get(&**name).unwrap_or(&""), *new.get(&**name).unwrap_or(&""))
@@ -41,9 +41,9 @@ fn compare(old: &str, new: &str, at: &str, depth: usize, found: &mut dyn FnMut(&
         _ => Vec::new(),
     };
     if children.is_empty() {
-        return found(at);
+        return found(prefix);
     }
-    children.into_iter().all(|(segment, old, new)| compare(old, new, &format!("{at}/{segment}"), depth - 1, found))
+    children.into_iter().all(|(segment, old, new)| compare(old, new, &format!("{prefix}/{segment}"), depth - 1, found))
 }
 
 fn elements(array: &str) -> Vec<&str> {

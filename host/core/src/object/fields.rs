@@ -28,7 +28,7 @@ pub struct FieldSelectorError {
 }
 
 impl FieldSelector {
-    /// The one name that it lets through, if it says.
+    /// The name that the selector requires with `metadata.name=`, if any.
     pub fn only_name(&self) -> Option<&str> {
         let term = self.terms.iter().find(|term| term.field == "metadata.name" && term.equal);
         term.map(|term| term.value.as_str()).filter(|name| !name.is_empty())
@@ -46,7 +46,7 @@ impl FieldSelector {
     }
 }
 
-/// The selectable fields of built-in kinds that are not strings.
+/// What an absent field compares as. Only a few selectable fields of built-in kinds are not strings.
 fn zero_value(object: &Object, field: &str) -> &'static str {
     match (&*object.kind(), field) {
         ("Pod", "spec.hostNetwork") | ("Node", "spec.unschedulable") => "false",
@@ -78,15 +78,16 @@ fn term(text: &str) -> Result<Term, FieldSelectorError> {
         Some(field) => (field.trim(), false, value),
         None => (field.trim(), true, value.strip_prefix('=').unwrap_or(value)),
     };
-    // In `a! =b`, the mark would be sent as part of the operator, and turn the term around.
+    // In `a! =b`, the `!` would be sent as part of the operator, and turn the term around.
     if field.contains('!') {
         return Err(bad("a field cannot hold a !; write != with no space in it"));
     }
     let pointer: String = field.split('.').map(|name| format!("/{}", path::escape(name))).collect();
     let path = Path::parse_exact(pointer).ok().filter(|_| !field.is_empty()).ok_or_else(|| bad("expected a field"))?;
-    let (mut plain, mut chars) = (String::new(), value.trim().chars());
+    let mut unescaped = String::new();
+    let mut chars = value.trim().chars();
     while let Some(c) = chars.next() {
-        plain.push(match c {
+        unescaped.push(match c {
             '\\' => {
                 chars.next().filter(|c| "\\,=".contains(*c)).ok_or_else(|| bad("only \\ , and = can be escaped"))?
             }
@@ -94,14 +95,15 @@ fn term(text: &str) -> Result<Term, FieldSelectorError> {
             c => c,
         });
     }
-    Ok(Term { field: field.to_owned(), path, equal, value: plain })
+    Ok(Term { field: field.to_owned(), path, equal, value: unescaped })
 }
 
 impl fmt::Display for FieldSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, term) in self.terms.iter().enumerate() {
             let value = term.value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-            let (comma, operator) = (if index == 0 { "" } else { "," }, if term.equal { "=" } else { "!=" });
+            let comma = if index == 0 { "" } else { "," };
+            let operator = if term.equal { "=" } else { "!=" };
             write!(f, "{comma}{}{operator}{value}", term.field)?;
         }
         Ok(())

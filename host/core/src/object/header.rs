@@ -65,8 +65,8 @@ pub(super) struct Header {
 impl Header {
     /// The end of the value that starts at `at`, if it is one of the long ones that the scan has noted.
     pub fn end_of(&self, at: usize) -> Option<usize> {
-        let calls_made = [self.metadata, self.spec, self.status, self.annotations, self.longest];
-        calls_made.into_iter().find(|span| span.start as usize == at && span.len() > 0).map(|span| span.end as usize)
+        let known = [self.metadata, self.spec, self.status, self.annotations, self.longest];
+        known.into_iter().find(|span| span.start as usize == at && span.len() > 0).map(|span| span.end as usize)
     }
 
     /// Moves every span to where it is once `cut` is gone and `added` bytes stand after the opening brace.
@@ -81,7 +81,6 @@ impl Header {
     }
 }
 
-/// The result of the pass.
 #[derive(Default)]
 pub(super) struct Scan {
     pub header: Header,
@@ -106,7 +105,7 @@ impl Scan {
             match name {
                 "metadata" => members.resume(scan.metadata(text, member.value)?),
                 "spec" | "status" if text.as_bytes().get(member.value) == Some(&b'{') => {
-                    members.resume(scan.measure(text, member.value).ok_or(ObjectError::Malformed)?);
+                    members.resume(scan.note_longest(text, member.value).ok_or(ObjectError::Malformed)?);
                 }
                 _ => {}
             }
@@ -130,7 +129,7 @@ impl Scan {
     }
 
     /// Notes the longest member of the object at `at`, and gives the position after that object.
-    fn measure(&mut self, text: &str, at: usize) -> Option<usize> {
+    fn note_longest(&mut self, text: &str, at: usize) -> Option<usize> {
         let mut members = Children::of(text, at);
         while let Some((member, value)) = members.next_whole() {
             if value.len() > self.header.longest.len() as usize {

@@ -22,10 +22,11 @@ pub fn skip_space(text: &str, mut at: usize) -> usize {
     at
 }
 
-/// The position after the string whose opening quote is at `at`, and whether it holds an escape.
+/// The position after the string whose opening quote is at `start`, and whether it holds an escape.
 #[inline(always)]
 fn string_end(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
-    let (mut at, mut escapes) = (start + 1, false);
+    let mut at = start + 1;
+    let mut escapes = false;
     loop {
         let rest = bytes.get(at..)?;
         // Most strings are short, and end sooner than a call to memchr would.
@@ -44,7 +45,8 @@ fn string_end(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
         if bytes[at] == b'"' {
             return Some((at + 1, escapes));
         }
-        (at, escapes) = (at + 2, true);
+        at += 2;
+        escapes = true;
     }
 }
 
@@ -86,7 +88,7 @@ pub fn quote(content: &str) -> String {
 pub struct Child<'a> {
     /// A member's name, decoded.
     pub name: Option<Cow<'a, str>>,
-    /// Where it starts, with its name.
+    /// Where the child starts. For a member, that is at its name.
     pub start: usize,
     /// Where its value starts.
     pub value: usize,
@@ -95,7 +97,7 @@ pub struct Child<'a> {
 /// The children of an object or an array. A child's value is scanned only to get past it.
 pub struct Children<'a> {
     text: &'a str,
-    named: bool,
+    is_object: bool,
     cursor: Cursor,
 }
 
@@ -113,7 +115,7 @@ impl<'a> Children<'a> {
     pub fn of(text: &'a str, at: usize) -> Self {
         let first = text.as_bytes().get(at);
         let cursor = if matches!(first, Some(b'{' | b'[')) { Cursor::Opened(at + 1) } else { Cursor::Broken };
-        Self { text, named: first == Some(&b'{'), cursor }
+        Self { text, is_object: first == Some(&b'{'), cursor }
     }
 
     /// Scans the current child's value, once, and gives the position after it.
@@ -145,17 +147,15 @@ impl<'a> Children<'a> {
 
     #[inline(always)]
     fn child(&self, start: usize) -> Option<Child<'a>> {
-        if !self.named {
+        if !self.is_object {
             return Some(Child { name: None, start, value: start });
         }
         let (name_end, escapes) = string_end(self.text.as_bytes(), start)?;
-        let (quoted, colon) = (self.text.get(start..name_end)?, skip_space(self.text, name_end));
+        let quoted = self.text.get(start..name_end)?;
+        let colon = skip_space(self.text, name_end);
         let name = Some(if escapes { unquote(quoted)? } else { quoted.strip_prefix('"')?.strip_suffix('"')?.into() });
-        (self.text.as_bytes().get(colon) == Some(&b':')).then(|| Child {
-            name,
-            start,
-            value: skip_space(self.text, colon + 1),
-        })
+        let has_colon = self.text.as_bytes().get(colon) == Some(&b':');
+        has_colon.then(|| Child { name, start, value: skip_space(self.text, colon + 1) })
     }
 }
 
@@ -208,7 +208,8 @@ fn equal_within(a: &str, b: &str, depth: usize) -> bool {
     match (a.as_bytes().first(), b.as_bytes().first()) {
         (Some(b'"'), Some(b'"')) => unquote(a).is_some_and(|a| Some(a) == unquote(b)),
         (Some(b'{'), Some(b'{')) | (Some(b'['), Some(b'[')) => {
-            let (mut left, mut right) = (Children::of(a, 0), Children::of(b, 0));
+            let mut left = Children::of(a, 0);
+            let mut right = Children::of(b, 0);
             loop {
                 match (left.next_whole(), right.next_whole()) {
                     (None, None) => return true,
@@ -227,6 +228,6 @@ fn equal_within(a: &str, b: &str, depth: usize) -> bool {
 }
 
 fn equal_in_any_order(a: &str, b: &str, depth: usize) -> bool {
-    let (a, b) = (members(a), members(b));
+    let [a, b] = [a, b].map(members);
     a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a.0 == b.0 && equal_within(a.1, b.1, depth))
 }

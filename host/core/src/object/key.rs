@@ -82,7 +82,7 @@ impl Key {
     }
 }
 
-/// Keys are too short for memchr to pay.
+/// A plain loop, because keys are too short for memchr to be faster.
 fn first_slash(text: &str) -> Option<usize> {
     text.bytes().position(|byte| byte == b'/')
 }
@@ -122,7 +122,7 @@ impl fmt::Debug for Key {
     }
 }
 
-/// As the two members `namespace`, which may be null, and `name`.
+/// Serialises as the two members `namespace`, which may be null, and `name`.
 impl serde::Serialize for Key {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;

@@ -30,7 +30,7 @@ pub use path::{Path, PathError};
 pub use resource::{Resource, Scope};
 pub use selector::Selector;
 
-/// What a Secret keeps out of recordings and HTTP bodies.
+/// The paths of a Secret that are left out of recordings and HTTP bodies.
 const SECRET_PATHS: [&str; 3] =
     ["/data", "/stringData", "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"];
 
@@ -45,7 +45,7 @@ struct Inner {
 }
 
 impl Object {
-    /// Takes a whole object as it is.
+    /// Parses a whole object, and keeps its text unchanged.
     pub fn parse(text: impl Into<Box<str>>) -> Result<Self, ObjectError> {
         let text = text.into();
         let scan = Scan::of(&text)?;
@@ -83,12 +83,12 @@ impl Object {
         self.string(self.0.header.kind)
     }
 
-    /// Empty where there is none.
+    /// The uid, or the empty string.
     pub fn uid(&self) -> Cow<'_, str> {
         self.string(self.0.header.uid)
     }
 
-    /// Empty where there is none.
+    /// The resourceVersion, or the empty string.
     pub fn resource_version(&self) -> Cow<'_, str> {
         self.string(self.0.header.resource_version)
     }

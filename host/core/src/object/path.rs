@@ -79,7 +79,7 @@ pub(super) fn split_first(path: &str) -> Option<(&str, &str)> {
     Some(path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())))
 }
 
-/// A member's name as a segment.
+/// Escapes a member's name for use as a path segment.
 pub(super) fn escape(name: &str) -> String {
     name.replace('~', "~0").replace('/', "~1")
 }
@@ -110,7 +110,9 @@ impl<'a> Step<'a> {
 /// Calls `found` with each value at `path` under the value at `at` in an object's text, in document order.
 pub(super) fn visit<'a>(text: &'a str, header: &Header, at: usize, path: &str, found: &mut dyn FnMut(&'a str)) {
     let Some((segment, rest)) = split_first(path) else { return };
-    let (step, mut children, mut index) = (Step::new(segment), Children::of(text, at), 0);
+    let step = Step::new(segment);
+    let mut children = Children::of(text, at);
+    let mut index = 0;
     while let Some(child) = children.next() {
         if let Some(end) = header.end_of(child.value) {
             children.resume(end);

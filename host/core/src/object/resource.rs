@@ -17,7 +17,7 @@ pub struct Resource {
     pub labels: Selector,
     pub fields: FieldSelector,
     pub metadata_only: bool,
-    /// Removed before caching. They may hold `*`.
+    /// The paths that are removed before caching. They may hold `*`.
     pub drop: BTreeSet<Path>,
 }
 

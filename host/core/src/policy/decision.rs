@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Fault, FaultKind};
 use crate::event::KeyRequest;
 
-/// A fault, and whose it is.
+/// A fault, and the plugin that had it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub plugin: String,
@@ -24,9 +24,9 @@ impl fmt::Display for Failure {
 pub struct Decision {
     /// The index of the top-level predicate that said no.
     pub dropped_by: Option<usize>,
-    /// By key, with no key twice.
+    /// The mapper's requests, sorted by key, with no key twice.
     pub requests: Vec<KeyRequest>,
-    /// A predicate's, which let the event through, then the mapper's.
+    /// A predicate's failure, which lets the event through, comes before the mapper's.
     pub failures: Vec<Failure>,
 }
 

@@ -6,7 +6,7 @@ use crate::event::{Event, EventKind, KeyRequest};
 use crate::object::Key;
 use crate::policy::{Decision, PolicyInfo};
 
-/// Keys of each sort of difference that are kept, each with an example.
+/// The most keys that are kept, each with an example, for each of lost, added and changed.
 const MAX_KEYS: usize = 1000;
 
 /// The requests on which two sides disagree.
@@ -21,7 +21,7 @@ pub struct RequestDiff<'a> {
 }
 
 impl<'a> RequestDiff<'a> {
-    /// Both are sorted by key, with no key twice.
+    /// Both lists must be sorted by key, with no key twice.
     pub fn between(first: &'a [KeyRequest], second: &'a [KeyRequest]) -> Self {
         let mut diff = Self::default();
         let mut first = first.iter().peekable();
@@ -42,7 +42,7 @@ impl<'a> RequestDiff<'a> {
     }
 }
 
-/// The gaps of many events.
+/// The sum of many events' [`RequestDiff`]s.
 #[derive(Clone, Default)]
 pub struct DiffTotals {
     pub events: u64,
@@ -94,15 +94,12 @@ impl Keys {
             return;
         }
         self.requests += requests.len() as u64;
-        let example = Example {
-            unix_ms: event.at.unix_ms,
-            event: event.kind,
-            object: event.object.key().clone(),
-            because: because(),
-        };
+        let object = event.object.key().clone();
+        let example = Example { unix_ms: event.at.unix_ms, event: event.kind, object, because: because() };
         for KeyRequest { key, .. } in requests {
             if let Some((count, latest)) = self.kept.get_mut(key) {
-                (*count, *latest) = (*count + 1, example.clone());
+                *count += 1;
+                *latest = example.clone();
             } else if self.kept.len() < MAX_KEYS {
                 self.kept.insert(key.clone(), (1, example.clone()));
             } else {

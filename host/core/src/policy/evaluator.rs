@@ -11,7 +11,7 @@ use crate::event::{Event, KeyRequest};
 /// One version of a watch's logic.
 pub struct Policy {
     pub info: Arc<PolicyInfo>,
-    /// One for each of the outline's plugins.
+    /// One factory for each of [`PolicyInfo::plugins`].
     pub factories: Vec<Factory>,
     /// Everything that its plugins may read.
     pub reads: Vec<Grant>,
@@ -25,7 +25,7 @@ impl Policy {
 
 /// One call of a plugin.
 pub struct Call {
-    /// An index into the outline's plugins.
+    /// An index into [`PolicyInfo::plugins`].
     pub plugin: usize,
     pub started: Instant,
     pub took: Duration,
@@ -34,16 +34,13 @@ pub struct Call {
 
 pub struct Evaluator {
     pub policy: Arc<Policy>,
-    mode: Mode,
-    instances: Vec<Box<dyn Plugin>>,
-    /// Where there is a list, each call is added to it.
-    pub calls_made: Option<Vec<Call>>,
+    pub(crate) instances: Instances,
 }
 
 impl Evaluator {
     pub fn new(policy: &Arc<Policy>, mode: Mode) -> Self {
-        let instances = policy.factories.iter().map(|factory| factory(mode)).collect();
-        Self { policy: policy.clone(), mode, instances, calls_made: None }
+        let plugins = policy.factories.iter().map(|factory| factory(mode)).collect();
+        Self { policy: policy.clone(), instances: Instances { mode, plugins, traced_calls: None } }
     }
 
     pub fn info(&self) -> &Arc<PolicyInfo> {
@@ -52,13 +49,12 @@ impl Evaluator {
 
     /// Runs the predicates in order, and the mapper unless one says no.
     pub fn evaluate(&mut self, event: &Event) -> Decision {
-        let mut calls = self.calls();
         let mut failure = None;
-        for (index, predicate) in calls.info.predicates.iter().enumerate() {
-            match calls.test(&predicate.test, event) {
+        for (index, predicate) in self.policy.info.predicates.iter().enumerate() {
+            match self.instances.test(&self.policy.info, &predicate.test, event) {
                 Ok(true) => {}
                 Ok(false) => {
-                    predicate.dropped.fetch_add((calls.mode == Mode::Live).into(), Relaxed);
+                    predicate.dropped.fetch_add((self.instances.mode == Mode::Live).into(), Relaxed);
                     return Decision { dropped_by: Some(index), ..Decision::default() };
                 }
                 // A spare reconcile is cheap and a lost one is not, so a predicate that cannot answer passes.
@@ -75,62 +71,60 @@ impl Evaluator {
 
     /// Runs the mapper alone.
     pub fn map(&mut self, event: &Event) -> Decision {
-        let mapper = self.instances.len() - 1;
-        let mut calls = self.calls();
-        match calls.call(mapper, |plugin| plugin.requests(event)) {
+        let mapper = self.instances.plugins.len() - 1;
+        match self.instances.call(&self.policy.info, mapper, |plugin| plugin.requests(event)) {
             Ok(requests) => Decision { requests: deduplicate(requests), ..Decision::default() },
             Err(failure) => Decision { failures: vec![failure], ..Decision::default() },
         }
     }
-
-    fn calls(&mut self) -> Calls<'_> {
-        Calls {
-            info: &self.policy.info,
-            mode: self.mode,
-            instances: &mut self.instances,
-            calls_made: self.calls_made.as_mut(),
-        }
-    }
 }
 
-struct Calls<'a> {
-    info: &'a PolicyInfo,
+/// An evaluator's own instance of each plugin.
+pub(crate) struct Instances {
     mode: Mode,
-    instances: &'a mut [Box<dyn Plugin>],
-    calls_made: Option<&'a mut Vec<Call>>,
+    plugins: Vec<Box<dyn Plugin>>,
+    /// While this is `Some`, each live call is added to it, for the tracer.
+    pub traced_calls: Option<Vec<Call>>,
 }
 
-impl Calls<'_> {
-    fn test(&mut self, test: &Condition, event: &Event) -> Result<bool, Failure> {
+impl Instances {
+    fn test(&mut self, info: &PolicyInfo, test: &Condition, event: &Event) -> Result<bool, Failure> {
         let (tests, decisive) = match test {
-            Condition::Plugin(index) => return self.call(*index, |plugin| plugin.filter(event)),
-            Condition::Not(test) => return self.test(test, event).map(|passed| !passed),
+            Condition::Plugin(index) => return self.call(info, *index, |plugin| plugin.filter(event)),
+            Condition::Not(test) => return self.test(info, test, event).map(|passed| !passed),
             Condition::All(tests) => (tests, false),
             Condition::Any(tests) => (tests, true),
         };
         for test in tests {
-            if self.test(test, event)? == decisive {
+            if self.test(info, test, event)? == decisive {
                 return Ok(decisive);
             }
         }
         Ok(!decisive)
     }
 
-    fn call<T>(&mut self, index: usize, call: impl FnOnce(&mut dyn Plugin) -> Result<T, Fault>) -> Result<T, Failure> {
-        let (plugin, started) = (&self.info.plugins[index], Instant::now());
-        let result = call(&mut *self.instances[index]);
+    fn call<T>(
+        &mut self,
+        info: &PolicyInfo,
+        index: usize,
+        call: impl FnOnce(&mut dyn Plugin) -> Result<T, Fault>,
+    ) -> Result<T, Failure> {
+        let plugin = &info.plugins[index];
+        let started = Instant::now();
+        let result = call(&mut *self.plugins[index]);
         if self.mode == Mode::Live {
-            let (took, fault) = (started.elapsed(), result.as_ref().err().map(|fault| fault.kind));
+            let took = started.elapsed();
+            let fault = result.as_ref().err().map(|fault| fault.kind);
             plugin.calls.fetch_add(1, Relaxed);
             plugin.nanos.fetch_add(took.as_nanos() as u64, Relaxed);
             if let Some(kind) = fault {
                 plugin.failures[kind as usize].fetch_add(1, Relaxed);
             }
-            if let Some(calls_made) = &mut self.calls_made {
-                calls_made.push(Call { plugin: index, started, took, fault });
+            if let Some(traced_calls) = &mut self.traced_calls {
+                traced_calls.push(Call { plugin: index, started, took, fault });
             }
         }
-        let in_mapper = index + 1 == self.instances.len();
+        let in_mapper = index + 1 == self.plugins.len();
         result.map_err(|fault| Failure { plugin: plugin.config.name.clone(), in_mapper, fault })
     }
 }
@@ -141,7 +135,8 @@ pub fn deduplicate(mut requests: Vec<KeyRequest>) -> Vec<KeyRequest> {
     requests.dedup_by(|duplicate, kept| {
         let same = duplicate.key == kept.key;
         if same {
-            (kept.after, kept.priority) = (kept.after.min(duplicate.after), kept.priority.max(duplicate.priority));
+            kept.after = kept.after.min(duplicate.after);
+            kept.priority = kept.priority.max(duplicate.priority);
         }
         same
     });

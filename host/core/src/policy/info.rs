@@ -1,6 +1,6 @@
 //! What one version of a watch's logic consists of, and what it has done.
 //!
-//! An outline holds no code and no object, so the journal and the queue can keep it long after a swap.
+//! A [`PolicyInfo`] holds no code and no object, so the journal and the queue can keep it long after a swap.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -11,7 +11,7 @@ use opentelemetry::trace::SpanContext;
 use crate::event::{Event, EventKind, Occasion, Version};
 use crate::object::Key;
 
-/// Two threads count their references to it for each event. The alignment keeps those counts off its fields' cache line.
+/// Two threads change its `Arc`'s count for each event. The alignment keeps that count off the fields' cache line.
 #[derive(Debug, Default)]
 #[repr(align(64))]
 pub struct PolicyInfo {
@@ -21,7 +21,7 @@ pub struct PolicyInfo {
     pub kind: String,
     /// The present era of the watch's cache.
     pub era: Arc<AtomicU32>,
-    /// The controller's, then the watch's own.
+    /// The controller's predicates, then the watch's own.
     pub predicates: Vec<Predicate>,
     /// Every use of a plugin. The last is the mapper.
     pub plugins: Vec<PluginInfo>,
@@ -31,14 +31,14 @@ pub struct PolicyInfo {
 #[derive(Debug)]
 pub struct Predicate {
     pub test: Condition,
-    /// Whether it is one of the controller's.
+    /// Whether the controller sets this predicate for all its watches.
     pub controller_wide: bool,
     pub dropped: AtomicU64,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Condition {
-    /// An index into the outline's plugins.
+    /// An index into [`PolicyInfo::plugins`].
     Plugin(usize),
     All(Vec<Condition>),
     Any(Vec<Condition>),
@@ -51,7 +51,7 @@ pub struct PluginInfo {
     pub config: PluginConfig,
     pub calls: AtomicU64,
     pub nanos: AtomicU64,
-    /// By the kind of fault.
+    /// The failed calls, indexed by [`FaultKind`](super::FaultKind).
     pub failures: [AtomicU64; 5],
 }
 
@@ -69,11 +69,11 @@ pub struct PluginConfig {
 /// What a plugin may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// For each call.
+    /// The time for one call.
     pub time: Duration,
-    /// In bytes, for each instance.
+    /// The memory of one instance, in bytes.
     pub memory: usize,
-    /// For each call.
+    /// The number of requests from one call.
     pub requests: usize,
 }
 
@@ -95,7 +95,7 @@ impl PolicyInfo {
         self.name_of(&self.predicates[index].test)
     }
 
-    /// The whole of a test, as in `any(generation-changed, not(namespace))`.
+    /// Writes a condition out in full, as in `any(generation-changed, not(namespace))`.
     pub fn spell(&self, test: &Condition) -> String {
         let inner = match test {
             Condition::Plugin(_) => return self.name_of(test).to_owned(),
@@ -109,12 +109,12 @@ impl PolicyInfo {
         &self.plugins[self.plugins.len() - 1]
     }
 
-    /// Of the plugin at `index`.
+    /// Whether the plugin at `index` is a predicate or the mapper.
     pub fn role(&self, index: usize) -> &'static str {
         if index + 1 == self.plugins.len() { "mapper" } else { "predicate" }
     }
 
-    /// Whether both decide alike, given the same reads.
+    /// Whether both policies decide alike, given the same reads.
     pub fn same_logic(&self, other: &Self) -> bool {
         self.predicates.iter().map(|p| &p.test).eq(other.predicates.iter().map(|p| &p.test))
             && self.plugins.iter().map(|p| &p.config).eq(other.plugins.iter().map(|p| &p.config))
@@ -140,7 +140,7 @@ pub struct EventSummary {
     pub object: Key,
     pub version: Version,
     pub unix_ms: u64,
-    /// Only as the cause of a run, and only with traces on.
+    /// The event's span. It is set only in the cause of a run, and only while tracing is on.
     pub span: Option<Arc<SpanContext>>,
 }
 

@@ -42,16 +42,14 @@ pub fn request(key: &str, event: &Event) -> KeyRequest {
 pub fn policy(watch: &str, digest: &str, tests: Vec<Condition>, factories: Vec<Factory>) -> Arc<Policy> {
     let config =
         |index: usize| PluginConfig { name: format!("p{index}"), digest: digest.into(), ..PluginConfig::default() };
+    let predicate = |test| Predicate { test, controller_wide: false, dropped: 0.into() };
     let info = PolicyInfo {
         controller: "test".into(),
         watch: watch.into(),
         api_version: "test/v1".into(),
         kind: "Widget".into(),
         era: Arc::default(),
-        predicates: tests
-            .into_iter()
-            .map(|test| Predicate { test, controller_wide: false, dropped: 0.into() })
-            .collect(),
+        predicates: tests.into_iter().map(predicate).collect(),
         plugins: (0..factories.len()).map(|index| config(index).into()).collect(),
     };
     Arc::new(Policy { info: Arc::new(info), factories, reads: Vec::new() })

@@ -16,12 +16,12 @@ pub trait Plugin: Send {
 /// Makes instances of one use of a plugin.
 pub type Factory = Arc<dyn Fn(Mode) -> Box<dyn Plugin> + Send + Sync>;
 
-/// Why an evaluator exists.
+/// Whether an evaluator's calls are counted and logged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Its decisions count, and so do its statistics and its plugins' logs.
+    /// Calls add to the statistics, and the plugins' log lines are written.
     Live,
-    /// It only asks what would happen, and leaves no trace.
+    /// Calls only find out what would happen. They leave no statistics and no log lines.
     DryRun,
 }
 

@@ -1,4 +1,4 @@
-//! What lies behind a run.
+//! The reasons why a key was queued, which its run reports.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::policy::EventSummary;
 
-/// Causes that one run reports: the first, and the latest others.
+/// The most causes that one run reports: the first, and the latest others.
 const MAX_CAUSES: usize = 16;
 
 /// Names a watch, so that the keys and timers that it has outstanding can be counted.

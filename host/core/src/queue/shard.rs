@@ -1,4 +1,4 @@
-//! One of N parts of all keys.
+//! Sharding: the keys are split into N parts by their hash, and a host runs the keys of one part.
 
 use std::fmt;
 use std::str::FromStr;
@@ -24,7 +24,7 @@ impl Shard {
         (0..self.count).map(move |index| Self { index, ..self })
     }
 
-    /// The one among them that has `key`.
+    /// The shard that `key` belongs to, among this one and its siblings.
     pub fn of(self, key: &Key) -> Self {
         Self { index: key.stable_hash() % self.count, ..self }
     }

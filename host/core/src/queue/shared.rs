@@ -14,9 +14,9 @@ use crate::event::KeyRequest;
 use crate::object::Key;
 use crate::policy::{EventSummary, Fault, FaultKind};
 
-/// Keys and timers that one watch may have in the queue.
+/// The most keys and timers that one watch may have in the queue.
 const MAX_OUTSTANDING: usize = 1_000_000;
-/// Keys that are added before the lock is offered to others, so that a huge event does not hold up the workers.
+/// The lock is offered to others after this many keys, so that a huge event does not hold up the workers.
 const CHUNK: usize = 1024;
 
 pub struct WorkQueue {
@@ -46,9 +46,9 @@ pub struct QueueStats {
 
 pub struct QueueContents {
     pub stats: QueueStats,
-    /// By priority and then by age. Keys that must first end their present run come last.
+    /// The waiting keys, by priority and then by age. Keys that must first end their present run come last.
     pub waiting: Vec<(Key, Waiting)>,
-    /// Soonest first.
+    /// The timers, soonest first.
     pub timers: Vec<Timer>,
 }
 
@@ -60,7 +60,7 @@ pub struct KeyState {
 }
 
 impl WorkQueue {
-    /// With a shard, it ignores the keys of the others.
+    /// A queue with a shard ignores the keys of other shards.
     pub fn new(shard: Option<Shard>) -> Self {
         let mut queue = Queue::default();
         queue.shard = shard;
@@ -86,8 +86,8 @@ impl WorkQueue {
             true => queue.waiting(&request.key).is_none(),
             false => queue.timers().get(&request.key, &source()).is_none(),
         };
-        if requests.len() > room && requests.iter().filter(|it| queue.takes(&it.key)).filter(is_new).nth(room).is_some()
-        {
+        let in_shard = requests.iter().filter(|request| queue.is_in_shard(&request.key));
+        if requests.len() > room && in_shard.filter(is_new).nth(room).is_some() {
             let message = format!("the watch would have more than {MAX_OUTSTANDING} keys and timers outstanding");
             return Err(Fault::new(FaultKind::Limit, message));
         }
@@ -109,7 +109,8 @@ impl WorkQueue {
         Ok(())
     }
 
-    /// Hands out the next key, unless `workers` keys are running. Else gives the time at which a timer will bring one.
+    /// Hands out the next key, unless `workers` keys are running. If a worker is free and no key is ready, `Err` holds
+    /// the time at which the next timer is due.
     pub fn pop(&self, workers: usize, now: Instant) -> Result<Run, Option<Instant>> {
         let mut queue = self.queue.lock();
         if queue.running().len() >= workers {
@@ -158,8 +159,8 @@ impl WorkQueue {
             waiting: queue.waiting_count(),
             timers: timers.len(),
             running,
-            adds: queue.added(),
-            timers_set: timers.ever_set(),
+            adds: queue.added,
+            timers_set: timers.set_count,
         };
         QueueContents { stats, waiting, timers: timers.iter().take(limit).cloned().collect() }
     }

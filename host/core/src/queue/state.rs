@@ -11,9 +11,9 @@ use super::{Cause, Causes, Shard, Source, Timer, WatchId};
 use crate::object::Key;
 use crate::time::YEAR;
 
-/// At least one in so many keys handed out is the one that has waited longest.
+/// At least one in this many keys handed out is the one that has waited longest.
 const FAIR_SHARE: u32 = 10;
-/// Room for so many waiting keys is never given back.
+/// The table of waiting keys is shrunk only when its capacity is above this.
 const KEPT_CAPACITY: usize = 1024;
 
 /// The wait before a failed key runs again. It doubles with each failure in a row.
@@ -36,25 +36,25 @@ pub struct Queue {
     pub shard: Option<Shard>,
     /// Keys that are to run, also those that must first end their present run.
     waiting: HashMap<Key, Waiting>,
-    /// The waiting keys that are not running, by their number. `by_priority` holds the same numbers.
+    /// The waiting keys that are not running, by sequence number. `by_priority` holds the same numbers.
     by_age: BTreeMap<u64, Key>,
     by_priority: BTreeSet<(Reverse<i32>, u64)>,
-    /// Since when.
+    /// The running keys, each with the time at which its run began.
     running: HashMap<Key, Instant>,
-    /// Failures in a row.
+    /// How many times in a row each key has failed.
     pub(super) failures: HashMap<Key, u32>,
     timers: Timers,
-    /// No count is 0.
+    /// How many waiting keys and timers each watch has. A watch with none has no entry.
     outstanding: HashMap<WatchId, usize>,
-    /// Keys handed out since the last that had waited longest.
+    /// How many keys in a row were handed out ahead of the one that has waited longest.
     overtaken: u32,
-    /// How often a key has begun to wait. It numbers them.
-    added: u64,
+    /// How often a key has begun to wait. Each waiting key takes its sequence number from this count.
+    pub(super) added: u64,
 }
 
 #[derive(Clone, Debug)]
 pub struct Waiting {
-    number: u64,
+    sequence: u64,
     pub priority: i32,
     pub since: Instant,
     last_added: Instant,
@@ -68,7 +68,7 @@ pub struct Waiting {
 pub struct Run {
     pub key: Key,
     pub priority: i32,
-    /// 1, and one more after each failure in a row.
+    /// The attempt starts at 1, and grows with each failure in a row.
     pub attempt: u32,
     pub waited: Duration,
     pub causes: Causes,
@@ -86,12 +86,12 @@ impl Queue {
     /// Makes `key` wait, or raises the priority at which it does.
     pub fn add(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
         self.advance(now);
-        if self.takes(key) {
-            self.enter(key, priority, causes, watch_id, now);
+        if self.is_in_shard(key) {
+            self.make_wait(key, priority, causes, watch_id, now);
         }
     }
 
-    pub fn takes(&self, key: &Key) -> bool {
+    pub fn is_in_shard(&self, key: &Key) -> bool {
         self.shard.is_none_or(|shard| shard.of(key) == shard)
     }
 
@@ -100,14 +100,14 @@ impl Queue {
         self.advance(now);
         let idle = self.waiting.iter().filter(|(_, waiting)| waiting.last_added + age < now);
         for key in idle.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.take(&key);
+            self.remove_waiting(&key);
         }
     }
 
     /// Sets a timer in place of its source's old one. A timer from an event that is no newer than the old one's, as
     /// from a retry or a catch-up, may only bring it forward.
     pub fn set_timer(&mut self, timer: Timer) {
-        if !self.takes(&timer.key) {
+        if !self.is_in_shard(&timer.key) {
             return;
         }
         let old = self.timers.get(&timer.key, &timer.source);
@@ -115,7 +115,7 @@ impl Queue {
             match old {
                 Some(old) if timer.event <= old.event && timer.due >= old.due => return,
                 Some(_) => {}
-                None => self.charge(Some(watch_id)),
+                None => self.count_outstanding(Some(watch_id)),
             }
         }
         self.timers.set(timer);
@@ -125,10 +125,10 @@ impl Queue {
     pub fn pop(&mut self, now: Instant) -> Option<Run> {
         self.advance(now);
         let oldest = *self.by_age.first_key_value()?.0;
-        let number = if self.overtaken + 1 >= FAIR_SHARE { oldest } else { self.by_priority.first()?.1 };
-        self.overtaken = if number == oldest { 0 } else { self.overtaken + 1 };
-        let key = self.by_age.get(&number)?.clone();
-        let waiting = self.take(&key)?;
+        let sequence = if self.overtaken + 1 >= FAIR_SHARE { oldest } else { self.by_priority.first()?.1 };
+        self.overtaken = if sequence == oldest { 0 } else { self.overtaken + 1 };
+        let key = self.by_age.get(&sequence)?.clone();
+        let waiting = self.remove_waiting(&key)?;
         let attempt = self.failures.get(&key).map_or(1, |failures| failures.saturating_add(1));
         let mut causes = waiting.causes;
         // This run stands in for the retry, and so must see what the failed one was to see.
@@ -139,22 +139,17 @@ impl Queue {
             causes.merge(later);
         }
         self.running.insert(key.clone(), now);
-        Some(Run {
-            key,
-            priority: waiting.priority,
-            attempt,
-            waited: now.saturating_duration_since(waiting.since),
-            causes,
-        })
+        let waited = now.saturating_duration_since(waiting.since);
+        Some(Run { key, priority: waiting.priority, attempt, waited, causes })
     }
 
     /// Ends a run. Gives the delay of the timer that its outcome set.
     pub fn finish(&mut self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
-        let (key, priority, attempt) = (&run.key, run.priority, run.attempt);
+        let Run { ref key, priority, attempt, .. } = *run;
         self.running.remove(key);
         if let Some(waiting) = self.waiting.get(key) {
-            self.by_age.insert(waiting.number, key.clone());
-            self.by_priority.insert((Reverse(waiting.priority), waiting.number));
+            self.by_age.insert(waiting.sequence, key.clone());
+            self.by_priority.insert((Reverse(waiting.priority), waiting.sequence));
         }
         if attempt > 1 {
             self.failures.remove(key);
@@ -173,12 +168,12 @@ impl Queue {
         Some(delay)
     }
 
-    /// Makes the keys of the timers that are due wait.
+    /// Fires the timers that are due, which turns them into waiting keys.
     pub fn advance(&mut self, now: Instant) {
         while let Some(timer) = self.timers.pop_due(now) {
             let watch_id = if let Source::Object(watch_id, _) = timer.source { Some(watch_id) } else { None };
-            self.enter(&timer.key, timer.priority, timer.causes, watch_id, timer.due);
-            self.release(watch_id);
+            self.make_wait(&timer.key, timer.priority, timer.causes, watch_id, timer.due);
+            self.uncount_outstanding(watch_id);
         }
     }
 
@@ -193,7 +188,7 @@ impl Queue {
 
     /// The waiting keys that are not running, by priority and then by age.
     pub fn next_up(&self) -> impl Iterator<Item = (&Key, &Waiting)> {
-        self.by_priority.iter().filter_map(|(_, number)| self.waiting.get_key_value(self.by_age.get(number)?))
+        self.by_priority.iter().filter_map(|(_, sequence)| self.waiting.get_key_value(self.by_age.get(sequence)?))
     }
 
     pub fn waiting_count(&self) -> usize {
@@ -207,12 +202,7 @@ impl Queue {
         depths
     }
 
-    /// How often a key has begun to wait.
-    pub fn added(&self) -> u64 {
-        self.added
-    }
-
-    /// With the time at which each began.
+    /// The running keys, each with the time at which its run began.
     pub fn running(&self) -> impl ExactSizeIterator<Item = (&Key, &Instant)> {
         self.running.iter()
     }
@@ -221,35 +211,33 @@ impl Queue {
         &self.timers
     }
 
-    fn enter(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
+    fn make_wait(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
         if let Some(waiting) = self.waiting.get_mut(key) {
             waiting.causes.merge(causes);
             waiting.last_added = now.max(waiting.last_added);
             if priority > waiting.priority {
-                if self.by_priority.remove(&(Reverse(waiting.priority), waiting.number)) {
-                    self.by_priority.insert((Reverse(priority), waiting.number));
+                if self.by_priority.remove(&(Reverse(waiting.priority), waiting.sequence)) {
+                    self.by_priority.insert((Reverse(priority), waiting.sequence));
                 }
                 waiting.priority = priority;
             }
             return;
         }
         self.added += 1;
-        self.charge(watch_id);
-        self.waiting.insert(
-            key.clone(),
-            Waiting { number: self.added, priority, since: now, last_added: now, causes, watch_id },
-        );
+        self.count_outstanding(watch_id);
+        let waiting = Waiting { sequence: self.added, priority, since: now, last_added: now, causes, watch_id };
+        self.waiting.insert(key.clone(), waiting);
         if !self.running.contains_key(key) {
             self.by_age.insert(self.added, key.clone());
             self.by_priority.insert((Reverse(priority), self.added));
         }
     }
 
-    fn take(&mut self, key: &Key) -> Option<Waiting> {
+    fn remove_waiting(&mut self, key: &Key) -> Option<Waiting> {
         let waiting = self.waiting.remove(key)?;
-        self.by_age.remove(&waiting.number);
-        self.by_priority.remove(&(Reverse(waiting.priority), waiting.number));
-        self.release(waiting.watch_id);
+        self.by_age.remove(&waiting.sequence);
+        self.by_priority.remove(&(Reverse(waiting.priority), waiting.sequence));
+        self.uncount_outstanding(waiting.watch_id);
         // An initial list leaves a large table, in which each later key would land on cold memory.
         if self.waiting.capacity() > KEPT_CAPACITY.max(16 * self.waiting.len()) {
             self.waiting.shrink_to_fit();
@@ -257,13 +245,13 @@ impl Queue {
         Some(waiting)
     }
 
-    fn charge(&mut self, watch_id: Option<WatchId>) {
+    fn count_outstanding(&mut self, watch_id: Option<WatchId>) {
         if let Some(watch_id) = watch_id {
             *self.outstanding.entry(watch_id).or_default() += 1;
         }
     }
 
-    fn release(&mut self, watch_id: Option<WatchId>) {
+    fn uncount_outstanding(&mut self, watch_id: Option<WatchId>) {
         if let Some(watch_id) = watch_id {
             self.outstanding.entry(watch_id).and_replace_entry_with(|_, count| (count > 1).then(|| count - 1));
         }

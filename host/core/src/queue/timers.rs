@@ -23,7 +23,7 @@ pub struct Timer {
     pub due: Instant,
     pub priority: i32,
     pub causes: Causes,
-    /// The event that set it, or 0.
+    /// The id of the event that set the timer. It is 0 for a retry, a requeue or a catch-up.
     pub event: u64,
 }
 
@@ -34,7 +34,8 @@ type Position = (Instant, u64);
 pub struct Timers {
     by_time: BTreeMap<Position, Timer>,
     positions: HashMap<(Key, Source), Position>,
-    set: u64,
+    /// How often a timer was set.
+    pub(super) set_count: u64,
 }
 
 impl Timers {
@@ -42,11 +43,7 @@ impl Timers {
         self.by_time.len()
     }
 
-    pub fn ever_set(&self) -> u64 {
-        self.set
-    }
-
-    /// Soonest first.
+    /// The timers, soonest first.
     pub fn iter(&self) -> impl Iterator<Item = &Timer> {
         self.by_time.values()
     }
@@ -55,10 +52,10 @@ impl Timers {
         self.by_time.get(self.positions.get(&(key.clone(), source.clone()))?)
     }
 
-    /// Gives the timer that this one replaces.
+    /// Sets a timer, and returns the one that it replaces.
     pub fn set(&mut self, timer: Timer) -> Option<Timer> {
-        self.set += 1;
-        let position = (timer.due, self.set);
+        self.set_count += 1;
+        let position = (timer.due, self.set_count);
         let replaced = self.positions.insert((timer.key.clone(), timer.source.clone()), position);
         self.by_time.insert(position, timer);
         self.by_time.remove(&replaced?)

@@ -65,10 +65,8 @@ impl Logic {
                 keys.push((key(format!("w{watch}-s{serial}-v{version}")), Duration::ZERO));
             }
             if self.picks(state, 5) {
-                keys.push((
-                    key(format!("w{watch}-o{}-later", state.name)),
-                    Duration::from_secs((1 + serial % 40).into()),
-                ));
+                let delay = Duration::from_secs((1 + serial % 40).into());
+                keys.push((key(format!("w{watch}-o{}-later", state.name)), delay));
             }
         }
         keys
@@ -80,18 +78,11 @@ impl Logic {
         let mapper = native::mapper(move |event| {
             let change = change(event);
             second.lock().call(self.picks(change.state, 11))?;
-            Ok(self
-                .keys(&change)
-                .into_iter()
-                .map(|(key, after)| KeyRequest { key, after, priority: event.priority() })
-                .collect())
+            let request = |(key, after)| KeyRequest { key, after, priority: event.priority() };
+            Ok(self.keys(&change).into_iter().map(request).collect())
         });
-        native::policy(
-            &self.watch.to_string(),
-            &self.version.to_string(),
-            vec![Condition::Plugin(0)],
-            vec![predicate, mapper],
-        )
+        let conditions = vec![Condition::Plugin(0)];
+        native::policy(&self.watch.to_string(), &self.version.to_string(), conditions, vec![predicate, mapper])
     }
 
     fn picks(self, state: State, one_in: u32) -> bool {

@@ -1,7 +1,7 @@
 //! A seeded simulation of the real cache, watches, controller and queue, on one thread and a virtual clock.
 //!
 //! A seed picks which troubles there are, and then one small step after another: a write, a page of a list, a plugin's
-//! call, a reload, the end of a reconcile. Three times it lets all come to rest, and asks the `ledger` what is owed.
+//! call, a reload, the end of a reconcile. Three times it lets all come to rest, and `ledger` checks the guarantees.
 //!
 //! `cargo xtask simulate` runs 100,000 seeds, and `cargo xtask simulate SEED` prints the steps of one.
 

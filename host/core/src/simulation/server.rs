@@ -1,4 +1,4 @@
-//! One kind on a make-believe API server, and the connection over which its cache hears of it.
+//! One kind on a simulated API server, and the connection over which its cache hears of it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::history::History;
+use super::history::{Checked, History};
 use crate::cache::{Cache, Phase};
 use crate::event::EventKind;
 use crate::object::{Object, Resource};
-use crate::simulation::history::Checked;
 use crate::time::Moment;
 
 const NAMES: u32 = 8;
@@ -139,9 +138,9 @@ impl Server {
     pub fn uninstall(&mut self, now: Moment) -> Vec<Change> {
         self.stored.objects.clear();
         self.cut();
-        let heard = self.cache.phase() == Phase::Synced;
+        let was_synced = self.cache.phase() == Phase::Synced;
         self.cache.write(now).missing();
-        let gone = std::mem::take(&mut self.shown).into_values().filter(|_| heard);
+        let gone = std::mem::take(&mut self.shown).into_values().filter(|_| was_synced);
         gone.map(|state| Change::new(EventKind::Delete, state)).collect()
     }
 
@@ -151,7 +150,7 @@ impl Server {
 
     /// Shows the cache up to `most` objects of a list or frames of a watch. Gives the changes that are to be events.
     pub fn send(&mut self, most: usize, now: Moment, history: &mut History) -> Vec<Change> {
-        let (heard, mut changes) = (self.cache.phase() == Phase::Synced, Vec::new());
+        let (was_synced, mut changes) = (self.cache.phase() == Phase::Synced, Vec::new());
         let mut writer = self.cache.write(now);
         match &mut self.link {
             Link::Down => {
@@ -188,7 +187,7 @@ impl Server {
                 }
             }
         }
-        if heard { changes } else { Vec::new() }
+        if was_synced { changes } else { Vec::new() }
     }
 
     pub fn check_cache(&self, now: Moment) -> Checked {

@@ -16,40 +16,40 @@ use crate::policy::{Decision, Evaluator, EventSummary, Mode, Policy};
 use crate::queue::Requester;
 use crate::time::Moment;
 
-/// The catch-up goes on for as long as the watch holds this.
-pub type Ticket = Arc<()>;
+/// The runner holds this while the catch-up should go on. Dropping it cancels the catch-up.
+pub type CatchUpGuard = Arc<()>;
 
-/// One that fails on an event, or is dropped before its end, has the controller sweep.
+/// A catch-up that fails on an event, or is dropped before its end, makes the controller sweep.
 pub struct CatchUp {
     watch: Arc<Watch>,
-    /// Gone once it has run out of time.
+    /// The replaced version. It becomes `None` once one of its calls times out.
     old: Option<Evaluator>,
     new: Evaluator,
     events: Chain<std::vec::IntoIter<Event>, Listing>,
-    ticket: std::sync::Weak<()>,
+    guard: std::sync::Weak<()>,
     complete: bool,
-    /// The other events are still compared, since the sweep may be put off and knows no deleted object.
+    /// Whether the new mapper failed. The catch-up goes on, since the sweep may be put off and misses deleted objects.
     failed: bool,
 }
 
 impl CatchUp {
-    pub(super) fn new(watch: &Arc<Watch>, old: &Arc<Policy>, new: &Arc<Policy>, now: Moment) -> (Self, Ticket) {
-        let ticket = Ticket::default();
+    pub(super) fn new(watch: &Arc<Watch>, old: &Arc<Policy>, new: &Arc<Policy>, now: Moment) -> (Self, CatchUpGuard) {
+        let guard = CatchUpGuard::default();
         watch.stats.catching_up.fetch_add(1, Relaxed);
         let catch_up = Self {
             watch: watch.clone(),
             old: Some(Evaluator::new(old, Mode::DryRun)),
             new: Evaluator::new(new, Mode::DryRun),
             events: watch.recent().into_iter().chain(watch.cache.snapshot(usize::MAX, now)),
-            ticket: Arc::downgrade(&ticket),
+            guard: Arc::downgrade(&guard),
             complete: false,
             failed: false,
         };
-        (catch_up, ticket)
+        (catch_up, guard)
     }
 
     pub(super) fn spawn(mut self: Box<Self>) {
-        // Where no thread can be had, the catch-up is dropped, and so sweeps.
+        // If the thread cannot start, the catch-up is dropped, which requests a sweep.
         _ = std::thread::Builder::new().name("catch-up".into()).spawn(move || while self.step(Instant::now()) {});
     }
 
@@ -59,7 +59,7 @@ impl CatchUp {
             self.complete = true;
             return false;
         };
-        if self.ticket.strong_count() == 0 {
+        if self.guard.strong_count() == 0 {
             return false;
         }
         let mut new = self.new.evaluate(&event);
@@ -82,13 +82,13 @@ impl CatchUp {
         if new.requests.is_empty() {
             return true;
         }
-        let (downstream, info) = (&self.watch.downstream, self.new.info());
+        let info = self.new.info();
         let summary = Arc::new(EventSummary::of(&event, info));
         let requester = Requester { watch: self.watch.id, event: summary, at: event.at.instant, catching_up: true };
-        if downstream.queue.add_requests(requester, &new.requests, now).is_err() {
+        if self.watch.downstream.queue.add_requests(requester, &new.requests, now).is_err() {
             return false;
         }
-        downstream.journal.decided(&event, info, Pass::CatchUp, &new, MapOutcome::Mapped);
+        self.watch.downstream.journal.decided(&event, info, Pass::CatchUp, &new, MapOutcome::Mapped);
         true
     }
 }

@@ -30,13 +30,13 @@ pub struct Observers {
     pub tracer: Option<Tracer>,
 }
 
-/// Is told what one watch alone is given. Its methods are called under the cache's lock, and must not wait.
+/// Records the listings and triggers that go to a single watch. It is called under the cache's lock, and must not wait.
 pub trait Recorder: Send + Sync {
     fn listed(&self, to: &Arc<PolicyInfo>, listing: &Listing);
     fn triggered(&self, to: &Arc<PolicyInfo>, event: &Event);
 }
 
-/// Exports the spans of an evaluation, and gives the event's own.
+/// Exports the spans of an evaluation, and returns the context of the event's span.
 pub type Tracer = fn(Evaluation<'_>) -> Option<Arc<SpanContext>>;
 
 /// One evaluation of an event.
@@ -46,7 +46,7 @@ pub struct Evaluation<'a> {
     pub pass: Pass,
     pub calls: &'a [Call],
     pub decision: &'a Decision,
-    /// The span of the event's try before this one.
+    /// The span of the event's previous attempt.
     pub earlier: Option<&'a SpanContext>,
 }
 
@@ -67,9 +67,8 @@ impl Downstream {
         *self.wanted_sweep.lock()
     }
 
-    /// The caller is about to sweep.
-    pub fn take_wanted_sweep(&self) -> Option<SweepReason> {
-        self.wanted_sweep.lock().take()
+    pub(crate) fn clear_wanted_sweep(&self) {
+        *self.wanted_sweep.lock() = None;
     }
 
     /// Queues the key of a `for` object whose event no mapper answered.

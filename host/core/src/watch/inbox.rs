@@ -1,4 +1,4 @@
-//! What waits for a watch's plugins, in order.
+//! The events and listings that wait for a watch's plugins, in order.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::event::{Event, Occasion};
 use crate::policy::Policy;
 use crate::watch::OnSwap;
 
-/// A backlog at which the informer is far enough ahead.
+/// The backlog from which the informer pauses to let a fast runner catch up.
 const PAUSE_BACKLOG: usize = 256;
 /// A runner that takes longer than this for each event is slow, and no informer waits for it.
 const FAST_EVENT: Duration = Duration::from_micros(100);
@@ -19,10 +19,10 @@ pub struct Inbox {
     items: VecDeque<Item>,
     /// How many of the items are live events.
     backlog: usize,
-    /// When [`Self::is_outpaced`] was last asked, and the live events taken since.
-    asked: Option<Instant>,
-    taken: u32,
-    /// Taken ahead of any item, so that the backlog goes to the new version.
+    /// When [`Self::is_outpaced`] was last called, and how many live events were taken since.
+    last_check: Option<Instant>,
+    taken_since_check: u32,
+    /// A pending swap. The runner takes it before any item, so that the backlog goes to the new version.
     pub swap: Option<(Arc<Policy>, OnSwap)>,
 }
 
@@ -40,9 +40,10 @@ impl Inbox {
         self.items.is_empty() && self.swap.is_none()
     }
 
-    /// Whether events pile up although the runner has been taking them briskly.
+    /// Whether the backlog is long although the runner has been fast since the last call.
     pub fn is_outpaced(&mut self, now: Instant) -> bool {
-        let (since, taken) = (self.asked.replace(now), std::mem::take(&mut self.taken));
+        let since = self.last_check.replace(now);
+        let taken = std::mem::take(&mut self.taken_since_check);
         self.backlog >= PAUSE_BACKLOG
             && since.is_some_and(|since| now.saturating_duration_since(since) < FAST_EVENT * taken)
     }
@@ -52,7 +53,7 @@ impl Inbox {
         self.items.push_back(Item::Live(event));
     }
 
-    /// A listing takes the place of one of its kind that has not begun, which bounds their number. One that has begun
+    /// A listing replaces one of the same occasion that has not begun, which bounds their number. One that has begun
     /// is finished, or a slow plugin would never get to the last objects.
     pub fn push_listing(&mut self, listing: Listing) {
         if listing.occasion != Occasion::Resync {
@@ -62,12 +63,9 @@ impl Inbox {
         self.items.push_back(Item::Listing { listing, begun: false });
     }
 
-    pub fn holds(&self, occasion: Occasion) -> bool {
-        self.items.len() > self.backlog
-            && self
-                .items
-                .iter()
-                .any(|item| matches!(item, Item::Listing { listing, .. } if listing.occasion == occasion))
+    pub fn has_listing(&self, occasion: Occasion) -> bool {
+        let is_match = |item: &Item| matches!(item, Item::Listing { listing, .. } if listing.occasion == occasion);
+        self.items.len() > self.backlog && self.items.iter().any(is_match)
     }
 
     /// Takes every live event out. Listings stay.
@@ -82,7 +80,7 @@ impl Inbox {
         discarded
     }
 
-    /// The next event, and whether a first list has ended since the last one was taken.
+    /// The next event, and whether an initial list has ended since the previous event was taken.
     pub fn pop(&mut self) -> (Option<Event>, bool) {
         let mut listed = false;
         loop {
@@ -95,7 +93,8 @@ impl Inbox {
             match self.items.pop_front() {
                 Some(Item::Listing { listing, .. }) => listed |= listing.occasion == Occasion::InitialList,
                 Some(Item::Live(event)) => {
-                    (self.backlog, self.taken) = (self.backlog - 1, self.taken.saturating_add(1));
+                    self.backlog -= 1;
+                    self.taken_since_check = self.taken_since_check.saturating_add(1);
                     return (Some(event), listed);
                 }
                 None => return (None, listed),

@@ -52,18 +52,18 @@ pub struct Watch {
 
 struct Shared {
     inbox: Inbox,
-    /// The version that the runner has taken.
+    /// The policy that the runner uses now. A newer one may wait in the inbox.
     running: Arc<Policy>,
     settings: WatchSettings,
     shadow: Option<Arc<Shadow>>,
-    /// Whether the runner has yet to see the tuning and the shadow.
+    /// Whether the runner has yet to see the latest settings and shadow.
     reconfigured: bool,
     closing: Option<Closing>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Closing {
-    /// The controller goes on, so the events that the watch has taken in still count.
+    /// The watch first maps the events that it has taken in, because its controller keeps running.
     Drain,
     Now,
 }
@@ -71,29 +71,28 @@ pub enum Closing {
 impl Watch {
     pub fn new(spec: &WatchSpec, downstream: Arc<Downstream>) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let (running, settings) = (spec.policy.clone(), spec.settings);
-        let shadow = spec.shadow.as_ref().map(|shadow| Shadow::start(shadow, &spec.policy));
+        let shared = Shared {
+            inbox: Inbox::default(),
+            running: spec.policy.clone(),
+            settings: spec.settings,
+            shadow: spec.shadow.as_ref().map(|shadow| Shadow::start(shadow, &spec.policy)),
+            reconfigured: true,
+            closing: None,
+        };
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             name: spec.name.clone(),
             cache: spec.source.cache.clone(),
             stats: Stats::default(),
             downstream,
-            shared: Mutex::new(Shared {
-                inbox: Inbox::default(),
-                running,
-                settings,
-                shadow,
-                reconfigured: true,
-                closing: None,
-            }),
+            shared: Mutex::new(shared),
             work_ready: Condvar::new(),
             recent: Recent::default(),
             listed: AtomicBool::new(false),
         })
     }
 
-    /// The version that really runs.
+    /// The policy that the runner uses now, which lags behind [`Self::swap`].
     pub fn policy(&self) -> Arc<Policy> {
         self.shared.lock().running.clone()
     }
@@ -113,7 +112,7 @@ impl Watch {
     /// Has the runner switch to `policy` between two events.
     pub fn swap(&self, policy: Arc<Policy>, on_swap: OnSwap) {
         let swap = &mut self.shared.lock().inbox.swap;
-        // A version that never ran hands its catch-up on.
+        // If the previous swap is still pending, this one must also do the catch-up that it asked for.
         let on_swap = match (swap.take().map(|(_, earlier)| earlier), on_swap) {
             (Some(OnSwap::All), _) => OnSwap::All,
             (Some(earlier), OnSwap::None) => earlier,
@@ -123,7 +122,7 @@ impl Watch {
         self.work_ready.notify_one();
     }
 
-    /// Takes the plan's tuning and shadow. A shadow counts afresh when either side changes.
+    /// Applies the spec's settings and shadow. A shadow's counts restart when its policy or the live one changes.
     pub fn reconfigure(&self, spec: &WatchSpec) {
         let mut shared = self.shared.lock();
         let kept = shared.shadow.take();
@@ -131,7 +130,8 @@ impl Watch {
             kept.filter(|kept| kept.compares(shadow, &spec.policy))
                 .unwrap_or_else(|| Shadow::start(shadow, &spec.policy))
         });
-        (shared.settings, shared.reconfigured) = (spec.settings, true);
+        shared.settings = spec.settings;
+        shared.reconfigured = true;
         self.work_ready.notify_one();
     }
 
@@ -158,7 +158,8 @@ impl Watch {
 
     /// Gives up on the backlog, and has a sweep stand in for it.
     fn discard(&self, shared: &mut Shared, now: Instant) -> usize {
-        let (events, info) = (shared.inbox.discard(), &shared.running.info);
+        let events = shared.inbox.discard();
+        let info = &shared.running.info;
         for event in &events {
             // A sweep cannot bring back an object that is gone.
             if shared.settings.role == Role::For {
@@ -180,9 +181,9 @@ impl Subscriber for Watch {
             recorder.triggered(&shared.running.info, event);
         }
         if shared.inbox.backlog() >= shared.settings.backlog {
-            let (first, events) =
-                (self.downstream.wanted_sweep().is_none(), self.discard(&mut shared, event.at.instant));
-            if first {
+            let is_first_overflow = self.downstream.wanted_sweep().is_none();
+            let events = self.discard(&mut shared, event.at.instant);
+            if is_first_overflow {
                 let controller = &shared.running.info.controller;
                 tracing::warn!(controller, watch = self.name, events, "the backlog overflowed and was discarded");
             }

@@ -1,4 +1,4 @@
-//! A watch's latest live events, whole.
+//! A watch's latest live events, with their objects.
 //!
 //! Initial lists, sweeps and resyncs stay out: the cache still has their objects, and one sweep would push out every
 //! event that a catch-up or `explain` needs.
@@ -11,20 +11,20 @@ use crate::event::Event;
 
 const MAX_EVENTS: usize = 1000;
 const MAX_BYTES: usize = 16 << 20;
-/// What may have been pushed out, and still wait for [`Recent::release`].
-const MAX_SPENT_EVENTS: usize = 256;
-const MAX_SPENT_BYTES: usize = 2 << 20;
+/// The limits on evicted events that wait for [`Recent::release`] to free them.
+const MAX_EVICTED_EVENTS: usize = 256;
+const MAX_EVICTED_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
-pub struct Recent(Mutex<Both>);
+pub struct Recent(Mutex<Buffers>);
 
 #[derive(Default)]
-struct Both {
+struct Buffers {
     kept: Events,
-    spent: Events,
+    evicted: Events,
 }
 
-/// Oldest first, each with its size, so that pushing one out does not touch its objects.
+/// Events, oldest first. Each is stored with its size, so that evicting it does not touch its objects.
 #[derive(Default)]
 struct Events {
     events: VecDeque<(Event, usize)>,
@@ -32,9 +32,9 @@ struct Events {
 }
 
 impl Events {
-    fn push(&mut self, sized: (Event, usize)) {
-        self.bytes += sized.1;
-        self.events.push_back(sized);
+    fn push(&mut self, (event, size): (Event, usize)) {
+        self.bytes += size;
+        self.events.push_back((event, size));
     }
 
     fn pop_beyond(&mut self, events: usize, bytes: usize) -> Option<(Event, usize)> {
@@ -45,23 +45,24 @@ impl Events {
 
 impl Recent {
     pub fn push(&self, event: Event) {
-        let (size, Both { kept, spent }) = (event.size(), &mut *self.0.lock());
+        let size = event.size();
+        let Buffers { kept, evicted } = &mut *self.0.lock();
         kept.push((event, size));
         while let Some(oldest) = kept.pop_beyond(MAX_EVENTS, MAX_BYTES) {
-            spent.push(oldest);
+            evicted.push(oldest);
         }
-        while spent.pop_beyond(MAX_SPENT_EVENTS, MAX_SPENT_BYTES).is_some() {}
+        while evicted.pop_beyond(MAX_EVICTED_EVENTS, MAX_EVICTED_BYTES).is_some() {}
     }
 
-    /// Frees what was pushed out. The informer calls it: memory is cheapest to free on the thread that took it, and
-    /// that is about to take more.
+    /// Frees the evicted events. The informer calls this, because memory is cheapest to free on the thread that
+    /// allocated it, and that thread is about to allocate more.
     pub fn release(&self) {
-        let spent = std::mem::take(&mut self.0.lock().spent);
-        // Outside the lock, which the runner takes for each event.
-        drop(spent);
+        let evicted = std::mem::take(&mut self.0.lock().evicted);
+        // They are freed outside the lock, which the runner takes for each event.
+        drop(evicted);
     }
 
-    /// Oldest first.
+    /// The kept events, oldest first.
     pub fn to_vec(&self) -> Vec<Event> {
         self.0.lock().kept.events.iter().map(|(event, _)| event.clone()).collect()
     }
@@ -83,12 +84,12 @@ mod tests {
 
     #[test]
     fn what_is_pushed_out_is_never_shown_and_is_bounded_while_it_waits_to_be_freed() {
-        for (size, kept, spent) in [(1, MAX_EVENTS, MAX_SPENT_EVENTS), (1_000_000, 16, 2)] {
+        for (size, kept, evicted) in [(1, MAX_EVENTS, MAX_EVICTED_EVENTS), (1_000_000, 16, 2)] {
             let recent = filled(3000, size);
             let ids = || Vec::from_iter(recent.to_vec().iter().map(|event| event.id as usize));
-            assert_eq!((ids(), recent.0.lock().spent.events.len()), (Vec::from_iter(3000 - kept..3000), spent));
+            assert_eq!((ids(), recent.0.lock().evicted.events.len()), (Vec::from_iter(3000 - kept..3000), evicted));
             recent.release();
-            assert_eq!((ids().len(), recent.0.lock().spent.events.len()), (kept, 0));
+            assert_eq!((ids().len(), recent.0.lock().evicted.events.len()), (kept, 0));
         }
     }
 }

@@ -3,37 +3,37 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-/// Objects in one listing.
+/// The most objects that one resync listing holds.
 const CHUNK: usize = 1024;
 
 /// Of `n` slots, slot `i` is due `(i + 1) / n` of the way through each round.
 pub struct Resync {
     pub period: Duration,
-    round: Instant,
+    round_start: Instant,
     next_slot: usize,
     pub wake_at: Instant,
 }
 
 impl Resync {
     pub fn new(period: Duration, now: Instant) -> Self {
-        Self { period, round: now, next_slot: 0, wake_at: now }
+        Self { period, round_start: now, next_slot: 0, wake_at: now }
     }
 
     /// The slots that have come due, of the `slots` that the cache has now.
     pub fn due(&mut self, slots: usize, now: Instant) -> Range<usize> {
         let period = self.period.min(crate::time::YEAR).max(Duration::from_millis(1));
-        let elapsed = now.saturating_duration_since(self.round).min(period);
+        let elapsed = now.saturating_duration_since(self.round_start).min(period);
         let reached = (slots as u128 * elapsed.as_nanos() / period.as_nanos()) as usize;
         let due = self.next_slot..reached.clamp(self.next_slot, self.next_slot + CHUNK);
         self.next_slot = due.end;
         if elapsed == period && due.end >= slots {
             // A watch that has fallen a whole round behind skips it.
-            self.round = if now > self.round + 2 * period { now } else { self.round + period };
+            self.round_start = if now > self.round_start + 2 * period { now } else { self.round_start + period };
             self.next_slot = 0;
         }
         let next = ((self.next_slot as u128 + 1) * period.as_nanos()).div_ceil(slots.max(self.next_slot + 1) as u128);
         // The cache may grow meanwhile, which brings every slot forward.
-        self.wake_at = (self.round + Duration::from_nanos(next as u64)).min(now + period / 16);
+        self.wake_at = (self.round_start + Duration::from_nanos(next as u64)).min(now + period / 16);
         due
     }
 }

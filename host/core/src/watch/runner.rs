@@ -7,21 +7,20 @@ use std::time::{Duration, Instant};
 
 use opentelemetry::trace::SpanContext;
 
-use super::catch_up::{CatchUp, Ticket};
+use super::catch_up::{CatchUp, CatchUpGuard};
 use super::resync::Resync;
-use super::{Closing, Evaluation, LastFailure, Shadow, SweepReason, Watch, WatchSettings};
+use super::{Closing, Evaluation, LastFailure, OnSwap, Role, Shadow, SweepReason, Watch, WatchSettings};
 use crate::event::{Event, Occasion};
 use crate::journal::{MapOutcome, Pass};
-use crate::policy::{Decision, Evaluator, EventSummary, Failure, Mode, Policy};
+use crate::policy::{Decision, Evaluator, EventSummary, Failure, Mode, Policy, PolicyInfo};
 use crate::queue::Requester;
 use crate::time::{Moment, RateLimit};
-use crate::watch::{OnSwap, Role};
 
 const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
-/// Events that wait for a retry. Further failures are parked at once.
+/// The most events that may wait for a retry. Further failures are parked at once.
 const MAX_RETRYING: usize = 10_000;
 const MAX_PARKED: usize = 1000;
-/// New events that go ahead of a retry that is due.
+/// How many new events may go ahead of a retry that is due.
 const EVENTS_PER_RETRY: u32 = 8;
 
 pub struct Runner {
@@ -30,13 +29,12 @@ pub struct Runner {
     settings: WatchSettings,
     shadow: Option<Arc<Shadow>>,
     resync: Option<Resync>,
-    /// By due time and event id.
+    /// The events that wait for a retry, by due time and event id.
     retries: BTreeMap<(Instant, u64), Retry>,
-    /// Events taken since the last retry.
-    streak: u32,
-    /// Oldest first.
+    events_since_retry: u32,
+    /// The events that the mapper failed on too often, oldest first. The next swap tries them again.
     parked: VecDeque<Event>,
-    catch_up: Option<Ticket>,
+    catch_up: Option<CatchUpGuard>,
     warnings: RateLimit,
 }
 
@@ -50,7 +48,7 @@ struct Attempt {
     pass: Pass,
     /// How many retries the event has had.
     retries: usize,
-    /// Of the evaluation before.
+    /// The span of the previous attempt.
     span: Option<Arc<SpanContext>>,
 }
 
@@ -62,9 +60,9 @@ impl Attempt {
 
 pub enum Step {
     Worked,
-    /// Nothing is to do until an event comes, or until this time.
+    /// There is nothing to do until an event comes, or until this time.
     Idle(Option<Instant>),
-    /// The caller runs this beside the watch.
+    /// The policy was swapped. The caller runs this catch-up beside the watch.
     Swapped(Box<CatchUp>),
     Closed,
 }
@@ -73,13 +71,13 @@ impl Runner {
     pub fn new(watch: Arc<Watch>) -> Self {
         let settings = watch.shared.lock().settings;
         Self {
-            evaluator: evaluator(&watch, &watch.policy()),
+            evaluator: live_evaluator(&watch, &watch.policy()),
             watch,
             settings,
             shadow: None,
             resync: None,
             retries: BTreeMap::new(),
-            streak: 0,
+            events_since_retry: 0,
             parked: VecDeque::new(),
             catch_up: None,
             warnings: RateLimit::new(100, Duration::from_millis(200)),
@@ -106,7 +104,8 @@ impl Runner {
 
         let mut shared = self.watch.shared.lock();
         if std::mem::take(&mut shared.reconfigured) {
-            (self.settings, self.shadow) = (shared.settings, shared.shadow.clone());
+            self.settings = shared.settings;
+            self.shadow = shared.shadow.clone();
             if self.settings.resync != self.resync.as_ref().map(|resync| resync.period) {
                 self.resync = self.settings.resync.map(|period| Resync::new(period, now.instant));
             }
@@ -119,24 +118,24 @@ impl Runner {
             shared.running = policy.clone();
             drop(shared);
             let step = self.switch(&policy, on_swap, now);
-            // Last, so that whoever sees the swap counted and no catch-up knows that the catch-up has ended.
+            // The swap is counted last, so that a reader who sees it and no catch-up knows that the catch-up has ended.
             self.watch.stats.swaps.fetch_add(1, Release);
             return step;
         }
-        let (event, listed) =
-            if retry_due && self.streak >= EVENTS_PER_RETRY { (None, false) } else { shared.inbox.pop() };
+        let retry_first = retry_due && self.events_since_retry >= EVENTS_PER_RETRY;
+        let (event, listed) = if retry_first { (None, false) } else { shared.inbox.pop() };
         drop(shared);
 
         if listed {
             self.release_workers();
         }
         if let Some(event) = event {
-            self.streak = self.streak.saturating_add(1);
+            self.events_since_retry = self.events_since_retry.saturating_add(1);
             if self.first_try(event, now) && closing.is_some() {
                 return self.retire(now);
             }
         } else if let Some((_, retry)) = retry_due.then(|| self.retries.pop_first()).flatten() {
-            self.streak = 0;
+            self.events_since_retry = 0;
             self.retry(retry, now);
         } else if closing.is_some() {
             return self.retire(now);
@@ -149,7 +148,7 @@ impl Runner {
     fn resync(&mut self, now: Moment) {
         let Some(resync) = self.resync.as_mut().filter(|resync| resync.wake_at <= now.instant) else { return };
         let shared = self.watch.shared.lock();
-        let held_up = shared.closing.is_some() || shared.inbox.holds(Occasion::Resync);
+        let held_up = shared.closing.is_some() || shared.inbox.has_listing(Occasion::Resync);
         drop(shared);
         if held_up {
             resync.wake_at = now.instant + Duration::from_millis(1);
@@ -162,7 +161,7 @@ impl Runner {
         }
     }
 
-    /// Gives whether a plugin failed.
+    /// Evaluates an event for the first time. Returns whether a plugin failed.
     fn first_try(&mut self, event: Event, now: Moment) -> bool {
         let decision = self.evaluator.evaluate(&event);
         if let Some(shadow) = &self.shadow {
@@ -174,7 +173,7 @@ impl Runner {
         if decision.timed_out() {
             self.release_workers();
         }
-        self.settle(&event, decision, Attempt::fresh(Pass::First), now);
+        self.apply_decision(&event, decision, Attempt::fresh(Pass::First), now);
         if event.occasion == Occasion::Live {
             self.watch.recent.push(event);
         }
@@ -184,23 +183,18 @@ impl Runner {
     fn retry(&mut self, Retry { event, attempt }: Retry, now: Moment) {
         let decision =
             if attempt.pass == Pass::Retry { self.evaluator.map(&event) } else { self.evaluator.evaluate(&event) };
-        self.settle(&event, decision, attempt, now);
+        self.apply_decision(&event, decision, attempt, now);
         self.publish_counts();
     }
 
-    /// Acts on a decision, and journals it.
-    fn settle(&mut self, event: &Event, mut decision: Decision, attempt: Attempt, now: Moment) {
-        let (watch, info, pass, retries) = (&self.watch, &self.evaluator.policy.info, attempt.pass, attempt.retries);
-        let span = self.evaluator.calls_made.as_mut().map(std::mem::take).and_then(|calls| {
-            let earlier = attempt.span.as_deref();
-            watch.downstream.observers.tracer?(Evaluation {
-                event,
-                info,
-                pass,
-                calls: &calls,
-                decision: &decision,
-                earlier,
-            })
+    /// Queues a decision's requests, or retries or parks its event, and writes it to the journal.
+    fn apply_decision(&mut self, event: &Event, mut decision: Decision, attempt: Attempt, now: Moment) {
+        let Attempt { pass, retries, span: earlier } = attempt;
+        let watch = &self.watch;
+        let info = &self.evaluator.policy.info;
+        let span = self.evaluator.instances.traced_calls.as_mut().map(std::mem::take).and_then(|calls| {
+            let tracer = watch.downstream.observers.tracer?;
+            tracer(Evaluation { event, info, pass, calls: &calls, decision: &decision, earlier: earlier.as_deref() })
         });
         let requester = || Requester {
             watch: watch.id,
@@ -225,9 +219,9 @@ impl Runner {
         let outcome = match (decision.mapper_failed(), delay) {
             (false, _) => MapOutcome::Mapped,
             (true, Some(delay)) => {
-                let retry =
-                    Retry { event: event.clone(), attempt: Attempt { pass: Pass::Retry, retries: retries + 1, span } };
-                self.retries.insert((now.instant + Duration::from_millis(*delay), event.id), retry);
+                let due = now.instant + Duration::from_millis(*delay);
+                let attempt = Attempt { pass: Pass::Retry, retries: retries + 1, span };
+                self.retries.insert((due, event.id), Retry { event: event.clone(), attempt });
                 MapOutcome::ToRetry
             }
             (true, None) => {
@@ -261,9 +255,9 @@ impl Runner {
     }
 
     fn report(&mut self, event: &Event, failure: &Failure, pass: Pass, outcome: MapOutcome, now: Moment) {
-        let (stats, object) = (&self.watch.stats, event.object.key());
-        *stats.last_failure.lock() = Some(LastFailure::new(failure, object, now.unix_ms));
-        stats.failures.fetch_add(1, Relaxed);
+        let object = event.object.key();
+        *self.watch.stats.last_failure.lock() = Some(LastFailure::new(failure, object, now.unix_ms));
+        self.watch.stats.failures.fetch_add(1, Relaxed);
         self.publish_counts();
         let next = match outcome {
             _ if !failure.in_mapper => "the event goes through",
@@ -272,14 +266,15 @@ impl Runner {
             _ => "the event will be retried",
         };
         if let Some(unlogged) = self.warnings.admit(now.instant) {
-            let (info, unlogged) = (self.evaluator.info(), Some(unlogged).filter(|count| *count > 0));
-            let (controller, watch, event) = (&info.controller, &info.watch, event.kind.as_str());
+            let PolicyInfo { controller, watch, .. } = &**self.evaluator.info();
+            let event = event.kind.as_str();
+            let unlogged = Some(unlogged).filter(|count| *count > 0);
             tracing::warn!(controller, watch, event, object = object.as_str(), unlogged, "{failure}; {next}");
         }
     }
 
     fn switch(&mut self, policy: &Arc<Policy>, on_swap: OnSwap, now: Moment) -> Step {
-        let old = std::mem::replace(&mut self.evaluator, evaluator(&self.watch, policy)).policy;
+        let old = std::mem::replace(&mut self.evaluator, live_evaluator(&self.watch, policy)).policy;
         for event in self.parked.drain(..) {
             self.retries.insert((now.instant, event.id), Retry { event, attempt: Attempt::fresh(Pass::Unparked) });
         }
@@ -292,8 +287,8 @@ impl Runner {
                 Step::Worked
             }
             OnSwap::Diff => {
-                let (catch_up, ticket) = CatchUp::new(&self.watch, &old, policy, now);
-                self.catch_up = Some(ticket);
+                let (catch_up, guard) = CatchUp::new(&self.watch, &old, policy, now);
+                self.catch_up = Some(guard);
                 Step::Swapped(Box::new(catch_up))
             }
         }
@@ -323,8 +318,8 @@ impl Runner {
     }
 }
 
-fn evaluator(watch: &Watch, policy: &Arc<Policy>) -> Evaluator {
+fn live_evaluator(watch: &Watch, policy: &Arc<Policy>) -> Evaluator {
     let mut evaluator = Evaluator::new(policy, Mode::Live);
-    evaluator.calls_made = watch.downstream.observers.tracer.map(|_| Vec::new());
+    evaluator.instances.traced_calls = watch.downstream.observers.tracer.map(|_| Vec::new());
     evaluator
 }

@@ -15,7 +15,7 @@ use crate::policy::diff::{DiffTotals, RequestDiff};
 use crate::policy::{Decision, Evaluator, Mode, Policy};
 use crate::time::Moment;
 
-/// What the waiting events and their live requests may hold on to.
+/// The most memory that the waiting events and their live requests may hold.
 const MAX_BYTES: usize = 64 << 20;
 /// How often an idle shadow looks whether it is still wanted, and a new one whether its reads have synced.
 const IDLE_POLL: Duration = Duration::from_millis(250);
@@ -45,7 +45,7 @@ struct Case {
 
 #[derive(Clone, Default)]
 pub struct Findings {
-    /// The live side is the first.
+    /// In each pair, here and in `time`, the live version comes first and the shadow second.
     pub totals: DiffTotals,
     pub time: [Duration; 2],
     pub last_failure: Option<LastFailure>,
@@ -61,7 +61,8 @@ impl Shadow {
             offered: Condvar::new(),
             findings: Mutex::default(),
         });
-        let (weak, evaluator) = (Arc::downgrade(&shadow), Evaluator::new(policy, Mode::Live));
+        let weak = Arc::downgrade(&shadow);
+        let evaluator = Evaluator::new(policy, Mode::Live);
         // Without a thread the backlog fills, and every event counts as skipped.
         _ = std::thread::Builder::new().name("shadow".into()).spawn(move || run(&weak, evaluator));
         shadow
@@ -82,9 +83,10 @@ impl Shadow {
         self.policy.reads.iter().find(|read| !read.is_settled())
     }
 
-    pub(super) fn offer(&self, event: &Event, live: &Decision, took: Duration, room: usize) {
-        let (mut backlog, size) = (self.backlog.lock(), size(event, live));
-        if backlog.cases.len() >= room || backlog.bytes + size > MAX_BYTES {
+    pub(super) fn offer(&self, event: &Event, live: &Decision, took: Duration, max_backlog: usize) {
+        let size = size(event, live);
+        let mut backlog = self.backlog.lock();
+        if backlog.cases.len() >= max_backlog || backlog.bytes + size > MAX_BYTES {
             backlog.skipped += 1;
             return;
         }

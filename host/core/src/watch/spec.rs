@@ -6,7 +6,6 @@ use std::time::Duration;
 use crate::cache::Grant;
 use crate::policy::Policy;
 
-/// A watch as a configuration wants it.
 #[derive(Clone)]
 pub struct WatchSpec {
     pub name: String,
@@ -17,7 +16,7 @@ pub struct WatchSpec {
     pub settings: WatchSettings,
 }
 
-/// What can change with no catch-up.
+/// The settings that a reload can change without a catch-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WatchSettings {
     pub role: Role,
@@ -48,7 +47,7 @@ pub enum OnSwap {
 }
 
 impl WatchSpec {
-    /// What it watches, then what it reads.
+    /// The caches that the watch needs: the one that it watches, then those that its plugins read.
     pub fn needs(&self) -> impl Iterator<Item = &Grant> {
         std::iter::once(&self.source).chain(&self.policy.reads)
     }

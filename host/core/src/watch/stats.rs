@@ -16,7 +16,6 @@ pub struct Stats {
     pub events: [AtomicU64; 4],
     pub dropped: AtomicU64,
     pub requests: AtomicU64,
-    /// Of each event that the mapper answered.
     pub keys: KeyCounts,
     pub failures: AtomicU64,
     pub discarded: AtomicU64,
@@ -43,7 +42,7 @@ impl LastFailure {
     }
 }
 
-/// How many keys each event of one watch mapped to.
+/// How many keys each event mapped to. It counts only events that the mapper answered.
 pub struct KeyCounts(pub Histogram);
 
 impl Default for KeyCounts {
@@ -52,7 +51,7 @@ impl Default for KeyCounts {
     }
 }
 
-/// It gets its name and labels at each scrape.
+/// Makes a histogram with a placeholder name. Each scrape gives it its real name and labels.
 pub fn histogram(buckets: impl IntoIterator<Item = f64>) -> Histogram {
     let options = HistogramOpts::new("unnamed", "unnamed").buckets(buckets.into_iter().collect());
     Histogram::with_opts(options).expect("the buckets rise")

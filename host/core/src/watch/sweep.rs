@@ -31,7 +31,7 @@ impl SweepReason {
         }
     }
 
-    /// Whether the controller sweeps by itself, and so not too often.
+    /// Whether the controller starts such a sweep by itself. Those sweeps are rate-limited.
     pub fn is_automatic(self) -> bool {
         !matches!(self, Self::Swap | Self::Operator | Self::Takeover)
     }

@@ -16,7 +16,7 @@ const CACHED_OBJECTS: usize = 100;
 pub struct TrialError {
     event: EventKind,
     object: Key,
-    /// How the plugins failed. It quotes them, so it is left out of the message.
+    /// How the plugins failed. This holds the plugins' own text, so the error's message leaves it out.
     pub plugin_output: String,
 }
 

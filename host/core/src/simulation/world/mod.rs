@@ -10,28 +10,27 @@ use fastrand::Rng;
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use super::history::History;
+use super::history::{Checked, History};
 use super::ledger::Ledger;
 use super::logic::{FaultInjector, Logic};
 use super::server::{Change, Server};
 use crate::controller::Controller;
 use crate::journal::Entry;
 use crate::queue::{Outcome, Run, WorkQueue};
-use crate::simulation::history::Checked;
 use crate::time::Moment;
 use crate::watch::{CatchUp, Downstream, Observers, OnSwap, Runner, Step, Watch, WatchSpec};
 
 const WORKERS: usize = 3;
 
 /// A watch, which may have been removed.
-struct Wired {
+struct SimulatedWatch {
     server: usize,
     spec: WatchSpec,
     watch: Arc<Watch>,
-    /// Until it has closed.
+    /// The runner, until the watch has closed.
     runner: Option<Runner>,
     removed: bool,
-    /// The most that the swaps which it has yet to take ask for.
+    /// The strongest catch-up that any of the watch's pending swaps asks for.
     on_swap: OnSwap,
 }
 
@@ -47,7 +46,7 @@ pub struct World {
     controller: Arc<Controller>,
     /// When the controller asked to be called.
     alarm: Option<Instant>,
-    watches: Vec<Wired>,
+    watches: Vec<SimulatedWatch>,
     catch_ups: Vec<CatchUp>,
     runs: Vec<Run>,
     versions: u32,
@@ -62,6 +61,7 @@ pub struct World {
 impl World {
     pub fn new(seed: u64, history: History) -> Self {
         let (mut rng, (sender, status_changed)) = (Rng::with_seed(seed), tokio::sync::watch::channel(()));
+        let downstream = Downstream::new(WorkQueue::new(None), Arc::default(), Observers::default());
         Self {
             injector: Arc::new(Mutex::new(FaultInjector { poison: rng.u8(..4) == 0, rng: rng.fork(), flakiness: 0.0 })),
             small_backlogs: rng.u8(..4) == 0,
@@ -71,10 +71,7 @@ impl World {
             ledger: Ledger::default(),
             servers: [Server::new(sender.clone()), Server::new(sender)],
             status_changed,
-            controller: Controller::new(
-                "test",
-                Downstream::new(WorkQueue::new(None), Arc::default(), Observers::default()),
-            ),
+            controller: Controller::new("test", downstream),
             alarm: None,
             watches: Vec::new(),
             catch_ups: Vec::new(),
@@ -120,16 +117,11 @@ impl World {
                 self.start_run()?;
             }
             let queue = self.controller.downstream.queue.contents(1, self.now.instant);
+            let timer = queue.timers.first().map(|timer| timer.due);
             // A timer that came due meanwhile has made its key wait.
-            let timer = queue
-                .timers
-                .first()
-                .map(|timer| timer.due)
-                .into_iter()
-                .chain(queue.waiting.first().filter(|_| self.controller.is_open()).map(|_| self.now.instant))
-                .min();
+            let waiting = queue.waiting.first().filter(|_| self.controller.is_open()).map(|_| self.now.instant);
             let again = (sweeps != self.sweeps_read).then_some(self.now.instant);
-            let Some(next) = deadlines.into_iter().chain([timer, self.alarm, again]).flatten().min() else {
+            let Some(next) = deadlines.into_iter().chain([timer, waiting, self.alarm, again]).flatten().min() else {
                 return Ok(());
             };
             self.now = self.now + next.saturating_duration_since(self.now.instant);
@@ -146,8 +138,8 @@ impl World {
             let running = self.watches[Logic::of(&entry.summary.info).watch].watch.policy();
             self.ledger.decided(&entry, Logic::of(&running.info), &mut self.history)?;
         }
-        let rung = self.controller.downstream.needs_step.notified().now_or_never().is_some();
-        if rung
+        let notified = self.controller.downstream.needs_step.notified().now_or_never().is_some();
+        if notified
             | self.status_changed.borrow_and_update().has_changed()
             | self.alarm.is_some_and(|at| at <= self.now.instant)
         {
@@ -205,21 +197,21 @@ impl World {
 
     /// Gives when the watch next has something to do.
     fn step_runner(&mut self, watch: usize) -> Checked<Option<Instant>> {
-        let wired = &mut self.watches[watch];
-        let Some(runner) = &mut wired.runner else { return Ok(None) };
-        let (before, backlog) = (wired.watch.policy(), wired.watch.backlog());
+        let simulated = &mut self.watches[watch];
+        let Some(runner) = &mut simulated.runner else { return Ok(None) };
+        let (before, backlog) = (simulated.watch.policy(), simulated.watch.backlog());
         match runner.step(self.now) {
             Step::Worked => {}
             Step::Idle(deadline) => return Ok(deadline),
             Step::Swapped(catch_up) => self.catch_ups.push(*catch_up),
-            Step::Closed => wired.runner = None,
+            Step::Closed => simulated.runner = None,
         }
-        let after = wired.watch.policy();
+        let after = simulated.watch.policy();
         if !Arc::ptr_eq(&before, &after) {
             let (old, new) = (Logic::of(&before.info), Logic::of(&after.info));
-            let (what, on_swap) = (if backlog > 0 { "swap with a backlog" } else { "swap" }, wired.on_swap);
+            let (what, on_swap) = (if backlog > 0 { "swap with a backlog" } else { "swap" }, simulated.on_swap);
             self.ledger.swapped(old, new, on_swap, self.history.note(what, format_args!("to {new:?}, {on_swap:?}")));
-            wired.on_swap = OnSwap::None;
+            simulated.on_swap = OnSwap::None;
         }
         Ok(Some(self.now.instant))
     }

@@ -6,7 +6,7 @@ use crate::simulation::logic::Logic;
 
 type Move = fn(&mut World) -> Checked;
 
-/// Each with its greatest weight. A seed scales them, so that in some runs one part falls far behind.
+/// The ordinary steps, with their greatest weights. A seed scales them, so that in some runs one part falls far behind.
 const MOVES: [(Move, u32); 7] = [
     (World::write, 12),
     (World::send, 16),
@@ -45,9 +45,9 @@ impl World {
                 self.observe()?;
             }
             self.come_to_rest()?;
-            for wired in self.watches.iter().filter(|wired| !wired.removed) {
-                let cached = self.servers[wired.server].shown.values().copied();
-                self.ledger.expect_converged(Logic::of(&wired.spec.policy.info), cached);
+            for watch in self.watches.iter().filter(|watch| !watch.removed) {
+                let cached = self.servers[watch.server].shown.values().copied();
+                self.ledger.expect_converged(Logic::of(&watch.spec.policy.info), cached);
             }
             self.servers.iter().try_for_each(|server| server.check_cache(self.now))?;
             self.ledger.settle()?;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Wired, World};
+use super::{SimulatedWatch, World};
 use crate::cache::{Grant, Phase};
+use crate::controller::ActiveWatch;
 use crate::event::EventKind;
 use crate::queue::Backoff;
 use crate::simulation::history::Checked;
@@ -41,11 +42,13 @@ impl World {
     pub(super) fn swap(&mut self) -> Checked {
         let Some(watch) = self.rng.choice(self.wanted()) else { return Ok(()) };
         self.versions += 1;
-        let (wired, version) = (&mut self.watches[watch], self.versions);
+        let version = self.versions;
+        let simulated = &mut self.watches[watch];
         let on_swap = [OnSwap::Diff, OnSwap::Diff, OnSwap::Diff, OnSwap::All, OnSwap::None][self.rng.usize(..5)];
-        (wired.spec.policy, wired.spec.settings.on_swap) = (Logic { watch, version }.policy(&self.injector), on_swap);
-        if self.controller.is_started() && on_swap != OnSwap::None && wired.on_swap != OnSwap::All {
-            wired.on_swap = on_swap;
+        simulated.spec.policy = Logic { watch, version }.policy(&self.injector);
+        simulated.spec.settings.on_swap = on_swap;
+        if self.controller.is_started() && on_swap != OnSwap::None && simulated.on_swap != OnSwap::All {
+            simulated.on_swap = on_swap;
         }
         self.history.note("reload", format_args!("watch {watch} gets version {version}, {on_swap:?}"));
         self.reload(&[])
@@ -80,12 +83,12 @@ impl World {
         Ok(())
     }
 
-    /// Applies the plans of the watches that are wanted, tuned anew, with one more watch on each of `servers`.
+    /// Applies the specs of the remaining watches with new settings, and adds a watch on each of `servers`.
     pub(super) fn reload(&mut self, servers: &[usize]) -> Checked {
         let mut specs: Vec<_> =
             self.wanted().into_iter().map(|watch| (watch, self.watches[watch].spec.clone())).collect();
         for &server in servers {
-            let watch = self.ledger.open_account();
+            let watch = self.ledger.add_watch();
             self.ledger.listed(watch, self.history.note("watch added", format_args!("{watch}, on server {server}")));
             let role = if watch == 0 { Role::For } else { Role::Watches };
             let spec = WatchSpec {
@@ -105,18 +108,11 @@ impl World {
         let runners =
             self.controller.apply(specs.into_iter().map(|(_, spec)| spec).collect(), Backoff::default(), self.now);
         let watches = self.controller.watches();
-        for ((runner, active), &server) in
-            runners.into_iter().zip(&watches[watches.len() - servers.len()..]).zip(servers)
-        {
-            let (spec, watch) = (active.spec.clone(), active.watch.clone());
-            self.watches.push(Wired {
-                server,
-                spec,
-                watch,
-                runner: Some(runner),
-                removed: false,
-                on_swap: OnSwap::None,
-            });
+        let added = &watches[watches.len() - servers.len()..];
+        for ((runner, active), &server) in runners.into_iter().zip(added).zip(servers) {
+            let ActiveWatch { watch, spec } = active.clone();
+            let runner = Some(runner);
+            self.watches.push(SimulatedWatch { server, spec, watch, runner, removed: false, on_swap: OnSwap::None });
         }
         self.observe()
     }
