@@ -50,7 +50,7 @@ pub fn read_token(path: &Path) -> Result<String, SetupError> {
     }
 }
 
-/// Makes ring the provider, unless the program that embeds the host has chosen one.
+/// Makes ring rustls's crypto provider, unless the program that embeds the host has chosen one.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
 pub fn install() {
     _ = rustls::crypto::ring::default_provider().install_default();
@@ -68,6 +68,11 @@ pub fn client(url: &reqwest::Url, authorities: Vec<Certificate>) -> Result<reqwe
         builder = builder.no_proxy();
     }
     Ok(builder.build()?)
+}
+
+/// Adds a chunk to an HTTP body. Returns `None`, and adds nothing, if the body would exceed `limit` bytes.
+pub fn append_within(limit: usize, body: &mut Vec<u8>, chunk: &[u8]) -> Option<()> {
+    (body.len() + chunk.len() <= limit).then(|| body.extend_from_slice(chunk))
 }
 
 /// Whether a host, with no port, can only be this machine.

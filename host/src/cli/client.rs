@@ -1,4 +1,4 @@
-//! The admin API, from the outside.
+//! The command line's client for the admin API.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::error::HostError;
 use crate::server::api::Refusal;
 use crate::{net, server};
 
-/// For an answer to begin, and for each further piece of it.
+/// How long the client waits for an answer to begin, and for each further chunk of it.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER: usize = 256 << 20;
 
@@ -55,19 +55,22 @@ impl Client {
         show: impl FnOnce(&T, &mut Output),
     ) -> Result<(), HostError> {
         let body = self.body(self.send(request).await?).await?;
-        let foreign = |error| {
+        let unreadable = |error| {
             HostError::failure(format!("the answer from {} is not that of this version of rewire: {error}", self.admin))
         };
         let mut out = Output::new();
         match self.output.output {
-            Format::Json => out.json(&serde_json::from_slice::<&serde_json::value::RawValue>(&body).map_err(foreign)?),
-            Format::Text => show(&serde_json::from_slice(&body).map_err(foreign)?, &mut out),
+            Format::Json => {
+                out.json(&serde_json::from_slice::<&serde_json::value::RawValue>(&body).map_err(unreadable)?)
+            }
+            Format::Text => show(&serde_json::from_slice(&body).map_err(unreadable)?, &mut out),
         }
         out.finish()
     }
 
     pub async fn stream(&self, request: RequestBuilder) -> Result<(), HostError> {
-        let (mut response, mut out) = (self.send(request).await?, Output::new());
+        let mut response = self.send(request).await?;
+        let mut out = Output::new();
         while let Some(chunk) = self.with_timeout(response.chunk()).await?.filter(|_| out.is_open()) {
             out.raw(chunk);
         }
@@ -93,12 +96,10 @@ impl Client {
     }
 
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, HostError> {
+        let too_large = || HostError::failure(format!("the answer is larger than {} MiB", MAX_ANSWER >> 20));
         let mut body = Vec::new();
         while let Some(chunk) = self.with_timeout(response.chunk()).await? {
-            if body.len() + chunk.len() > MAX_ANSWER {
-                return Err(HostError::failure(format!("the answer is larger than {} MiB", MAX_ANSWER >> 20)));
-            }
-            body.extend_from_slice(&chunk);
+            net::append_within(MAX_ANSWER, &mut body, &chunk).ok_or_else(too_large)?;
         }
         Ok(body)
     }
@@ -109,9 +110,7 @@ impl Client {
             Ok(Err(error)) => text::chain(&error.without_url()),
             Err(_) => format!("no answer in {} s", TIMEOUT.as_secs()),
         };
-        Err(HostError::failure(format!(
-            "cannot reach a host at {}: {why}; is it running, and is --admin right?",
-            self.admin
-        )))
+        let admin = &self.admin;
+        Err(HostError::failure(format!("cannot reach a host at {admin}: {why}; is it running, and is --admin right?")))
     }
 }

@@ -10,7 +10,8 @@ pub struct Args {
 
 pub fn run(args: &Args, mut command: clap::Command) -> Outcome {
     // The generator panics where it cannot write.
-    let (mut script, mut out) = (Vec::new(), Output::new());
+    let mut script = Vec::new();
+    let mut out = Output::new();
     clap_complete::generate(args.shell, &mut command, "rewire", &mut script);
     out.raw(script);
     out.finish().map(|()| true)

@@ -14,7 +14,7 @@ use crate::net;
 use crate::sources::Loader;
 use crate::sources::oci::RegistryOptions;
 
-/// What clap takes from a function that parses a flag's value. It only prints it.
+/// The error of a function that parses a flag's value. clap only prints it.
 pub type BadValue = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Debug, clap::Args)]

@@ -21,7 +21,8 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (graph, mut out) = (Graph::of(&*args.config.loader().text_only()?), Output::new());
+    let graph = Graph::of(&*args.config.loader().text_only()?);
+    let mut out = Output::new();
     match args.output {
         Format::Mermaid => out.raw(graph.mermaid()),
         Format::Dot => out.raw(graph.dot()),

@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use kube_rewire_core::text;
+use kube_rewire_sandbox::CONTRACT;
 
 use crate::error::HostError;
 use crate::host::Host;
@@ -65,10 +66,10 @@ enum Command {
 /// The binary's `main`.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    // Plugins have threads of their own. What is left fits one, and more would only pass tasks and memory around.
+    // Plugins have threads of their own. The rest fits on one, and more would only pass tasks and memory around.
     let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
         Ok(runtime) => runtime,
-        Err(error) => return refuse(&HostError::failure(format!("cannot start: {error}"))),
+        Err(error) => return exit_with(&HostError::failure(format!("cannot start: {error}"))),
     };
     let outcome = {
         let _entered = runtime.enter();
@@ -93,21 +94,16 @@ pub fn main() -> ExitCode {
     // A plugin that is being compiled cannot be interrupted, and must not hold up the exit.
     runtime.shutdown_background();
     match outcome {
-        Ok(well) => ExitCode::from(u8::from(!well)),
-        Err(error) => refuse(&error),
+        Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
+        Err(error) => exit_with(&error),
     }
 }
 
 fn version() -> String {
-    format!(
-        "{} (commit {}, contract {})",
-        env!("CARGO_PKG_VERSION"),
-        env!("REWIRE_COMMIT"),
-        kube_rewire_sandbox::CONTRACT
-    )
+    format!("{} (commit {}, contract {CONTRACT})", env!("CARGO_PKG_VERSION"), env!("REWIRE_COMMIT"))
 }
 
-fn refuse(error: &HostError) -> ExitCode {
+fn exit_with(error: &HostError) -> ExitCode {
     logging::print_before_exit(error.to_string().lines().map(|line| format!("{}\n", text::plain(line))).collect());
     ExitCode::from(error.exit_code())
 }

@@ -1,4 +1,4 @@
-//! Standard output, where a reader that has gone is a quiet end.
+//! Writes to standard output. A closed pipe, as with `| head`, is not an error.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::HostError;
 
-/// Whether all was well. If not, the command has said why, and exits with 1.
+/// Whether a command succeeded. If not, the command has said why, and exits with 1.
 pub type Outcome = Result<bool, HostError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -25,7 +25,7 @@ pub struct OutputArgs {
     pub output: Format,
 }
 
-/// Keeps its first error, and takes nothing after it.
+/// Buffered standard output. It keeps its first error, and writes nothing after that.
 pub struct Output {
     out: BufWriter<StdoutLock<'static>>,
     error: Option<io::Error>,
@@ -41,17 +41,17 @@ impl Output {
         self.error.is_none()
     }
 
-    /// Text that the caller has made harmless, or that is data and not for a terminal.
+    /// Writes without escaping: text that the caller has escaped, or data that is not for a terminal.
     pub fn raw(&mut self, bytes: impl AsRef<[u8]>) {
         self.attempt(|out| out.write_all(bytes.as_ref()));
     }
 
-    /// One line, whatever `line` holds.
+    /// Writes exactly one line, even if `line` holds line breaks or escape codes.
     pub fn line(&mut self, line: impl Display) {
         self.attempt(|out| writeln!(out, "{}", text::plain(line.to_string().trim_end())));
     }
 
-    /// On one line.
+    /// Writes `value` as one line of JSON.
     pub fn json(&mut self, value: &impl Serialize) {
         self.attempt(|out| {
             serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| out.write_all(b"\n"))

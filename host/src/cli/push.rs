@@ -10,6 +10,7 @@ use super::flags::{BadValue, RegistryFlags};
 use super::output::{Format, Outcome, OutputArgs};
 use crate::error::HostError;
 use crate::sources::{file, oci};
+use crate::telemetry::logging;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +38,8 @@ fn target(text: &str) -> Result<Reference, BadValue> {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (path, target) = (args.file.display(), format!("oci://{}", args.target));
+    let path = args.file.display();
+    let target = format!("oci://{}", args.target);
     let wasm = file::read(&args.file, MAX_COMPONENT)
         .map_err(|error| HostError::input(format!("cannot read {path}: {error}")))?;
     let sandbox = Sandbox::new(DiskCache::open(args.cache_dir.clone())).map_err(HostError::failure)?;
@@ -45,16 +47,15 @@ pub fn run(args: &Args) -> Outcome {
     if !module.is_mapper() && !module.is_predicate() {
         return Err(HostError::input(format!("{path}: it exports neither a predicate nor a mapper")));
     }
-    let (size, pin) = (wasm.len(), module.digest.replace("sha256:", ""));
+    let size = wasm.len();
+    let pin = module.digest.replace("sha256:", "");
     let pushed =
         tokio::runtime::Handle::current().block_on(oci::push(wasm.into(), &args.target, &args.registry.options()));
     let digest = pushed.map_err(|why| HostError::failure(format!("cannot push to {target}: {why}")))?;
     let report = json!({"reference": format!("{target}@{digest}"), "digest": digest, "sha256": pin, "size": size});
     args.output.print(&report, |_, out| out.line(&digest))?;
     if args.output.output == Format::Text {
-        crate::telemetry::logging::print_before_exit(format!(
-            "Pushed {target}@{digest}\nThe component's sha256 is {pin}\n"
-        ));
+        logging::print_before_exit(format!("Pushed {target}@{digest}\nThe component's sha256 is {pin}\n"));
     }
     Ok(true)
 }

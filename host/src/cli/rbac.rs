@@ -10,8 +10,8 @@ use crate::error::HostError;
 use crate::k8s::rbac::{Account, HostPlacement, Kinds};
 use crate::k8s::{Cluster, ClusterOptions, rbac};
 
-/// A cluster only makes guesses sure, so it is not worth a long wait.
-const DISCOVERY: Duration = Duration::from_secs(5);
+/// Discovery only confirms the guessed plurals and scopes, so it is not worth a long wait.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigFlags,
     #[command(flatten)]
-    access: RbacFlags,
+    rbac: RbacFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,18 +42,16 @@ enum Format {
 
 pub fn run(args: &Args) -> Outcome {
     let loader = args.config.loader();
-    let options = args.access.options();
+    let options = args.rbac.options();
     let origin = loader.origin()?;
     let config = loader.text_only()?;
     let mut kinds = Kinds::of(&config);
     if !args.offline && !kinds.guesses().is_empty() {
         tokio::runtime::Handle::current().block_on(discover(&mut kinds, &loader.cluster))?;
     }
-    if let guesses @ [_, ..] = &kinds.guesses()[..] {
-        tracing::warn!(
-            "no cluster has confirmed these custom kinds, so their names are guesses: {}",
-            guesses.join(", ")
-        );
+    let guesses = kinds.guesses().join(", ");
+    if !guesses.is_empty() {
+        tracing::warn!("no cluster has confirmed these custom kinds, so their names are guesses: {guesses}");
     }
 
     let election = &options.election;
@@ -77,7 +75,7 @@ pub fn run(args: &Args) -> Outcome {
 
 async fn discover(kinds: &mut Kinds, options: &ClusterOptions) -> Result<(), HostError> {
     match Cluster::connect(options.clone()).await {
-        Ok(cluster) => _ = tokio::time::timeout(DISCOVERY, kinds.discover(&cluster)).await,
+        Ok(cluster) => _ = tokio::time::timeout(DISCOVERY_TIMEOUT, kinds.discover(&cluster)).await,
         Err(error) if options.kubeconfig.is_some() || options.context.is_some() => return Err(HostError::input(error)),
         Err(_) => {}
     }

@@ -7,7 +7,7 @@ use kube_rewire_core::text::plain;
 use kube_rewire_core::watch::Role;
 use serde::Serialize;
 
-use crate::config::{Config, Logic, Predicate, Reconciler};
+use crate::config::{Config, Logic, Predicate, Read, Reconciler};
 
 #[derive(Default, Serialize)]
 pub struct Graph {
@@ -43,15 +43,12 @@ struct Edge {
 
 impl Graph {
     pub fn of(config: &Config) -> Self {
-        let (mut graph, mut informers) = (Self::default(), Vec::<(Resource, String)>::new());
+        let mut graph = Self::default();
+        let mut informers = Vec::<(Resource, String)>::new();
         let mut informer = |graph: &mut Self, resource: &Resource| {
             informers.iter().find(|(known, _)| known == resource).map(|(_, id)| id.clone()).unwrap_or_else(|| {
-                let described = resource.to_string();
-                let id = graph.node(
-                    NodeType::Informer,
-                    &resource.kind,
-                    vec![described[resource.kind.len()..].trim().to_owned()],
-                );
+                let details = resource.to_string()[resource.kind.len()..].trim().to_owned();
+                let id = graph.node(NodeType::Informer, &resource.kind, vec![details]);
                 informers.push((resource.clone(), id.clone()));
                 id
             })
@@ -61,16 +58,12 @@ impl Graph {
             let queue = graph.node(NodeType::Controller, &controller.name, vec![format!("reconciler: {reconciler}")]);
             for watch in &controller.watches {
                 let mut logic = |graph: &mut Self, r#type, logic: &Logic| {
-                    let mut details = Vec::from_iter(
-                        controller.predicates.iter().chain(&logic.predicates).map(|p| format!("if {}", spell(p))),
-                    );
+                    let predicates = controller.predicates.iter().chain(&logic.predicates);
+                    let mut details = Vec::from_iter(predicates.map(|predicate| format!("if {}", spell(predicate))));
                     details.push(format!("map {}", logic.mapper.as_ref().map_or("owner", |mapper| &mapper.name)));
                     let id = graph.node(r#type, &watch.name, details);
-                    let own_reads = logic
-                        .predicate_reads
-                        .iter()
-                        .filter(|read| logic.mapper_reads.iter().all(|other| other.resource != read.resource));
-                    for read in logic.mapper_reads.iter().chain(own_reads) {
+                    let is_new = |read: &&Read| logic.mapper_reads.iter().all(|other| other.resource != read.resource);
+                    for read in logic.mapper_reads.iter().chain(logic.predicate_reads.iter().filter(is_new)) {
                         let from = informer(graph, &read.resource);
                         graph.edge(&from, &id, "reads");
                     }
@@ -105,14 +98,8 @@ impl Graph {
             _ = writeln!(out, "  {}{open}\"{}\"{close}", node.id, node.label(escape).join("<br>"));
         }
         for edge in &self.edges {
-            _ = writeln!(
-                out,
-                "  {} {}|{}| {}",
-                edge.from,
-                if edge.is_dashed() { "-.->" } else { "-->" },
-                edge.r#type,
-                edge.to
-            );
+            let arrow = if edge.is_dashed() { "-.->" } else { "-->" };
+            _ = writeln!(out, "  {} {arrow}|{}| {}", edge.from, edge.r#type, edge.to);
         }
         out
     }

@@ -38,10 +38,10 @@ pub struct ConfigMapKey {
 
 #[derive(Clone, Debug)]
 pub struct Plugin {
-    /// Of `source`.
+    /// Where `source` is written.
     pub at: Place,
     pub source: Source,
-    /// In lower-case hexadecimal.
+    /// The pinned digest, in lower-case hexadecimal.
     pub sha256: Option<String>,
     pub poll_interval: Duration,
     pub limits: Limits,
@@ -50,7 +50,7 @@ pub struct Plugin {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// Already joined to the configuration's folder.
+    /// A path that is already joined to the configuration's folder.
     File(PathBuf),
     Bundled(String),
     ConfigMap(ConfigMapKey),
@@ -65,7 +65,7 @@ pub struct Controller {
     pub workers: usize,
     pub backoff: Backoff,
     pub reconciler: Reconciler,
-    /// For every watch, ahead of its own.
+    /// These apply to every watch, ahead of the watch's own predicates.
     pub predicates: Vec<Predicate>,
     /// `scope` on `for`, where it is stated.
     pub scope: Option<Scope>,
@@ -96,10 +96,10 @@ pub struct Watch {
     pub role: Role,
     pub resource: Resource,
     pub optional: bool,
-    /// `None` is off.
+    /// The period of resyncs. `None` turns them off.
     pub resync: Option<Duration>,
     pub logic: Logic,
-    /// With the live parts in place of the omitted ones.
+    /// The shadow's logic. The parts that it omits are copied from the live logic.
     pub shadow: Option<Logic>,
     pub backlog: usize,
     pub on_swap: OnSwap,
@@ -134,7 +134,7 @@ pub enum Predicate {
 
 #[derive(Clone, Debug)]
 pub struct PluginUse {
-    /// Of the plugin's name, or of the watch for a default mapper.
+    /// Where the plugin's name is written. For a default mapper, where the watch is.
     pub at: Place,
     pub name: String,
     /// A JSON object.

@@ -64,7 +64,7 @@ fn checked(text: &str, is_valid: bool, wanted: &str) -> Parsed<String> {
     if is_valid { Ok(text.to_owned()) } else { Err(is_not(text, wanted)) }
 }
 
-/// Of a controller, a watch or a plugin.
+/// The name of a controller, a watch or a plugin.
 pub(super) fn name(text: &str) -> Parsed<String> {
     let is_valid = (1..=253).contains(&text.len()) && !text.contains(char::is_control);
     checked(text, is_valid, "a name; use 1 to 253 bytes with no control character")
@@ -152,7 +152,7 @@ pub(super) fn file(text: &str, origin: &Origin) -> Parsed<PathBuf> {
     }
 }
 
-/// As the command line has it: a file is relative to the working directory.
+/// Parses a source on the command line, where a file is relative to the working directory.
 impl std::str::FromStr for Source {
     type Err = ValueError;
 
@@ -197,7 +197,7 @@ impl std::str::FromStr for ConfigMapKey {
 }
 
 impl Origin {
-    /// As `--config` takes it.
+    /// Parses the value of `--config`.
     pub fn parse(place: PathBuf) -> Parsed<Self> {
         match place.to_str().filter(|text| text.starts_with("configmap://")) {
             Some(text) => text.parse().map(Self::ConfigMap),

@@ -37,7 +37,7 @@ impl Handle {
 
     /// Waits until `/readyz` would answer 200. It fails if the host ends first.
     pub async fn ready(&self) -> Result<(), HostError> {
-        while self.ask(|controllers| Ok(controllers.waiting_for(None).is_empty())).ok() != Some(true) {
+        while self.with_controllers(|controllers| Ok(controllers.waiting_for(None).is_empty())).ok() != Some(true) {
             if self.controllers.has_changed().is_err() || self.stopping.is_cancelled() {
                 return Err(HostError::failure("the host ended before it was ready"));
             }
@@ -48,17 +48,17 @@ impl Handle {
 
     /// Queues a key at priority 0, past every predicate and mapper. A standby refuses it, and another shard ignores it.
     pub fn enqueue(&self, controller: &str, key: &Key) -> Result<(), HostError> {
-        self.ask(|controllers| controllers.enqueue(controller, std::slice::from_ref(key))).map(drop)
+        self.with_controllers(|controllers| controllers.enqueue(controller, std::slice::from_ref(key))).map(drop)
     }
 
     /// Sends a cached object through a watch as a generic event.
     pub fn trigger(&self, controller: &str, watch: &str, object: &Key) -> Result<(), HostError> {
-        self.ask(|controllers| controllers.trigger(controller, watch, object)).map(drop)
+        self.with_controllers(|controllers| controllers.trigger(controller, watch, object)).map(drop)
     }
 
     /// Gives each watch of a controller its cache again as an initial list, as a restart would.
     pub fn sweep(&self, controller: &str) -> Result<(), HostError> {
-        self.ask(|controllers| controllers.sweep(controller)).map(drop)
+        self.with_controllers(|controllers| controllers.sweep(controller)).map(drop)
     }
 
     /// Has the host hand out no more keys, and end once its running reconciles have.
@@ -66,7 +66,7 @@ impl Handle {
         self.stopping.cancel();
     }
 
-    fn ask<T>(&self, request: impl FnOnce(&Controllers) -> Result<T, Refused>) -> Result<T, HostError> {
+    fn with_controllers<T>(&self, request: impl FnOnce(&Controllers) -> Result<T, Refused>) -> Result<T, HostError> {
         let controllers =
             self.controllers.borrow().clone().ok_or_else(|| HostError::failure("the host has not started"))?;
         request(&controllers).map_err(|refused| match refused {

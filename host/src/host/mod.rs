@@ -26,7 +26,7 @@ use crate::sources::Loader;
 use crate::telemetry::{self, logging};
 
 /// How long running reconciles get once the host is told to stop.
-const DRAIN: Duration = Duration::from_secs(20);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What the flags of `rewire run` say.
 #[derive(Clone, Debug)]
@@ -95,7 +95,8 @@ impl Host {
 
     /// Runs until it is told to stop, and then gives running reconciles 20 s. Dropping the future cancels them.
     pub async fn run(self) -> Result<(), HostError> {
-        let (options, owns_process) = (self.options.clone()?, self.owns_process);
+        let options = self.options.clone()?;
+        let owns_process = self.owns_process;
         if owns_process {
             logging::install(options.log_format);
         }
@@ -128,7 +129,7 @@ impl Host {
             Ok(started) => started,
             Err(error) => return Err(options.loader.local_mistakes().await.unwrap_or(error)),
         };
-        let _close = Close(controllers.clone(), lifecycle.clone());
+        let _close = CloseOnDrop(controllers.clone(), lifecycle.clone());
         self.controllers.send_replace(Some(controllers.clone()));
         let _events = EventWriter::new(cluster.clone(), &reloads.origin)
             .map(|writer| spawn(events::report(writer, controllers.clone(), reloads.clone())));
@@ -138,12 +139,12 @@ impl Host {
         let reload = async {
             let preparer = Preparer { controllers: controllers.clone(), reloads, sandbox, reconcilers };
             let mut reloader = Reloader::new(preparer, options.loader.sources(Ok(cluster)));
-            let first = reloader.first().await?;
+            let first = reloader.load_first().await?;
             if let Some(path) = &options.record {
                 let failed = |error| HostError::input(format!("cannot record to {}: {error}", path.display()));
                 _ = services.recorder.set(Recorder::start(path).map_err(failed)?);
             }
-            // Only now, so that a host that cannot load its configuration keeps no other from leading.
+            // The election starts only now, so that a host with a bad configuration keeps no other from leading.
             candidacy = elector.map(|elector| Candidacy::start(controllers.clone(), lifecycle.clone(), elector));
             reloader.run(first).await
         };
@@ -174,7 +175,7 @@ async fn drain(controllers: &Controllers, lifecycle: &Lifecycle) {
         tracing::info!(running = running(), "shutting down");
     }
     lifecycle.workers.close();
-    if tokio::time::timeout(DRAIN, lifecycle.workers.wait()).await.is_err() {
+    if tokio::time::timeout(DRAIN_TIMEOUT, lifecycle.workers.wait()).await.is_err() {
         tracing::warn!(running = running(), "cancelling the reconciles that have not ended");
         lifecycle.aborting.cancel();
         lifecycle.workers.wait().await;
@@ -182,9 +183,9 @@ async fn drain(controllers: &Controllers, lifecycle: &Lifecycle) {
 }
 
 /// Stops everything, however the host's future ends.
-struct Close(Arc<Controllers>, Arc<Lifecycle>);
+struct CloseOnDrop(Arc<Controllers>, Arc<Lifecycle>);
 
-impl Drop for Close {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.1.aborting.cancel();
         self.0.close();

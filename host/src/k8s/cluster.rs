@@ -13,6 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
 
 use super::{ConnectError, RequestError, request_counts, transport};
+use crate::net;
 
 /// The most of an error's body that is read.
 const MAX_ERROR_BODY: usize = 64 << 10;
@@ -54,7 +55,7 @@ impl Cluster {
         self.client.read().clone()
     }
 
-    /// What [`Self::send`] has sent.
+    /// The counts of the requests that [`Self::send`] has sent.
     pub fn requests(&self) -> request_counts::Counts {
         self.requests.lock().clone()
     }
@@ -69,11 +70,12 @@ impl Cluster {
             Ok(response) => {
                 let header = response.headers().get(http::header::RETRY_AFTER);
                 let retry_after = header.and_then(|value| value.to_str().ok()?.parse().ok()).map(Duration::from_secs);
-                let (code, body) = (response.status(), read(response.into_body(), MAX_ERROR_BODY).await);
-                RequestError::status(Some(code), &body.unwrap_or_default(), retry_after)
+                let code = response.status();
+                let body = read(response.into_body(), MAX_ERROR_BODY).await.unwrap_or_default();
+                RequestError::status(Some(code), &body, retry_after)
             }
             Err(error) => {
-                let cause = text::message(&crate::net::root_cause(&error).to_string());
+                let cause = text::message(&net::root_cause(&error).to_string());
                 RequestError::Unreachable { url: self.url.to_string(), cause }
             }
         };
@@ -104,7 +106,7 @@ impl Cluster {
         self.fetch(request.body(body).map_err(|error| RequestError::Broken(error.to_string()))?, limit).await
     }
 
-    /// A token, a certificate or a CA may have been rotated.
+    /// Reads the credentials again, because a token, a certificate or a CA may have been rotated.
     async fn reload_credentials(&self) {
         {
             let mut loaded = self.loaded.lock();
@@ -125,10 +127,7 @@ impl Cluster {
 async fn read(mut body: Body, limit: usize) -> Result<String, RequestError> {
     let mut bytes = Vec::new();
     while let Some(chunk) = next_chunk(&mut body).await? {
-        if bytes.len() + chunk.len() > limit {
-            return Err(RequestError::TooLarge(limit));
-        }
-        bytes.extend_from_slice(&chunk);
+        net::append_within(limit, &mut bytes, &chunk).ok_or(RequestError::TooLarge(limit))?;
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
@@ -139,21 +138,18 @@ pub(super) async fn next_chunk(body: &mut Body) -> Result<Option<bytes::Bytes>, 
 }
 
 async fn load(options: &ClusterOptions) -> Result<(http::Uri, kube::Client), ConnectError> {
-    crate::net::install();
+    net::install();
     let choice = KubeConfigOptions { context: options.context.clone(), ..KubeConfigOptions::default() };
     let default_file = std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists());
     let has_kubeconfig = default_file || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
     let mut config = match &options.kubeconfig {
-        Some(path) => {
-            let kubeconfig = Kubeconfig::read_from(path)?;
-            kube::Config::from_custom_kubeconfig(kubeconfig, &choice).await?
-        }
+        Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?,
         None if has_kubeconfig || options.context.is_some() => kube::Config::from_kubeconfig(&choice).await?,
         None => kube::Config::incluster()?,
     };
     // Every caller has a backoff of its own, and a Lease must not be retried behind its holder's back.
     config.default_retry = false;
-    config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(crate::net::USER_AGENT)));
+    config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(net::USER_AGENT)));
     let url = config.cluster_url.clone();
     // A credential plugin is a program, which may take its time.
     let client = tokio::task::spawn_blocking(|| Ok(transport::client(config)?)).await;

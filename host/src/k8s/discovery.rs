@@ -28,12 +28,9 @@ impl Cluster {
     /// A kind that is not served is a 404, with advice.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Served, RequestError> {
         const SEGMENT: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'/');
-        let root = format!(
-            "/{}/{}",
-            if api_version.contains('/') { "apis" } else { "api" },
-            utf8_percent_encode(api_version, SEGMENT)
-        );
-        let missing = |advice: String| RequestError::Status {
+        let prefix = if api_version.contains('/') { "apis" } else { "api" };
+        let root = format!("/{prefix}/{}", utf8_percent_encode(api_version, SEGMENT));
+        let not_served = |advice: String| RequestError::Status {
             code: 404,
             message: format!("the cluster does not serve the kind {kind} in {api_version}; {advice}"),
             retry_after: None,
@@ -41,7 +38,7 @@ impl Cluster {
         let request = http::Request::get(&root).body(Vec::new()).map_err(|_| RequestError::Malformed)?;
         let document = match self.fetch(request, MAX_DOCUMENT).await {
             Err(error) if error.code() == Some(404) => {
-                return Err(missing("check the apiVersion, or install its CRD".into()));
+                return Err(not_served("check the apiVersion, or install its CRD".into()));
             }
             document => document?,
         };
@@ -49,9 +46,8 @@ impl Cluster {
         let resources = || list.resources.iter().filter(|resource| !resource.name.contains('/'));
         let Some(found) = resources().find(|resource| resource.kind == kind) else {
             let near = suggest(kind, resources().map(|resource| resource.kind.as_str()));
-            return Err(missing(
-                near.map_or("check the kind, or install its CRD".into(), |near| format!("did you mean {near:?}?")),
-            ));
+            let advice = near.map(|near| format!("did you mean {near:?}?"));
+            return Err(not_served(advice.unwrap_or("check the kind, or install its CRD".into())));
         };
         let scope = if found.namespaced { Scope::Namespaced } else { Scope::Cluster };
         Ok(Served { root, plural: found.name.clone(), scope })

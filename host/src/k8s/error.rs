@@ -45,7 +45,7 @@ impl RequestError {
         if let Self::Status { code, .. } = self { Some(*code) } else { None }
     }
 
-    /// From a `Status` object, or whatever else came in its place.
+    /// Makes the error from a `Status` object, or from whatever body came in its place.
     pub(super) fn status(code: Option<StatusCode>, body: &str, retry_after: Option<Duration>) -> Self {
         let status: serde_json::Value = serde_json::from_str(body).unwrap_or_default();
         let code = code.map(|code| code.as_u16()).or(status["code"].as_u64().map(|code| code as u16)).unwrap_or(500);

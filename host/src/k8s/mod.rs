@@ -3,6 +3,7 @@
 mod cluster;
 mod discovery;
 pub mod election;
+mod env;
 mod error;
 pub mod events;
 mod informer;

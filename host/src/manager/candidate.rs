@@ -1,4 +1,4 @@
-//! Takes a configuration through all that comes before the switch, off the event path and with nothing live changed.
+//! Prepares a reload and runs its trial. This is off the event path, and changes nothing that runs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -69,7 +69,7 @@ impl Rejected {
 /// What a candidate would do to what runs.
 #[derive(Default)]
 struct Change {
-    /// Watches that end, also those that go on under their name with another informer.
+    /// The watches that end. One that keeps its name but gets another informer is among them.
     removed: Vec<ActiveWatch>,
     /// Caches that a controller does not have yet.
     new_needs: Vec<Grant>,
@@ -89,22 +89,22 @@ impl Preparer {
         });
         let mut problems = built.as_ref().err().map(|problems| problems.0.clone()).unwrap_or_default();
 
-        let (running, mut reconcilers) = (self.controllers.all(), Vec::new());
+        let running = self.controllers.all();
+        let mut reconcilers = Vec::new();
         for controller in &config.controllers {
-            // An unchanged one keeps its connections.
-            let same = running
-                .iter()
-                .find(|r| r.config.name == controller.name && r.config.reconciler == controller.reconciler);
+            // An unchanged reconciler keeps its connections.
+            let previous = running.iter().find(|running| running.config.name == controller.name);
+            let same = previous.filter(|previous| previous.config.reconciler == controller.reconciler);
             let known = self.reconcilers.get(&controller.name).or(same.map(|same| &same.reconciler));
             match known.cloned().map_or_else(|| reconciler::configured(&controller.reconciler), Ok) {
                 Ok(reconciler) => reconcilers.push(reconciler),
                 Err(why) => {
-                    problems
-                        .push(Problem::new(controller.at.clone(), format!("controller {:?}: {why}", controller.name)));
+                    let message = format!("controller {:?}: {why}", controller.name);
+                    problems.push(Problem::new(controller.at.clone(), message));
                 }
             }
         }
-        // A reload may remove a controller and bring it back, but at the start an unknown name is a slip.
+        // A reload may remove a controller and bring it back, but at the start an unknown name is a mistake.
         let names = || config.controllers.iter().map(|controller| controller.name.as_str());
         for name in self.reconcilers.keys().filter(|name| running.is_empty() && !names().any(|known| known == *name)) {
             let message = format!("the program has a reconciler, but {}", no_such("controller", name, names()));
@@ -119,18 +119,17 @@ impl Preparer {
     }
 
     fn change(&self, candidate: &Candidate) -> Change {
-        let (running, mut change) = (self.controllers.all(), Change::default());
-        let mut live: Vec<ActiveWatch> = running.iter().flat_map(|running| running.controller().watches()).collect();
+        let mut change = Change::default();
+        let mut live = Vec::from_iter(self.controllers.all().iter().flat_map(|running| running.controller().watches()));
         for (spec, _) in &candidate.specs {
             let mut old: Vec<ActiveWatch> =
                 live.extract_if(.., |active| active.spec.policy.info.controller == spec.config.name).collect();
             let had = |need: &&Grant| old.iter().any(|active| active.spec.needs().any(|known| known == *need));
             change.new_needs.extend(spec.watches.iter().flat_map(WatchSpec::needs).filter(|need| !had(need)).cloned());
             for watch in &spec.watches {
-                let kept = old.extract_if(.., |active| active.continues_as(watch));
-                change
-                    .swapped
-                    .extend(kept.filter(|m| !watch.policy.same_as(&m.spec.policy)).map(|m| (m, watch.clone())));
+                let continued = old.extract_if(.., |active| active.continues_as(watch));
+                let swapped = continued.filter(|active| !watch.policy.same_as(&active.spec.policy));
+                change.swapped.extend(swapped.map(|active| (active, watch.clone())));
             }
             change.removed.extend(old);
         }
@@ -138,13 +137,12 @@ impl Preparer {
         change
     }
 
-    /// Holds, syncs and tries a candidate whose sources were first seen at `seen`. Dropping the future cancels it.
+    /// Waits out [`HOLD`] from `seen` if a watch is removed, syncs new caches, and runs the trials. Drop it to cancel.
     pub(super) async fn verify(&self, candidate: &Candidate, seen: Instant) -> Result<(), Rejected> {
         let Change { removed, new_needs, swapped } = self.change(candidate);
         if let Some(ActiveWatch { spec, .. }) = removed.first() {
-            let (watch, controller, hold) = (&spec.name, &spec.policy.info.controller, go_duration(HOLD));
-            let what = format!("it removes or replaces the watch {watch:?} of {controller:?}");
-            self.reloads.set_pending(format!("{what}, so it must stay unchanged for {hold}"));
+            let what = format!("it removes or replaces the watch {:?} of {:?}", spec.name, spec.policy.info.controller);
+            self.reloads.set_pending(format!("{what}, so it must stay unchanged for {}", go_duration(HOLD)));
             tokio::time::sleep_until((seen + HOLD).into()).await;
         }
         candidate.informers.iter().for_each(|informer| informer.start(&self.controllers.cluster));
@@ -155,7 +153,8 @@ impl Preparer {
         let _cancel = cancelled.clone().drop_guard();
         let trials = tokio::task::spawn_blocking(move || {
             swapped.iter().try_for_each(|(active, spec)| {
-                let (now, controller) = (Moment::now(), &spec.policy.info.controller);
+                let now = Moment::now();
+                let controller = &spec.policy.info.controller;
                 let proceed = || !cancelled.is_cancelled() && now.instant.elapsed() < TRIAL_LIMIT;
                 let trial = active.watch.trial(&spec.policy, now, proceed);
                 let context = format!("the trial of the watch {:?} of {controller:?} failed", spec.name);
@@ -166,8 +165,8 @@ impl Preparer {
     }
 
     async fn sync(&self, needs: &[Grant]) -> Result<(), Rejected> {
-        let (mut status_changed, deadline) =
-            (self.controllers.informers.status_changed.subscribe(), tokio::time::Instant::now() + SYNC_LIMIT);
+        let mut status_changed = self.controllers.informers.status_changed.subscribe();
+        let deadline = tokio::time::Instant::now() + SYNC_LIMIT;
         while let Some(Grant { cache, .. }) = needs.iter().find(|need| !need.is_settled()) {
             let trouble = cache.trouble().map(|trouble| format!(": {}", trouble.message)).unwrap_or_default();
             self.reloads.set_pending(format!("{} has yet to sync{trouble}", cache.resource));

@@ -30,9 +30,10 @@ impl Controllers {
         found.ok_or_else(|| Refused::NotFound(no_such("controller", name, all.iter().map(|r| r.config.name.as_str()))))
     }
 
-    /// Gives how many of the keys are this shard's, and so were queued.
+    /// Queues the keys that belong to this shard, and returns how many those are.
     pub fn enqueue(&self, controller: &str, keys: &[Key]) -> Result<usize, Refused> {
-        let (running, now) = (self.writable(controller)?, Moment::now());
+        let running = self.writable(controller)?;
+        let now = Moment::now();
         keys.iter().for_each(|key| running.controller().enqueue(key, now));
         Ok(keys.iter().filter(|key| self.services.shard.is_none_or(|shard| shard.of(key) == shard)).count())
     }
@@ -45,7 +46,7 @@ impl Controllers {
         }
     }
 
-    /// Gives how many objects its watches get.
+    /// Starts a sweep, and returns how many objects the controller's watches get.
     pub fn sweep(&self, controller: &str) -> Result<usize, Refused> {
         let running = self.writable(controller)?;
         if !running.controller().sweep(SweepReason::Operator, Moment::now()) {

@@ -36,7 +36,7 @@ pub struct Candidate {
 #[derive(Default)]
 struct Live {
     controllers: Vec<Running>,
-    /// Held here, and so kept running.
+    /// An informer runs for as long as it is held here.
     informers: Vec<Arc<Informer>>,
     /// For each name, cancelled when the workers of its latest controller have ended.
     workers_ended: HashMap<String, CancellationToken>,
@@ -60,14 +60,15 @@ impl Controllers {
         Self { cluster, informers: Informers::default(), services, lifecycle, live: Mutex::default() }
     }
 
-    /// In the order of the configuration.
+    /// The running controllers, in the order of the configuration.
     pub fn all(&self) -> Vec<Running> {
         self.live.lock().controllers.clone()
     }
 
-    /// Nothing here waits or can be refused, so a reload is all or nothing.
+    /// Switches to `candidate`. Nothing here waits or can be refused, so a reload is all or nothing.
     pub(super) fn commit(&self, candidate: Candidate) {
-        let (live, now) = (&mut *self.live.lock(), Moment::now());
+        let live = &mut *self.live.lock();
+        let now = Moment::now();
         if let Some(recorder) = self.services.recorder.get() {
             let watches = candidate.specs.iter().flat_map(|(spec, _)| &spec.watches);
             let watches =
@@ -79,25 +80,24 @@ impl Controllers {
         let mut old = std::mem::take(&mut live.controllers);
         live.workers_ended.retain(|_, ended| !ended.is_cancelled());
         for (spec, reconciler) in candidate.specs {
-            let kept = old.extract_if(.., |running| running.config.name == spec.config.name).next();
-            let stopping = kept
-                .as_ref()
-                .map_or_else(|| self.lifecycle.stopping.child_token(), |kept| kept.workers.stopping.clone());
+            let existing = old.extract_if(.., |running| running.config.name == spec.config.name).next();
+            let stopping = match &existing {
+                Some(existing) => existing.workers.stopping.clone(),
+                None => self.lifecycle.stopping.child_token(),
+            };
             let caches = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
             let context = Context::new(self.cluster.clone(), caches, stopping.clone());
             let settings = WorkerSettings { size: spec.config.workers, reconciler: reconciler.clone(), context };
-            let workers = match kept {
-                Some(kept) => {
-                    kept.workers.configure(settings);
-                    kept.workers
+            let workers = match existing {
+                Some(existing) => {
+                    existing.workers.configure(settings);
+                    existing.workers
                 }
                 None => self.launch(&spec.config.name, settings, stopping, live),
             };
-            workers
-                .controller
-                .apply(spec.watches, spec.config.backoff, now)
-                .into_iter()
-                .for_each(|runner| self.drive(runner));
+            for runner in workers.controller.apply(spec.watches, spec.config.backoff, now) {
+                self.spawn_watch(runner);
+            }
             live.controllers.push(Running { config: Arc::new(spec.config), workers, reconciler });
         }
         for removed in old {
@@ -141,7 +141,8 @@ impl Controllers {
         }));
 
         let ended = CancellationToken::new();
-        let (predecessor, work) = (live.workers_ended.insert(name.to_owned(), ended.clone()), workers.clone().run());
+        let predecessor = live.workers_ended.insert(name.to_owned(), ended.clone());
+        let work = workers.clone().run();
         self.lifecycle.workers.spawn(self.lifecycle.aborting.clone().run_until_cancelled_owned(async move {
             let _ended = ended.drop_guard();
             // A controller that was removed and came back may still be running a key.
@@ -153,8 +154,8 @@ impl Controllers {
         workers
     }
 
-    /// A watch without its thread would lose events in silence, so that ends the host.
-    fn drive(&self, runner: Runner) {
+    /// Runs a watch on its own thread. Without the thread it would silently lose events, so a failure ends the host.
+    fn spawn_watch(&self, runner: Runner) {
         let lifecycle = self.lifecycle.clone();
         let run = move || {
             if catch_unwind(AssertUnwindSafe(|| runner.run())).is_err() {

@@ -17,7 +17,7 @@ use crate::k8s::events::{EventWriter, Notice, Outbox, Reason};
 
 const POLL: Duration = Duration::from_secs(1);
 
-/// Runs for ever.
+/// Writes an Event for each count that has risen. It never returns.
 pub async fn report(mut writer: EventWriter, controllers: Arc<Controllers>, reloads: Arc<Reloads>) {
     let mut seen = Seen::default();
     let mut outbox = Outbox::default();
@@ -44,13 +44,13 @@ pub async fn report(mut writer: EventWriter, controllers: Arc<Controllers>, relo
 struct Seen {
     reloads: u64,
     rejections: u64,
-    /// By how a message names the watch.
+    /// The key is the watch's name as messages spell it.
     watches: HashMap<String, SeenWatch>,
 }
 
 #[derive(Default)]
 struct SeenWatch {
-    /// Another watch may have taken the name.
+    /// Tells this watch from a later one with the same name.
     watch: Weak<Watch>,
     swaps: u64,
     failures: u64,
@@ -59,15 +59,15 @@ struct SeenWatch {
 impl Seen {
     fn notices(&mut self, controllers: &Controllers, reloads: &Reloads) -> Vec<Notice> {
         let mut notices = Vec::new();
-        let mut tell = |reason, about: &str, (seen, now): (&mut u64, u64), message: &dyn Fn() -> String| {
+        let mut add = |reason, about: &str, (seen, now): (&mut u64, u64), message: &dyn Fn() -> String| {
             let count = now - std::mem::replace(seen, now);
             notices.extend((count > 0).then(|| Notice { reason, about: about.into(), message: message(), count }));
         };
         let config = reloads.status();
-        tell(Reason::Reloaded, "", (&mut self.reloads, config.reloads), &|| {
-            format!("The configuration {} runs", short(config.digest.as_deref().unwrap_or_default()))
+        add(Reason::Reloaded, "", (&mut self.reloads, config.reloads), &|| {
+            format!("The configuration {} runs", short_digest(config.digest.as_deref().unwrap_or_default()))
         });
-        tell(Reason::ReloadRejected, "", (&mut self.rejections, config.rejections), &|| {
+        add(Reason::ReloadRejected, "", (&mut self.rejections, config.rejections), &|| {
             let reason =
                 config.rejected.as_ref().map_or("its sources have changed again since", |it| &it.without_plugin_output);
             format!("A reload was rejected, and the live version stays: {reason}")
@@ -76,15 +76,15 @@ impl Seen {
         let mut known = std::mem::take(&mut self.watches);
         for running in controllers.all() {
             for watch in running.controller().watches().into_iter().map(|active| active.watch) {
-                let (about, stats) = (format!("watch {:?} of {:?}", watch.name, running.config.name), &watch.stats);
+                let about = format!("watch {:?} of {:?}", watch.name, running.config.name);
                 let seen = known.remove(&about).filter(|seen| seen.watch.as_ptr() == Arc::as_ptr(&watch));
                 let mut seen =
                     seen.unwrap_or_else(|| SeenWatch { watch: Arc::downgrade(&watch), ..SeenWatch::default() });
-                tell(Reason::Swapped, &about, (&mut seen.swaps, stats.swaps.load(Relaxed)), &|| {
+                add(Reason::Swapped, &about, (&mut seen.swaps, watch.stats.swaps.load(Relaxed)), &|| {
                     format!("The {about} now runs {}", plugins(&watch.policy().info))
                 });
-                let failures = stats.failures.load(Relaxed);
-                tell(Reason::PluginFailed, &about, (&mut seen.failures, failures), &|| failure(&watch, &about));
+                let failures = watch.stats.failures.load(Relaxed);
+                add(Reason::PluginFailed, &about, (&mut seen.failures, failures), &|| failure(&watch, &about));
                 self.watches.insert(about, seen);
             }
         }
@@ -92,13 +92,14 @@ impl Seen {
     }
 }
 
-fn short(digest: &str) -> &str {
+/// A digest as Events and the command line print it: `sha256:` and 12 digits.
+pub fn short_digest(digest: &str) -> &str {
     digest.get(.."sha256:".len() + 12).unwrap_or(digest)
 }
 
 fn plugins(info: &PolicyInfo) -> String {
-    let each = info.plugins.iter().map(|plugin| format!("{} ({})", plugin.config.name, short(&plugin.config.digest)));
-    each.collect::<Vec<_>>().join(", ")
+    let configs = info.plugins.iter().map(|plugin| &plugin.config);
+    Vec::from_iter(configs.map(|config| format!("{} ({})", config.name, short_digest(&config.digest)))).join(", ")
 }
 
 fn failure(watch: &Watch, about: &str) -> String {

@@ -16,7 +16,8 @@ impl Controllers {
         let lease = self.services.leadership.state();
         let mut reasons = Vec::from_iter(lease.trouble.filter(|_| lease.refused));
         for running in controllers {
-            let (controller, before) = (&running.config.name, reasons.len());
+            let controller = &running.config.name;
+            let before = reasons.len();
             for active in running.controller().watches() {
                 for need in active.spec.needs() {
                     let why = match need.cache.trouble() {

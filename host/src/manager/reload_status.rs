@@ -13,7 +13,7 @@ pub struct Reloads {
     /// Notified on SIGHUP, to reload without waiting for the next poll.
     pub requested: Notify,
     status: Mutex<ConfigStatus>,
-    /// Of the ConfigMap that holds the configuration.
+    /// The uid of the ConfigMap that holds the configuration.
     config_uid: Mutex<Option<String>>,
 }
 

@@ -18,9 +18,9 @@ use crate::error::HostError;
 use crate::sources::{Fetched, Inputs, Sources, Unready};
 
 const POLL: Duration = Duration::from_millis(500);
-/// While a remote source has yet to answer.
+/// The period of polls while a remote source has yet to answer.
 const EAGER_POLL: Duration = Duration::from_millis(25);
-/// After a rejection that may pass.
+/// The wait before a reload is tried again, if it was rejected because a kind did not sync.
 const RETRY: Duration = Duration::from_secs(60);
 /// The most of a reason that is kept, in bytes.
 const MAX_REASON: usize = 16 << 10;
@@ -31,11 +31,11 @@ pub struct Reloader {
     sources: Arc<Mutex<Sources>>,
     /// Compiling cannot be interrupted, so the newest configuration waits here for one that was cancelled.
     compiler: Arc<tokio::sync::Mutex<()>>,
-    /// The latest look.
-    seen: Option<Inputs>,
+    /// What the sources held at the last poll.
+    latest: Option<Inputs>,
     live: Option<Inputs>,
-    /// Whether the latest look has been rejected. A second try of it, as on SIGHUP, is not counted again.
-    counted: bool,
+    /// Whether `latest` has been rejected. A second try of it, as on SIGHUP, is not counted again.
+    rejection_counted: bool,
 }
 
 type Attempt = Fuse<BoxFuture<'static, Result<Candidate, Rejected>>>;
@@ -47,16 +47,16 @@ impl Reloader {
             preparer: Arc::new(preparer),
             sources: Arc::new(Mutex::new(sources)),
             compiler: Arc::default(),
-            seen: None,
+            latest: None,
             live: None,
-            counted: false,
+            rejection_counted: false,
         }
     }
 
-    /// The first configuration. It waits for remote sources for as long as they take.
-    pub async fn first(&mut self) -> Result<Candidate, HostError> {
+    /// Loads the first configuration. It waits for remote sources for as long as they take.
+    pub async fn load_first(&mut self) -> Result<Candidate, HostError> {
         loop {
-            let (inputs, changed) = self.look().await?;
+            let (inputs, changed) = self.read_sources().await?;
             match inputs.config(&self.reloads.origin) {
                 Ok(config) => return self.build(config, inputs).await.map_err(HostError::input),
                 Err(Unready::Invalid(problems)) => return Err(HostError::input(problems)),
@@ -76,33 +76,37 @@ impl Reloader {
     pub async fn run(mut self, first: Candidate) -> Result<(), HostError> {
         self.apply(first);
         let mut attempt: Attempt = Fuse::terminated();
-        let (mut retry_at, mut poll) = (None, POLL);
+        let mut retry_at = None;
+        let mut poll = POLL;
         loop {
-            let (mut verdict, mut asked) = (None, false);
+            let mut verdict = None;
+            let mut requested = false;
             tokio::select! {
                 result = &mut attempt, if !attempt.is_terminated() => verdict = Some(result),
                 () = self.reloads.requested.notified() => {
                     self.sources.lock().refresh();
-                    asked = true;
+                    requested = true;
                 }
                 () = tokio::time::sleep(poll) => {}
             }
             // A verdict counts only if the sources still hold what it is about.
-            let (inputs, changed) = self.look().await?;
+            let (inputs, changed) = self.read_sources().await?;
             let again = attempt.is_terminated()
                 && verdict.is_none()
-                && (asked || retry_at.is_some_and(|at| at <= Instant::now()));
+                && (requested || retry_at.is_some_and(|at| at <= Instant::now()));
             if changed || again {
-                (attempt, retry_at, poll) = (Fuse::terminated(), None, POLL);
+                attempt = Fuse::terminated();
+                retry_at = None;
+                poll = POLL;
                 match inputs.config(&self.reloads.origin) {
-                    _ if self.live.as_ref() == Some(&inputs) => self.settle(None),
+                    _ if self.live.as_ref() == Some(&inputs) => self.keep_live(None),
                     Ok(config) => attempt = self.attempt(config, inputs),
                     Err(Unready::Pending(source)) => {
                         self.reloads.set_pending(format!("{source} has yet to answer"));
                         poll = EAGER_POLL;
                     }
-                    Err(Unready::Unavailable(why)) => self.settle(Some(Rejected::Unavailable(why))),
-                    Err(Unready::Invalid(problems)) => self.settle(Some(problems.into())),
+                    Err(Unready::Unavailable(why)) => self.keep_live(Some(Rejected::Unavailable(why))),
+                    Err(Unready::Invalid(problems)) => self.keep_live(Some(problems.into())),
                 }
                 continue;
             }
@@ -110,18 +114,20 @@ impl Reloader {
                 Some(Ok(candidate)) => self.apply(candidate),
                 Some(Err(rejected)) => {
                     retry_at = matches!(rejected, Rejected::NotSynced(..)).then(|| Instant::now() + RETRY);
-                    self.settle(Some(rejected));
+                    self.keep_live(Some(rejected));
                 }
                 None => {}
             }
         }
     }
 
-    /// What the sources hold now, and whether that differs from the last look.
-    async fn look(&mut self) -> Result<(Inputs, bool), HostError> {
-        let (sources, reloads) = (self.sources.clone(), self.reloads.clone());
-        let (last, live) = (self.seen.take(), self.live.clone());
-        let look = spawn_blocking(move || {
+    /// What the sources hold now, and whether that differs from the last poll.
+    async fn read_sources(&mut self) -> Result<(Inputs, bool), HostError> {
+        let sources = self.sources.clone();
+        let reloads = self.reloads.clone();
+        let last = self.latest.take();
+        let live = self.live.clone();
+        let read = spawn_blocking(move || {
             let sources = &mut *sources.lock();
             let inputs = Inputs::gather(sources, &reloads.origin, last.as_ref());
             reloads.set_config_uid(sources.config_uid(&reloads.origin));
@@ -132,13 +138,14 @@ impl Reloader {
             }
             (inputs, changed)
         });
-        let (inputs, changed) = look.await.map_err(HostError::failure)?;
-        self.counted &= !changed;
-        Ok((self.seen.insert(inputs).clone(), changed))
+        let (inputs, changed) = read.await.map_err(HostError::failure)?;
+        self.rejection_counted &= !changed;
+        Ok((self.latest.insert(inputs).clone(), changed))
     }
 
     fn build(&self, config: Arc<Config>, inputs: Inputs) -> BoxFuture<'static, Result<Candidate, Rejected>> {
-        let (preparer, compiler) = (self.preparer.clone(), self.compiler.clone());
+        let preparer = self.preparer.clone();
+        let compiler = self.compiler.clone();
         self.reloads.set_pending("its plugins are being compiled".into());
         Box::pin(async move {
             let turn = compiler.lock_owned().await;
@@ -151,7 +158,9 @@ impl Reloader {
     }
 
     fn attempt(&self, config: Arc<Config>, inputs: Inputs) -> Attempt {
-        let (preparer, seen, built) = (self.preparer.clone(), Instant::now(), self.build(config, inputs));
+        let preparer = self.preparer.clone();
+        let seen = Instant::now();
+        let built = self.build(config, inputs);
         let attempt = async move {
             let candidate = built.await?;
             preparer.verify(&candidate, seen).await.map(|()| candidate)
@@ -159,11 +168,11 @@ impl Reloader {
         attempt.boxed().fuse()
     }
 
-    /// `candidate` is made of the latest look.
+    /// Switches to `candidate`, which must have been built from `latest`.
     fn apply(&mut self, candidate: Candidate) {
         let controllers = candidate.specs.len();
         self.preparer.controllers.commit(candidate);
-        let is_reload = std::mem::replace(&mut self.live, self.seen.clone()).is_some();
+        let is_reload = std::mem::replace(&mut self.live, self.latest.clone()).is_some();
         let plugins = self.live.iter().flat_map(|inputs| inputs.plugins.values()).map(|(plugin, _)| plugin);
         self.sources.lock().retain(&self.reloads.origin, &plugins.collect::<Vec<_>>());
         let digest = match &self.live {
@@ -176,7 +185,7 @@ impl Reloader {
     }
 
     /// Ends a reload with nothing changed: it was rejected, or the sources are back to what runs.
-    fn settle(&mut self, rejected: Option<Rejected>) {
+    fn keep_live(&mut self, rejected: Option<Rejected>) {
         let bounded = |mut text: String| {
             text.truncate(text.floor_char_boundary(MAX_REASON));
             text
@@ -187,7 +196,7 @@ impl Reloader {
             let without_plugin_output = bounded(rejected.without_plugin_output());
             Rejection { at: rfc3339(Moment::now().unix_ms), reason, without_plugin_output }
         });
-        let is_new = rejection.is_some() && !std::mem::replace(&mut self.counted, true);
+        let is_new = rejection.is_some() && !std::mem::replace(&mut self.rejection_counted, true);
         self.reloads.ended(rejection, is_new);
     }
 }

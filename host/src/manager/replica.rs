@@ -13,7 +13,7 @@ use crate::error::HostError;
 use crate::k8s::election::Elector;
 
 /// How long a standby keeps a key. The leader has run older ones, and a sweep covers those that it has not.
-const MEMORY: Duration = Duration::from_secs(600);
+const STANDBY_KEY_LIFETIME: Duration = Duration::from_secs(600);
 const FORGET_EVERY: Duration = Duration::from_secs(30);
 
 /// The election, in a task of its own so that no reload delays a renewal.
@@ -51,7 +51,7 @@ async fn serve_term(controllers: &Controllers, lifecycle: &Lifecycle, elector: &
         never = forget_old_keys(controllers) => match never {},
     };
     for running in controllers.all() {
-        // A host that wins as it starts has its initial lists for a sweep.
+        // A host that wins at its start needs no sweep: its initial lists do the same.
         if stood_by {
             running.controller().sweep(SweepReason::Takeover, Moment::now());
         }
@@ -64,7 +64,7 @@ async fn forget_old_keys(controllers: &Controllers) -> std::convert::Infallible 
     loop {
         tokio::time::sleep(FORGET_EVERY).await;
         for running in controllers.all() {
-            running.controller().downstream.queue.forget_idle(MEMORY, Moment::now().instant);
+            running.controller().downstream.queue.forget_idle(STANDBY_KEY_LIFETIME, Moment::now().instant);
         }
     }
 }

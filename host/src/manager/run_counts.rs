@@ -8,7 +8,7 @@ use kube_rewire_core::queue::Outcome;
 use kube_rewire_core::watch::histogram;
 use prometheus::Histogram;
 
-/// controller-runtime's, in seconds.
+/// controller-runtime's buckets, in seconds.
 const RECONCILE_BUCKETS: [f64; 40] = [
     0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.25, 1.5,
     1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 15.0, 20.0, 25.0, 30.0, 40.0, 50.0, 60.0,
@@ -23,7 +23,7 @@ pub fn decades() -> impl Iterator<Item = f64> {
 pub struct RunCounts {
     pub successes: AtomicU64,
     pub requeues: AtomicU64,
-    /// Terminal ones, panics and timeouts too.
+    /// All failures, including terminal ones, panics and timeouts.
     pub failures: AtomicU64,
     pub terminal: AtomicU64,
     pub panics: AtomicU64,
@@ -37,7 +37,9 @@ pub struct RunCounts {
 impl Default for RunCounts {
     fn default() -> Self {
         let [successes, requeues, failures, terminal, panics, timeouts] = Default::default();
-        let (took, worked, waited) = (histogram(RECONCILE_BUCKETS), histogram(decades()), histogram(decades()));
+        let took = histogram(RECONCILE_BUCKETS);
+        let worked = histogram(decades());
+        let waited = histogram(decades());
         Self { successes, requeues, failures, terminal, panics, timeouts, took, worked, waited }
     }
 }

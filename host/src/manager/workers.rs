@@ -1,4 +1,4 @@
-//! Hands a controller's keys to its reconciler, so many at a time.
+//! Hands a controller's keys to its reconciler, with at most `workers` runs at a time.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::manager::run_counts::RunCounts;
 use crate::reconciler::{Action, Context, Error, Payload, Reconciler};
 use crate::telemetry;
 
-/// What a reload may change. A run keeps the crew that it started with.
+/// What a reload may change. A run keeps the settings that it started with.
 pub struct WorkerSettings {
     pub size: usize,
     pub reconciler: Reconciler,
@@ -43,14 +43,13 @@ impl Workers {
         leadership: Arc<Leadership>,
         stopping: CancellationToken,
     ) -> Arc<Self> {
-        let warnings = Mutex::new(RateLimit::new(100, Duration::from_millis(100)));
         Arc::new(Self {
             controller,
             settings: Mutex::new(settings.into()),
             leadership,
             stopping,
             stats: RunCounts::default(),
-            warnings,
+            warnings: Mutex::new(RateLimit::new(100, Duration::from_millis(100))),
         })
     }
 
@@ -65,12 +64,13 @@ impl Workers {
 
     /// Ends when it is stopping and the last run has ended. Dropping it cancels the runs.
     pub async fn run(self: Arc<Self>) {
-        let (downstream, mut running) = (&self.controller.downstream, JoinSet::new());
+        let downstream = &self.controller.downstream;
+        let mut running = JoinSet::new();
         let mut stopping = std::pin::pin!(self.stopping.cancelled());
         loop {
             let next_timer = loop {
                 match self.take() {
-                    Ok(first) => running.spawn(self.leadership.clone().during_term(self.clone().work(first))),
+                    Ok(run) => running.spawn(self.leadership.clone().during_term(self.clone().work(run))),
                     Err(next_timer) => break next_timer,
                 };
             };
@@ -85,7 +85,7 @@ impl Workers {
         while running.join_next().await.is_some() {}
     }
 
-    /// The next key, if one may run now. Else when a timer will bring one, if nothing else is in the way.
+    /// Takes the next key that may run now. Otherwise returns when the next timer is due, if that would bring one.
     fn take(&self) -> Result<(Run, Moment), Option<Instant>> {
         if !self.controller.is_open() || self.stopping.is_cancelled() || !self.leadership.leads() {
             return Err(None);
@@ -110,7 +110,8 @@ impl Workers {
     }
 
     async fn reconcile(&self, run: Run, started: Moment) {
-        let (settings, controller) = (self.settings.lock().clone(), &*self.controller.name);
+        let settings = self.settings.lock().clone();
+        let controller = &*self.controller.name;
         let span = telemetry::ReconcileSpan::start(controller, &run, started);
         let payload =
             Payload { controller, run: &run, traceparent: span.as_ref().map(telemetry::ReconcileSpan::traceparent) };
@@ -131,7 +132,8 @@ impl Workers {
             Err(_) => Outcome::Failure,
         };
         self.stats.timeouts.fetch_add(result.as_ref().is_err_and(|error| error.timed_out).into(), Relaxed);
-        let (downstream, now) = (&self.controller.downstream, tokio::time::Instant::now().into_std());
+        let downstream = &self.controller.downstream;
+        let now = tokio::time::Instant::now().into_std();
         let again_in = downstream.queue.finish(&run, outcome, now);
         let error = result.err().map(|error| error.to_string());
         let ending = RunEnd { took: now - started.instant, outcome, error, again_in };
@@ -142,8 +144,10 @@ impl Workers {
         if let Some(error) = &ending.error
             && let Some(unlogged) = self.warnings.lock().admit(now)
         {
-            let (key, attempt) = (run.key.as_str(), run.attempt);
-            let (retry_in, unlogged) = (again_in.map(go_duration), Some(unlogged).filter(|count| *count > 0));
+            let key = run.key.as_str();
+            let attempt = run.attempt;
+            let retry_in = again_in.map(go_duration);
+            let unlogged = Some(unlogged).filter(|count| *count > 0);
             let terminal = outcome == Outcome::TerminalFailure;
             tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
         }

@@ -123,12 +123,10 @@ impl Context {
         let caches = if whole.is_empty() { metadata } else { whole };
         let what =
             || format!("{kind} ({api_version}){}", namespace.map(|name| format!(" in {name}")).unwrap_or_default());
-        let open = if caches.is_empty() {
-            Err(ReadDenied::NotGranted)
-        } else {
-            caches.iter().try_for_each(|grant| grant.open())
-        };
-        open.map(|()| caches).map_err(|refusal| match refusal {
+        if caches.is_empty() {
+            return Err(ReadError::NotCached(what()));
+        }
+        caches.iter().try_for_each(|grant| grant.open()).map(|()| caches).map_err(|denied| match denied {
             ReadDenied::NotGranted => ReadError::NotCached(what()),
             ReadDenied::KindMissing => ReadError::KindMissing(what()),
             ReadDenied::Unavailable => ReadError::Unavailable(what()),

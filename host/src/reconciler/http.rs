@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 1 << 20;
 
 pub struct Endpoint {
     config: config::Http,
-    /// With the content of the CA file that it trusts.
+    /// The client, and the content of the CA file that it trusts.
     client: Mutex<(reqwest::Client, Vec<u8>)>,
 }
 
@@ -39,9 +39,8 @@ impl Endpoint {
     pub async fn post(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
         let mut body = payload.json();
         let object = context.cached(&payload.run.key);
-        let object = object
-            .as_ref()
-            .map(|object| if self.config.include_secret_data { object.text().into() } else { object.redacted() });
+        let as_is = self.config.include_secret_data;
+        let object = object.as_ref().map(|object| if as_is { object.text().into() } else { object.redacted() });
         // The cached text goes out as it is, as the last member.
         body.pop();
         for part in [r#","object":"#, object.as_deref().unwrap_or("null"), "}"] {
@@ -65,15 +64,13 @@ impl Endpoint {
 
     async fn exchange(&self, post: reqwest::RequestBuilder) -> Result<Vec<u8>, Error> {
         // The URL may hold a password.
-        let lost =
+        let unreachable =
             |error: reqwest::Error| format!("cannot reach the reconciler: {}", text::chain(&error.without_url()));
-        let mut response = post.send().await.inspect_err(|_| self.trust_rotated_authorities()).map_err(lost)?;
+        let mut response = post.send().await.inspect_err(|_| self.trust_rotated_authorities()).map_err(unreachable)?;
+        let too_large = || format!("the reconciler's reply is larger than {} MiB", MAX_BYTES >> 20);
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(lost)? {
-            if body.len() + chunk.len() > MAX_BYTES {
-                return Err(format!("the reconciler's reply is larger than {} MiB", MAX_BYTES >> 20).into());
-            }
-            body.extend_from_slice(&chunk);
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            net::append_within(MAX_BYTES, &mut body, &chunk).ok_or_else(too_large)?;
         }
         if response.status().is_success() {
             return Ok(body);

@@ -30,7 +30,7 @@ impl Reconciler {
     pub(crate) async fn call(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
         match self {
             Self::Log => log::print(&payload, context).await,
-            // Boxed, or every worker's future would have its size.
+            // This future is large. Unboxed, it would add its size to every worker's future.
             Self::Http(endpoint) => Box::pin(endpoint.post(payload, context)).await,
             Self::Function(reconcile) => reconcile(Request::new(payload), context.clone()).await,
         }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use kube_rewire_core::text;
+
 /// What a reconcile that succeeded asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,11 +57,7 @@ impl Error {
 
 impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
     fn from(error: E) -> Self {
-        Self {
-            message: kube_rewire_core::text::message(&kube_rewire_core::text::chain(&*error.into())),
-            terminal: false,
-            timed_out: false,
-        }
+        Self { message: text::message(&text::chain(&*error.into())), terminal: false, timed_out: false }
     }
 }
 

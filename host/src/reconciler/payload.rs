@@ -17,7 +17,7 @@ pub struct Payload<'a> {
 }
 
 impl Payload<'_> {
-    /// The newest event of each kind. Nobody could wait for a version from before the server was restored.
+    /// The newest event of each kind. Versions from before a restore of the server are left out: they never come.
     pub fn observed(&self) -> impl Iterator<Item = &EventSummary> {
         let is_current = |summary: &&EventSummary| summary.version.era == summary.info.era.load(Ordering::Relaxed);
         self.run.causes.observed.iter().map(|summary| &**summary).filter(is_current).filter(|it| !it.version.is_empty())

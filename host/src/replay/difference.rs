@@ -13,11 +13,11 @@ use serde::Serialize;
 use super::Line;
 use super::line::{Answer, Heading};
 
-/// One watch and one event. The baseline is the first side.
+/// How the two configurations differ for one watch and one event. The baseline is the first side.
 pub struct Difference<'a> {
     /// None where a side has no such watch, or the watch saw no such event.
     pub sides: [Option<&'a Line>; 2],
-    /// One of the sides.
+    /// A side that exists, which names the watch and the event.
     pub line: &'a Line,
     pub lost: Vec<KeyRequest>,
     pub added: Vec<KeyRequest>,
@@ -43,17 +43,13 @@ impl Totals {
 
 /// Compares the lines that one item of input gave on each side.
 pub fn differences(sides: [&[Line]; 2]) -> Vec<Difference<'_>> {
-    let (mut groups, mut places) = (Vec::<[Vec<&Line>; 2]>::new(), HashMap::new());
+    let mut groups = Vec::<[Vec<&Line>; 2]>::new();
+    let mut places = HashMap::new();
     for (side, lines) in sides.into_iter().enumerate() {
         for line in lines {
             let Line { info, event, .. } = line;
-            let topic = (
-                &info.controller,
-                &info.kind,
-                event.object.key(),
-                event.object.resource_version(),
-                event.occasion.is_initial_list(),
-            );
+            let state = (event.object.key(), event.object.resource_version());
+            let topic = (&info.controller, &info.kind, state, event.occasion.is_initial_list());
             let place = *places.entry(topic).or_insert_with(|| {
                 groups.push(Default::default());
                 groups.len() - 1
@@ -64,29 +60,28 @@ pub fn differences(sides: [&[Line]; 2]) -> Vec<Difference<'_>> {
     groups.into_iter().flat_map(compare).collect()
 }
 
-/// The lines of one controller on one state of one object.
+/// Compares the lines of one controller on one state of one object.
 fn compare([baseline, mut candidate]: [Vec<&Line>; 2]) -> Vec<Difference<'_>> {
     let queued =
         |lines: &[&Line]| deduplicate(lines.iter().flat_map(|line| line.decision.requests.iter().cloned()).collect());
     let failed = |lines: &[&Line]| lines.iter().any(|line| !line.decision.failures.is_empty());
-    let (before, after) = (queued(&baseline), queued(&candidate));
-    let (diff, fails_otherwise) = (RequestDiff::between(&before, &after), failed(&baseline) != failed(&candidate));
-    if diff.is_empty() && !fails_otherwise {
+    let before = queued(&baseline);
+    let after = queued(&candidate);
+    let diff = RequestDiff::between(&before, &after);
+    let only_one_fails = failed(&baseline) != failed(&candidate);
+    if diff.is_empty() && !only_one_fails {
         return Vec::new();
     }
     let mut pairs = Vec::new();
     for line in baseline {
-        let twin = candidate.iter().position(|other| other.info.watch == line.info.watch);
-        pairs.push((line, [Some(line), twin.map(|twin| candidate.remove(twin))]));
+        let index = candidate.iter().position(|other| other.info.watch == line.info.watch);
+        pairs.push((line, [Some(line), index.map(|index| candidate.remove(index))]));
     }
     pairs.extend(candidate.into_iter().map(|line| (line, [None, Some(line)])));
 
     let share = |requests: &[&KeyRequest], side: Option<&Line>| -> Vec<KeyRequest> {
-        requests
-            .iter()
-            .filter(|request| side.is_some_and(|line| line.decision.request(&request.key).is_some()))
-            .map(|&request| request.clone())
-            .collect()
+        let is_given = |request: &&KeyRequest| side.is_some_and(|line| line.decision.request(&request.key).is_some());
+        requests.iter().copied().filter(is_given).cloned().collect()
     };
     let differences = pairs.into_iter().map(|(line, sides)| Difference {
         sides,
@@ -98,7 +93,7 @@ fn compare([baseline, mut candidate]: [Vec<&Line>; 2]) -> Vec<Difference<'_>> {
     let has_failure =
         |sides: &[Option<&Line>; 2]| sides.iter().flatten().any(|line| !line.decision.failures.is_empty());
     differences
-        .filter(|d| d.lost.len() + d.added.len() + d.changed.len() > 0 || fails_otherwise && has_failure(&d.sides))
+        .filter(|d| d.lost.len() + d.added.len() + d.changed.len() > 0 || only_one_fails && has_failure(&d.sides))
         .collect()
 }
 
@@ -114,8 +109,8 @@ impl Serialize for Difference<'_> {
             against: Option<Answer<'a>>,
             config: Option<Answer<'a>>,
         }
-        let (Self { lost, added, changed, .. }, [against, config]) =
-            (self, self.sides.map(|side| side.map(Line::answer)));
+        let Self { lost, added, changed, .. } = self;
+        let [against, config] = self.sides.map(|side| side.map(Line::answer));
         Shown { heading: self.line.heading(), lost, added, changed, against, config }.serialize(serializer)
     }
 }

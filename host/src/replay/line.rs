@@ -58,7 +58,8 @@ impl Line {
     }
 
     pub(super) fn answer(&self) -> Answer<'_> {
-        let (dropped_by, decision) = (self.dropped_by(), &self.decision);
+        let decision = &self.decision;
+        let dropped_by = self.dropped_by();
         Answer { passed: dropped_by.is_none(), dropped_by, requests: &decision.requests, error: decision.error() }
     }
 }

@@ -51,7 +51,7 @@ impl Player {
         }
     }
 
-    /// The input has ended.
+    /// Plays what still waits at the end of the input.
     pub fn finish(&mut self, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         match &mut self.input {
             InputKind::Plain(plain) => plain.end_list(&mut self.pipeline, emit),

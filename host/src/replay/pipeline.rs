@@ -11,11 +11,11 @@ use kube_rewire_core::text::suggest;
 use kube_rewire_core::time::Moment;
 use parking_lot::Mutex;
 
-use super::step::Subject;
+use super::step::RawObject;
 use super::{Error, Line, Step};
 use crate::sources::ControllerSpec;
 
-/// Kinds that are remembered as neither watched nor read.
+/// The most kinds that are remembered as skipped, so that each gets one warning.
 const MAX_SKIPPED_KINDS: usize = 1000;
 
 pub struct Pipeline {
@@ -55,7 +55,8 @@ impl Subscriber for Inbox {
 
 impl Pipeline {
     pub fn new(specs: &[ControllerSpec]) -> Self {
-        let (mut caches, mut watches) = (Vec::<Arc<Cache>>::new(), Vec::new());
+        let mut caches = Vec::<Arc<Cache>>::new();
+        let mut watches = Vec::new();
         for spec in specs {
             let needs: Vec<Grant> = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
             for need in &needs {
@@ -74,7 +75,7 @@ impl Pipeline {
         Self { caches, watches, skipped_kinds: HashSet::new() }
     }
 
-    /// As at a host's start.
+    /// Empties the caches and unsubscribes the watches, as at a host's start.
     pub fn reset(&mut self, now: Moment) {
         for watch in &mut self.watches {
             watch.cache.unsubscribe(&*watch.inbox);
@@ -84,10 +85,10 @@ impl Pipeline {
     }
 
     /// The step's object, unless its kind is neither watched nor read.
-    pub fn object(&mut self, step: &Step, subject: &Subject) -> Result<Option<Object>, Error> {
-        let Subject { api_version, kind, .. } = subject;
+    pub fn object(&mut self, step: &Step, raw: &RawObject) -> Result<Option<Object>, Error> {
+        let RawObject { api_version, kind, .. } = raw;
         if self.caches.iter().any(|cache| cache.resource.is(api_version, kind)) {
-            return step.object(subject).map(Some);
+            return step.object(raw).map(Some);
         }
         if self.skipped_kinds.len() < MAX_SKIPPED_KINDS
             && self.skipped_kinds.insert((api_version.clone(), kind.clone()))
@@ -100,17 +101,15 @@ impl Pipeline {
                 siblings().find(|r| r.kind == near)
             });
             if let Some(near) = near {
-                let (at, wanted) = (&step.at, format!("{} ({})", near.kind, near.api_version));
-                tracing::warn!(
-                    "{at}: {kind} ({api_version}) is neither watched nor read, and is skipped; did you mean {wanted}?"
-                );
+                let skipped = format!("{kind} ({api_version}) is neither watched nor read, and is skipped");
+                tracing::warn!("{}: {skipped}; did you mean {} ({})?", step.at, near.kind, near.api_version);
             }
         }
         Ok(None)
     }
 
-    pub fn caches_of<'a>(&'a self, subject: &'a Subject) -> impl Iterator<Item = &'a Arc<Cache>> {
-        self.caches.iter().filter(|cache| cache.resource.is(&subject.api_version, &subject.kind))
+    pub fn caches_of<'a>(&'a self, raw: &'a RawObject) -> impl Iterator<Item = &'a Arc<Cache>> {
+        self.caches.iter().filter(|cache| cache.resource.is(&raw.api_version, &raw.kind))
     }
 
     /// Evaluates all that the caches have delivered.
@@ -127,14 +126,14 @@ impl Pipeline {
 }
 
 impl ReplayWatch {
-    /// From now on it gets events, the first of which are its cache as an initial list.
+    /// Subscribes the watch to its cache, whose content it gets first, as an initial list.
     pub fn join(&mut self, now: Moment) {
         if !std::mem::replace(&mut self.joined, true) {
             self.cache.subscribe(self.inbox.clone(), now);
         }
     }
 
-    /// The caller hands out the initial list itself.
+    /// Subscribes the watch, and leaves it to the caller to deliver the initial list.
     pub fn join_without_list(&mut self, now: Moment) {
         self.join(now);
         self.inbox.0.lock().clear();
@@ -146,7 +145,7 @@ impl ReplayWatch {
         }
     }
 
-    /// Gives whether the object is cached.
+    /// Delivers a cached object to the watch again. Returns whether the object is cached.
     pub fn repeat(&self, key: &Key, occasion: Occasion, now: Moment) -> bool {
         let object = self.cache.get(key).filter(|_| self.joined);
         object
@@ -163,15 +162,15 @@ impl ReplayWatch {
     }
 }
 
-/// `whole` as this cache keeps it.
-pub fn cut_down(cache: &Cache, whole: &Object) -> Object {
+/// `whole` without the fields that this cache drops.
+pub fn as_cached(cache: &Cache, whole: &Object) -> Object {
     Object::admit(whole.text(), &cache.resource).map_or_else(|_| whole.clone(), |(object, _)| object)
 }
 
 /// Tells a cache of a new state as the server would: an object that leaves the selectors is deleted.
 pub fn put(cache: &Cache, whole: &Object, now: Moment) {
     if cache.resource.selects(whole) {
-        cache.write(now).put(cut_down(cache, whole));
+        cache.write(now).put(as_cached(cache, whole));
     } else if let Some(cached) = cache.get(whole.key()) {
         cache.write(now).delete(cached);
     }
@@ -183,6 +182,6 @@ pub fn delete(cache: &Cache, whole: &Object, now: Moment) {
     let is_bare = only(whole.text(), &["apiVersion", "kind", "metadata"])
         && only(json::members(whole.text()).get("metadata").unwrap_or(&""), &["name", "namespace"]);
     if let Some(cached) = cache.get(whole.key()) {
-        cache.write(now).delete(if is_bare { cached } else { cut_down(cache, whole) });
+        cache.write(now).delete(if is_bare { cached } else { as_cached(cache, whole) });
     }
 }

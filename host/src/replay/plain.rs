@@ -11,17 +11,17 @@ use super::pipeline::{self, Pipeline};
 use super::step::{Action, Step};
 use super::{Error, Line};
 
-/// Later states that may wait for the initial list to end. More end it, so that memory follows the cache.
+/// How many bytes of later states may wait for the initial list to end. Any more end the list, which bounds memory.
 const MAX_DEFERRED: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Plain {
     listed: bool,
-    /// In input order.
+    /// What waits for the initial list to end, in input order.
     pending: Vec<Pending>,
     /// The names of the initial list, by the first cache of their kind.
     names: HashSet<(u64, Key)>,
-    /// In bytes.
+    /// The size of the later states in `pending`, in bytes.
     deferred: usize,
 }
 
@@ -39,15 +39,15 @@ impl Plain {
     pub fn play(&mut self, step: &Step, pipeline: &mut Pipeline, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         match &step.action {
             Action::Nothing => Ok(()),
-            Action::Plain(subject) if !self.listed && self.deferred < MAX_DEFERRED => {
-                let Some(object) = pipeline.object(step, subject)? else { return Ok(()) };
-                let (kind_of, key) =
-                    (pipeline.caches_of(subject).next().map_or(0, |cache| cache.id), object.key().clone());
+            Action::Plain(raw) if !self.listed && self.deferred < MAX_DEFERRED => {
+                let Some(object) = pipeline.object(step, raw)? else { return Ok(()) };
+                let kind_of = pipeline.caches_of(raw).next().map_or(0, |cache| cache.id);
+                let key = object.key().clone();
                 if self.names.insert((kind_of, key.clone())) {
-                    pipeline.caches_of(subject).for_each(|cache| pipeline::put(cache, &object, step.clock));
+                    pipeline.caches_of(raw).for_each(|cache| pipeline::put(cache, &object, step.clock));
                     self.pending.push(Pending::Initial { kind_of, key, clock: step.clock });
                 } else {
-                    self.deferred += subject.text.len() + size_of::<Step>();
+                    self.deferred += raw.text.len() + size_of::<Step>();
                     self.pending.push(Pending::Later(Box::new(step.clone())));
                 }
                 Ok(())
@@ -65,11 +65,8 @@ impl Plain {
         pipeline.watches.iter_mut().for_each(|watch| watch.join_without_list(now));
         let first_of_kind = |watch: &pipeline::ReplayWatch| {
             let resource = &watch.cache.resource;
-            pipeline
-                .caches
-                .iter()
-                .find(|cache| cache.resource.is(&resource.api_version, &resource.kind))
-                .map(|cache| cache.id)
+            let first = pipeline.caches.iter().find(|cache| cache.resource.is(&resource.api_version, &resource.kind));
+            first.map(|cache| cache.id)
         };
         let kinds: Vec<Option<u64>> = pipeline.watches.iter().map(first_of_kind).collect();
         self.names = HashSet::new();
@@ -81,13 +78,8 @@ impl Plain {
                         pipeline.watches.iter_mut().zip(&kinds).filter(|(_, kind)| **kind == Some(kind_of))
                     {
                         if let Some(object) = watch.cache.get(&key) {
-                            emit(watch.evaluate(Event::from_cache(
-                                Event::reserve_ids(1),
-                                Occasion::InitialList,
-                                object,
-                                0,
-                                clock,
-                            )));
+                            let id = Event::reserve_ids(1);
+                            emit(watch.evaluate(Event::from_cache(id, Occasion::InitialList, object, 0, clock)));
                         }
                     }
                 }
@@ -99,30 +91,22 @@ impl Plain {
 
 /// Plays a step that follows the initial list, for every cache of its kind.
 pub fn event(step: &Step, pipeline: &mut Pipeline, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
-    let (Action::Plain(subject) | Action::Put(subject, _) | Action::Delete(subject, _) | Action::Repeat(subject, ..)) =
-        &step.action
+    let (Action::Plain(raw) | Action::Put(raw, _) | Action::Delete(raw, _) | Action::Repeat(raw, ..)) = &step.action
     else {
         return Err(Error::Item(step.at.clone(), ItemError::NoHeader));
     };
-    let Some(object) = pipeline.object(step, subject)? else { return Ok(()) };
+    let Some(object) = pipeline.object(step, raw)? else { return Ok(()) };
     match &step.action {
-        Action::Delete(..) => {
-            pipeline.caches_of(subject).for_each(|cache| pipeline::delete(cache, &object, step.clock))
-        }
+        Action::Delete(..) => pipeline.caches_of(raw).for_each(|cache| pipeline::delete(cache, &object, step.clock)),
         Action::Repeat(_, occasion, _) => {
-            let watches =
-                pipeline.watches.iter().filter(|watch| watch.cache.resource.is(&subject.api_version, &subject.kind));
+            let watches = pipeline.watches.iter().filter(|watch| watch.cache.resource.is(&raw.api_version, &raw.kind));
             let cached: Vec<bool> = watches.map(|watch| watch.repeat(object.key(), *occasion, step.clock)).collect();
             if !cached.is_empty() && !cached.contains(&true) {
-                tracing::warn!(
-                    "{}: {} {} is in no watch's cache, so this event is skipped",
-                    step.at,
-                    subject.kind,
-                    object.key()
-                );
+                let key = object.key();
+                tracing::warn!("{}: {} {key} is in no watch's cache, so this event is skipped", step.at, raw.kind);
             }
         }
-        _ => pipeline.caches_of(subject).for_each(|cache| pipeline::put(cache, &object, step.clock)),
+        _ => pipeline.caches_of(raw).for_each(|cache| pipeline::put(cache, &object, step.clock)),
     }
     pipeline.drain(emit);
     Ok(())

@@ -10,22 +10,22 @@ use kube_rewire_core::cache::{Cache, Grant, Phase};
 use kube_rewire_core::object::Scope;
 
 use super::pipeline::{self, Pipeline, ReplayWatch};
-use super::step::{Action, Step, Subject, Target};
+use super::step::{Action, RawObject, Step, Target};
 use super::{Error, Line, plain};
-use crate::replay::recording::{CacheState, Described, WiredWatch};
+use crate::replay::recording::{CacheState, WiredInformer, WiredWatch};
 
 #[derive(Default)]
 pub struct Recorded {
-    /// By the cache's id.
-    feeds: HashMap<u64, Feed>,
-    /// For each lane, the recorded watch that it follows. Without one, it starts once its controller has synced.
-    models: Vec<Option<Target>>,
+    /// The recorded informers that fill each cache, by the cache's id.
+    supplies: HashMap<u64, Supply>,
+    /// For each watch, the recorded watch that it follows. Without one, it starts once its controller has synced.
+    followed: Vec<Option<Target>>,
     /// The informers that have listed, or found their kind missing.
     settled: HashSet<u64>,
 }
 
 #[derive(Default, PartialEq)]
-struct Feed {
+struct Supply {
     informers: Vec<u64>,
     /// Whether the informer asked for just what the cache wants, so that the server has applied the selectors.
     exact: bool,
@@ -37,20 +37,19 @@ impl Recorded {
         match &step.action {
             Action::Nothing | Action::Header => {}
             Action::Wiring(informers, watches) => self.rewire(informers, watches, step, pipeline),
-            Action::Listed(subject, informer) | Action::Put(subject, Some(informer)) => {
-                self.change(step, subject, *informer, false, pipeline)?;
+            Action::Listed(raw, informer) | Action::Put(raw, Some(informer)) => {
+                self.change(step, raw, *informer, false, pipeline)?;
             }
-            Action::Delete(subject, Some(informer)) => self.change(step, subject, *informer, true, pipeline)?,
+            Action::Delete(raw, Some(informer)) => self.change(step, raw, *informer, true, pipeline)?,
             Action::State(informer, state, scope) => self.state(*informer, *state, *scope, step, pipeline),
             Action::Start(target) => self.followers(target, pipeline).for_each(|watch| watch.join(now)),
             Action::Sweep(target) => self.followers(target, pipeline).for_each(|watch| watch.sweep(now)),
-            Action::Repeat(subject, occasion, Some(target)) => {
-                let object = step.object(subject)?;
-                for watch in self
-                    .followers(target, pipeline)
-                    .filter(|watch| watch.cache.resource.is(&subject.api_version, &subject.kind))
-                {
-                    watch.repeat(object.key(), *occasion, now);
+            Action::Repeat(raw, occasion, Some(target)) => {
+                let object = step.object(raw)?;
+                for watch in self.followers(target, pipeline) {
+                    if watch.cache.resource.is(&raw.api_version, &raw.kind) {
+                        watch.repeat(object.key(), *occasion, now);
+                    }
                 }
             }
             // Events that somebody added to the recording.
@@ -59,8 +58,8 @@ impl Recorded {
             }
         }
         if matches!(step.action, Action::Wiring(..) | Action::State(..)) {
-            for (watch, _) in pipeline.watches.iter_mut().zip(&self.models).filter(|(_, model)| model.is_none()) {
-                if watch.needs.iter().all(Grant::is_settled) {
+            for (watch, followed) in pipeline.watches.iter_mut().zip(&self.followed) {
+                if followed.is_none() && watch.needs.iter().all(Grant::is_settled) {
                     watch.join(now);
                 }
             }
@@ -69,51 +68,50 @@ impl Recorded {
         Ok(())
     }
 
-    fn rewire(&mut self, informers: &[Described], watches: &[WiredWatch], step: &Step, pipeline: &Pipeline) {
-        self.settled.retain(|id| informers.iter().any(|described| described.informer == *id));
+    fn rewire(&mut self, informers: &[WiredInformer], watches: &[WiredWatch], step: &Step, pipeline: &Pipeline) {
+        self.settled.retain(|id| informers.iter().any(|recorded| recorded.informer == *id));
         for cache in &pipeline.caches {
-            let (feed, resource) = (feed(cache, informers), &cache.resource);
-            let old = self.feeds.get(&cache.id);
+            let supply = choose_supply(cache, informers);
+            let resource = &cache.resource;
+            let old = self.supplies.get(&cache.id);
             let still_fed = old.is_some_and(|old| {
                 !old.informers.is_empty() && old.informers.iter().all(|id| informers.iter().any(|d| d.informer == *id))
             });
-            if still_fed || old == Some(&feed) {
+            if still_fed || old == Some(&supply) {
                 continue;
             }
-            if feed.informers.is_empty() {
+            if supply.informers.is_empty() {
                 tracing::warn!("{}: the recording holds no {resource} from here on", step.at);
                 cache.write(step.clock).synced();
-            } else if !informers.iter().any(|d| feed.informers.contains(&d.informer) && covers(d, cache)) {
-                tracing::warn!(
-                    "{}: the recording may hold only a part of {resource}: its informer asked for less",
-                    step.at
-                );
+            } else if !informers.iter().any(|d| supply.informers.contains(&d.informer) && covers(d, cache)) {
+                let at = &step.at;
+                tracing::warn!("{at}: the recording may hold only a part of {resource}: its informer asked for less");
             }
             // A new informer's first list is a relist to this cache.
-            if !feed.informers.is_empty() && !feed.informers.iter().any(|id| self.settled.contains(id)) {
+            if !supply.informers.is_empty() && !supply.informers.iter().any(|id| self.settled.contains(id)) {
                 cache.write(step.clock).begin_list(None);
             }
-            self.feeds.insert(cache.id, feed);
+            self.supplies.insert(cache.id, supply);
         }
-        let model = |watch: &ReplayWatch| {
+        let followed = |watch: &ReplayWatch| {
             let info = watch.evaluator.info();
             let siblings = || watches.iter().filter(|recorded| recorded.controller == info.controller);
-            let feed = self.feeds.get(&watch.cache.id);
-            let same_feed =
-                |recorded: &&WiredWatch| feed.is_some_and(|feed| feed.informers.contains(&recorded.informer));
-            let model = siblings()
+            let supply = self.supplies.get(&watch.cache.id);
+            let same_informer =
+                |recorded: &&WiredWatch| supply.is_some_and(|supply| supply.informers.contains(&recorded.informer));
+            let followed = siblings()
                 .find(|recorded| recorded.watch == info.watch)
-                .or(siblings().find(same_feed))
+                .or(siblings().find(same_informer))
                 .or(siblings().next());
-            model.map(|recorded| (recorded.controller.clone(), recorded.watch.clone()))
+            followed.map(|recorded| (recorded.controller.clone(), recorded.watch.clone()))
         };
-        self.models = pipeline.watches.iter().map(model).collect();
+        self.followed = pipeline.watches.iter().map(followed).collect();
     }
 
     fn change(
         &self,
         step: &Step,
-        subject: &Subject,
+        raw: &RawObject,
         informer: u64,
         is_delete: bool,
         pipeline: &Pipeline,
@@ -122,9 +120,9 @@ impl Recorded {
         if fed.peek().is_none() {
             return Ok(());
         }
-        let object = step.object(subject)?;
-        for (cache, feed) in fed {
-            match (feed.exact, is_delete) {
+        let object = step.object(raw)?;
+        for (cache, supply) in fed {
+            match (supply.exact, is_delete) {
                 (true, true) => cache.write(step.clock).delete(object.clone()),
                 (true, false) => cache.write(step.clock).put(object.clone()),
                 (false, true) => pipeline::delete(cache, &object, step.clock),
@@ -136,13 +134,14 @@ impl Recorded {
 
     fn state(&mut self, informer: u64, state: CacheState, scope: Option<Scope>, step: &Step, pipeline: &Pipeline) {
         self.settled.insert(informer);
-        for (cache, feed) in self.fed_by(informer, pipeline) {
-            let (was_missing, mut writer) = (cache.phase() == Phase::Missing, cache.write(step.clock));
+        for (cache, supply) in self.fed_by(informer, pipeline) {
+            let was_missing = cache.phase() == Phase::Missing;
+            let mut writer = cache.write(step.clock);
             scope.into_iter().for_each(|scope| writer.discovered(scope));
             match state {
                 CacheState::Restored => writer.begin_era(),
                 CacheState::Missing => writer.missing(),
-                CacheState::Synced if was_missing || feed.informers.iter().all(|id| self.settled.contains(id)) => {
+                CacheState::Synced if was_missing || supply.informers.iter().all(|id| self.settled.contains(id)) => {
                     writer.end_list(None, "");
                     writer.synced();
                 }
@@ -151,9 +150,9 @@ impl Recorded {
         }
     }
 
-    fn fed_by<'a>(&'a self, informer: u64, pipeline: &'a Pipeline) -> impl Iterator<Item = (&'a Arc<Cache>, &'a Feed)> {
-        let feeds = pipeline.caches.iter().filter_map(|cache| Some((cache, self.feeds.get(&cache.id)?)));
-        feeds.filter(move |(_, feed)| feed.informers.contains(&informer))
+    fn fed_by<'a>(&'a self, id: u64, pipeline: &'a Pipeline) -> impl Iterator<Item = (&'a Arc<Cache>, &'a Supply)> {
+        let supplies = pipeline.caches.iter().filter_map(|cache| Some((cache, self.supplies.get(&cache.id)?)));
+        supplies.filter(move |(_, supply)| supply.informers.contains(&id))
     }
 
     fn followers<'a>(
@@ -161,28 +160,24 @@ impl Recorded {
         target: &'a Target,
         pipeline: &'a mut Pipeline,
     ) -> impl Iterator<Item = &'a mut ReplayWatch> {
-        pipeline
-            .watches
-            .iter_mut()
-            .zip(&self.models)
-            .filter(move |(_, model)| model.as_ref() == Some(target))
-            .map(|(watch, _)| watch)
+        let watches = pipeline.watches.iter_mut().zip(&self.followed);
+        watches.filter(move |(_, followed)| followed.as_ref() == Some(target)).map(|(watch, _)| watch)
     }
 }
 
 /// The one informer that brings all that the cache wants, or else every one of its kind.
-fn feed(cache: &Cache, informers: &[Described]) -> Feed {
-    let of_kind = || informers.iter().filter(|described| cache.resource.is(&described.api_version, &described.kind));
-    let exact = of_kind().find(|described| **described == Described::new(described.informer, &cache.resource));
-    let informers = match exact.or_else(|| of_kind().find(|described| covers(described, cache))) {
-        Some(described) => vec![described.informer],
-        None => of_kind().map(|described| described.informer).collect(),
+fn choose_supply(cache: &Cache, informers: &[WiredInformer]) -> Supply {
+    let of_kind = || informers.iter().filter(|recorded| cache.resource.is(&recorded.api_version, &recorded.kind));
+    let exact = of_kind().find(|recorded| **recorded == WiredInformer::new(recorded.informer, &cache.resource));
+    let informers = match exact.or_else(|| of_kind().find(|recorded| covers(recorded, cache))) {
+        Some(recorded) => vec![recorded.informer],
+        None => of_kind().map(|recorded| recorded.informer).collect(),
     };
-    Feed { informers, exact: exact.is_some() }
+    Supply { informers, exact: exact.is_some() }
 }
 
-fn covers(recorded: &Described, cache: &Cache) -> bool {
-    let wanted = Described::new(0, &cache.resource);
+fn covers(recorded: &WiredInformer, cache: &Cache) -> bool {
+    let wanted = WiredInformer::new(0, &cache.resource);
     let selects = |recorded: &String, wanted: &String| recorded.is_empty() || recorded == wanted;
     let in_namespaces =
         !wanted.namespaces.is_empty() && wanted.namespaces.iter().all(|name| recorded.namespaces.contains(name));

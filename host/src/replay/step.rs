@@ -8,7 +8,7 @@ use kube_rewire_input::{Item, Position};
 use serde::de::DeserializeOwned;
 
 use super::error::{Error, ItemError};
-use crate::replay::recording::{CacheState, Described, VERSION, WiredWatch};
+use crate::replay::recording::{CacheState, VERSION, WiredInformer, WiredWatch};
 
 const TYPES: [&str; 7] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR", "RESYNC", "GENERIC"];
 
@@ -23,15 +23,15 @@ pub struct Step {
 pub(super) enum Action {
     Nothing,
     /// An object that stands outside any watch event.
-    Plain(Subject),
-    /// Each with its informer, where a recording names one.
-    Put(Subject, Option<u64>),
-    Delete(Subject, Option<u64>),
+    Plain(RawObject),
+    /// A watch event. It and `Delete` carry the informer's id, if a recording names one.
+    Put(RawObject, Option<u64>),
+    Delete(RawObject, Option<u64>),
     /// A cached object comes again: to one watch, or to all of its kind.
-    Repeat(Subject, Occasion, Option<Target>),
+    Repeat(RawObject, Occasion, Option<Target>),
     Header,
-    Wiring(Vec<Described>, Vec<WiredWatch>),
-    Listed(Subject, u64),
+    Wiring(Vec<WiredInformer>, Vec<WiredWatch>),
+    Listed(RawObject, u64),
     State(u64, CacheState, Option<Scope>),
     Start(Target),
     Sweep(Target),
@@ -42,7 +42,7 @@ pub(super) type Target = (String, String);
 
 /// An object of which only the type is checked. One that nothing watches or reads may be any manifest.
 #[derive(Clone)]
-pub(super) struct Subject {
+pub(super) struct RawObject {
     pub api_version: String,
     pub kind: String,
     pub text: String,
@@ -59,31 +59,29 @@ impl Step {
         matches!(self.action, Action::Header)
     }
 
-    pub(super) fn object(&self, subject: &Subject) -> Result<Object, Error> {
-        Object::parse(subject.text.as_str())
-            .map_err(|error| Error::Item(self.at.clone(), ItemError::Object(subject.kind.clone(), error)))
+    pub(super) fn object(&self, raw: &RawObject) -> Result<Object, Error> {
+        Object::parse(raw.text.as_str())
+            .map_err(|error| Error::Item(self.at.clone(), ItemError::Object(raw.kind.clone(), error)))
     }
 }
 
 fn action(item: &mut Item) -> Result<Action, ItemError> {
-    let Some(kind) = item.kind.take() else { return subject(item).map(Action::Plain) };
+    let Some(kind) = item.kind.take() else { return raw_object(item).map(Action::Plain) };
     let target = |item: &Item| Ok::<_, ItemError>((member(item, "controller")?, member(item, "watch")?));
     Ok(match kind.as_str() {
-        "ADDED" | "MODIFIED" => Action::Put(subject(item)?, member(item, "informer")?),
-        "DELETED" => Action::Delete(subject(item)?, member(item, "informer")?),
+        "ADDED" | "MODIFIED" => Action::Put(raw_object(item)?, member(item, "informer")?),
+        "DELETED" => Action::Delete(raw_object(item)?, member(item, "informer")?),
         "RESYNC" | "GENERIC" => {
             let occasion = if kind == "RESYNC" { Occasion::Resync } else { Occasion::Live };
-            Action::Repeat(subject(item)?, occasion, target(item).ok())
+            Action::Repeat(raw_object(item)?, occasion, target(item).ok())
         }
         "BOOKMARK" => Action::Nothing,
         "ERROR" => {
             let status: serde_json::Value =
                 serde_json::from_str(item.object.as_deref().unwrap_or_default()).unwrap_or_default();
             let message = kube_rewire_core::text::message(status["message"].as_str().unwrap_or("no message"));
-            tracing::warn!(
-                "{}: the server ended this watch, so events may be missing from here on: {message}",
-                item.at
-            );
+            let at = &item.at;
+            tracing::warn!("{at}: the server ended this watch, so events may be missing from here on: {message}");
             Action::Nothing
         }
         "RECORDING" => match member::<u64>(item, "version")? {
@@ -91,7 +89,7 @@ fn action(item: &mut Item) -> Result<Action, ItemError> {
             version => return Err(ItemError::NewerFormat(version)),
         },
         "WIRING" => Action::Wiring(member(item, "informers")?, member(item, "watches")?),
-        "LISTED" => Action::Listed(subject(item)?, member(item, "informer")?),
+        "LISTED" => Action::Listed(raw_object(item)?, member(item, "informer")?),
         "STATE" => Action::State(member(item, "informer")?, member(item, "state")?, member(item, "scope")?),
         "START" => Action::Start(target(item)?),
         "SWEEP" => Action::Sweep(target(item)?),
@@ -113,7 +111,7 @@ fn member<T: DeserializeOwned>(item: &Item, name: &'static str) -> Result<T, Ite
         .map_err(|error| ItemError::Member(name, error))
 }
 
-fn subject(item: &mut Item) -> Result<Subject, ItemError> {
+fn raw_object(item: &mut Item) -> Result<RawObject, ItemError> {
     let text = item.object.take().ok_or(ItemError::NoObject)?;
     let field = |name: &'static str| {
         let value = json::member(&text, 0, name).and_then(|at| json::unquote(json::value_at(&text, at)?));
@@ -124,10 +122,11 @@ fn subject(item: &mut Item) -> Result<Subject, ItemError> {
             ItemError::NoType { name, advice }
         })
     };
-    let (api_version, kind) = (field("apiVersion")?, field("kind")?);
+    let api_version = field("apiVersion")?;
+    let kind = field("kind")?;
     // Taken for another kind, the object would be skipped in silence.
     if let Some(name) = [&api_version, &kind].into_iter().find(|name| !name.bytes().all(|b| b.is_ascii_graphic())) {
         return Err(ItemError::BadType(name.clone()));
     }
-    Ok(Subject { api_version, kind, text })
+    Ok(RawObject { api_version, kind, text })
 }

@@ -71,14 +71,11 @@ impl Guard {
             // The file is read each time, so a rotated token counts at once. Digests are compared, so timing tells nothing.
             let wanted = read_token(self.token_file.as_deref()).ok().flatten().map(Sha256::digest);
             let given = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-            let given = given
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .map(|(_, t)| Sha256::digest(t.trim()));
+            let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+            let given = given.map(|(_, token)| Sha256::digest(token.trim()));
             if wanted.is_none() || wanted != given {
-                return Err((
-                    StatusCode::UNAUTHORIZED,
-                    "the admin API needs its token, as `Authorization: Bearer TOKEN`",
-                ));
+                let why = "the admin API needs its token, as `Authorization: Bearer TOKEN`";
+                return Err((StatusCode::UNAUTHORIZED, why));
             }
         }
         Ok(())

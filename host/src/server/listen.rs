@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::error::HostError;
 
 const MAX_CONNECTIONS: usize = 256;
-/// For a request's head, and so also between two requests.
+/// How long a request's head may take to arrive. It also limits the idle time between two requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// After this long a connection ends with its present request, which gets as long again.
 const LIFETIME: Duration = Duration::from_secs(300);

@@ -42,15 +42,11 @@ pub async fn serve(
     let admin = options.admin.resolve("admin").await?;
     let guard = admin.map(|address| guard::Guard::new(address, options.admin_token_file.clone())).transpose()?;
     let probes = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready));
+    let api = guard.map(|guard| guard.protect(routes::router().merge(web::router()))).unwrap_or_default();
     let servers = [
         ("health", "health-probe", options.health_probe.resolve("health-probe").await?, probes),
         ("metrics", "metrics", options.metrics.resolve("metrics").await?, metrics::router(cluster)),
-        (
-            "admin",
-            "admin",
-            admin,
-            guard.map(|guard| guard.protect(routes::router().merge(web::router()))).unwrap_or_default(),
-        ),
+        ("admin", "admin", admin, api),
     ];
     let mut running = Vec::new();
     for (name, flag, address, router) in servers {

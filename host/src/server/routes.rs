@@ -10,6 +10,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::{StatusCode, header};
 use kube_rewire_core::object::Key;
+use kube_rewire_core::text::quote;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc};
 
@@ -21,7 +22,7 @@ use crate::server::explain;
 
 const MAX_BODY: usize = 4 << 20;
 
-/// Answers that walk the journal or a cache, or call plugins. Further ones wait their turn.
+/// Limits the requests that walk the journal or a cache, or call plugins. Further ones wait their turn.
 static HEAVY: Semaphore = Semaphore::const_new(4);
 
 type Host = State<HostView>;
@@ -30,10 +31,7 @@ type Answer<T> = Result<Json<T>, Refused>;
 pub fn router() -> Router<HostView> {
     Router::new()
         .route("/v1/status", get(async |State(host): Host| Json(host.status())))
-        .route(
-            "/v1/shadows",
-            get(async |State(host): Host| heavy(move || Ok(explain::shadows(&host.controllers))).await),
-        )
+        .route("/v1/shadows", get(shadows))
         .route("/v1/explain", get(explain_object))
         .route("/v1/dump", get(dump))
         .route("/v1/openapi.json", get(async || Json(openapi())))
@@ -72,9 +70,7 @@ async fn heavy<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refused> + Se
 }
 
 fn key(text: &str) -> Result<Key, Refused> {
-    text.parse().map_err(|error| {
-        Refused::Invalid(format!("{} is not NAME or NAMESPACE/NAME: {error}", kube_rewire_core::text::quote(text)))
-    })
+    text.parse().map_err(|error| Refused::Invalid(format!("{} is not NAME or NAMESPACE/NAME: {error}", quote(text))))
 }
 
 fn query<T>(query: Result<Query<T>, QueryRejection>) -> Result<T, Refused> {
@@ -85,12 +81,17 @@ fn body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refused> {
     serde_json::from_slice(bytes).map_err(|error| Refused::Invalid(format!("bad request body: {error}")))
 }
 
+async fn shadows(State(host): Host) -> Answer<Shadows> {
+    heavy(move || Ok(explain::shadows(&host.controllers))).await
+}
+
 async fn explain_key(
     State(host): Host,
     Path(controller): Path<String>,
     asked: Result<Query<KeyQuestion>, QueryRejection>,
 ) -> Answer<KeyStory> {
-    let (running, key) = (host.controllers.get(&controller)?, key(&query(asked)?.key)?);
+    let running = host.controllers.get(&controller)?;
+    let key = key(&query(asked)?.key)?;
     heavy(move || Ok(explain::key(&host.services, &running, &key))).await
 }
 
@@ -99,11 +100,10 @@ async fn explain_object(
     asked: Result<Query<ObjectQuestion>, QueryRejection>,
 ) -> Answer<ObjectStory> {
     let ObjectQuestion { object, controller } = query(asked)?;
-    let malformed = || {
-        Refused::Invalid(format!("{} is not KIND/NAME or KIND/NAMESPACE/NAME", kube_rewire_core::text::quote(&object)))
-    };
+    let malformed = || Refused::Invalid(format!("{} is not KIND/NAME or KIND/NAMESPACE/NAME", quote(&object)));
     let (kind, name) = object.split_once('/').filter(|(kind, _)| !kind.is_empty()).ok_or_else(malformed)?;
-    let (kind, key) = (kind.to_owned(), name.parse::<Key>().map_err(|_| malformed())?);
+    let kind = kind.to_owned();
+    let key = name.parse::<Key>().map_err(|_| malformed())?;
     let controllers = controller
         .map_or_else(|| Ok(host.controllers.all()), |name| host.controllers.get(&name).map(|one| vec![one]))?;
     heavy(move || Ok(explain::object(&host.services, &controllers, &kind, &key))).await
@@ -114,7 +114,8 @@ async fn queue(
     Path(controller): Path<String>,
     asked: Result<Query<QueueQuestion>, QueryRejection>,
 ) -> Answer<QueueView> {
-    let (running, limit) = (host.controllers.get(&controller)?, query(asked)?.limit);
+    let running = host.controllers.get(&controller)?;
+    let limit = query(asked)?.limit;
     heavy(move || Ok(explain::queue(&host.services, &running, limit))).await
 }
 
@@ -141,7 +142,7 @@ async fn dump(State(host): Host) -> Result<Response, Refused> {
         let _turn = turn;
         let watches = host.controllers.all().into_iter().flat_map(|running| running.controller().watches());
         let watches: Vec<_> =
-            watches.map(|m| (m.spec.policy.info.clone(), m.watch.cache.clone(), m.watch.recent())).collect();
+            watches.map(|it| (it.spec.policy.info.clone(), it.watch.cache.clone(), it.watch.recent())).collect();
         let mut out = BufWriter::with_capacity(64 << 10, Chunks(chunks));
         // It fails only where the client has gone.
         _ = recording::dump(&host.controllers.caches(), &watches, &mut out).and_then(|()| out.flush());
@@ -155,10 +156,8 @@ struct Chunks(mpsc::Sender<Bytes>);
 
 impl Write for Chunks {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .blocking_send(Bytes::copy_from_slice(bytes))
-            .map(|()| bytes.len())
-            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+        self.0.blocking_send(Bytes::copy_from_slice(bytes)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -25,7 +25,8 @@ impl HostView {
     }
 
     pub fn status(&self) -> Status {
-        let (waiting_for, config) = (self.waiting_for(), self.reloads.status());
+        let waiting_for = self.waiting_for();
+        let recorder = self.services.recorder.get();
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             started_at: rfc3339(self.services.started.unix_ms),
@@ -38,11 +39,8 @@ impl HostView {
                 LeaseStatus { namespace, name, identity, holder: state.holder, trouble: state.trouble }
             }),
             shard: self.services.shard.map(|shard| shard.to_string()),
-            config,
-            recording: self
-                .services
-                .recorder
-                .get()
+            config: self.reloads.status(),
+            recording: recorder
                 .map(|recorder| RecordingStatus { file: recorder.file.clone(), stopped: recorder.stopped() }),
             controllers: self.controllers.all().iter().map(controller).collect(),
         }
@@ -50,7 +48,8 @@ impl HostView {
 }
 
 fn controller(running: &Running) -> ControllerStatus {
-    let (controller, workers, sweeps) = (running.controller(), &running.workers, running.controller().sweeps());
+    let controller = running.controller();
+    let sweeps = controller.sweeps();
     let queue = controller.downstream.queue.stats(Moment::now().instant);
     ControllerStatus {
         name: running.config.name.clone(),
@@ -59,12 +58,12 @@ fn controller(running: &Running) -> ControllerStatus {
             (true, false) => ControllerState::Mapping,
             (false, false) => ControllerState::Syncing,
         },
-        workers: workers.size(),
+        workers: running.workers.size(),
         waiting: queue.waiting,
         running: queue.running.len(),
         timers: queue.timers,
-        reconciles: workers.stats.total(),
-        failures: workers.stats.failures.load(Relaxed),
+        reconciles: running.workers.stats.total(),
+        failures: running.workers.stats.failures.load(Relaxed),
         sweeps: sweeps.count,
         last_sweep: sweeps.last.map(|(reason, at)| Sweep { at: rfc3339(at), reason }),
         sweep_due: controller.downstream.wanted_sweep(),
@@ -73,8 +72,11 @@ fn controller(running: &Running) -> ControllerStatus {
 }
 
 fn watch(ActiveWatch { watch, spec }: &ActiveWatch) -> WatchStatus {
-    let (stats, policy, backlog) = (&watch.stats, watch.policy(), watch.backlog());
-    let (info, last_failure) = (&policy.info, stats.last_failure.lock().clone());
+    let stats = &watch.stats;
+    let policy = watch.policy();
+    let info = &policy.info;
+    let backlog = watch.backlog();
+    let last_failure = stats.last_failure.lock().clone();
     let predicates = info.predicates.iter().map(|predicate| PredicateStatus {
         test: info.spell(&predicate.test),
         controller_wide: predicate.controller_wide,

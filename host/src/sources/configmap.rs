@@ -27,7 +27,7 @@ impl FollowedConfigMap {
         Self { informer, last: None }
     }
 
-    /// Of the ConfigMap that was last read.
+    /// The uid of the ConfigMap that was last read.
     pub fn uid(&self) -> Option<String> {
         self.last.as_ref().map(|(object, _)| object.uid().into_owned())
     }
@@ -35,10 +35,8 @@ impl FollowedConfigMap {
     pub fn poll(&mut self, at: &ConfigMapKey) -> Fetched {
         let cache = &self.informer.cache;
         if cache.phase() != Phase::Synced {
-            let failed = |trouble: kube_rewire_core::cache::Trouble| {
-                Fetched::Unavailable(format!("cannot read {at}: {}", trouble.message))
-            };
-            return cache.trouble().map_or(Fetched::Pending, failed);
+            let Some(trouble) = cache.trouble() else { return Fetched::Pending };
+            return Fetched::Unavailable(format!("cannot read {at}: {}", trouble.message));
         }
         let Some(object) = Key::new(Some(&at.namespace), &at.name).ok().and_then(|key| cache.get(&key)) else {
             return Fetched::Unavailable(format!("cannot read {at}: there is no such ConfigMap"));

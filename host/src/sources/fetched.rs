@@ -29,6 +29,6 @@ pub enum Fetched {
     Pending,
     /// A remote source gave no content, and is being tried again.
     Unavailable(String),
-    /// Only an edit can mend it.
+    /// The source is wrong, and a retry will not help until somebody edits it.
     Invalid(String),
 }

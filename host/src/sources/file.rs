@@ -11,7 +11,7 @@ use super::{Blob, Fetched};
 /// A second write within one tick of the file system's clock leaves the same stamp.
 const STAMP_RESOLUTION: Duration = Duration::from_secs(2);
 
-/// Changes whenever the content does.
+/// A file's device, inode, length and ctime. It changes whenever the content does.
 type Stamp = (u64, u64, u64, i64, i64);
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ struct Reading {
     stamp: Stamp,
     first_seen: Instant,
     /// Whether the content was read late enough that the stamp stands for it.
-    settled: bool,
+    is_reliable: bool,
     blob: Blob,
 }
 
@@ -40,21 +40,22 @@ impl FollowedFile {
         // A pipe gives its content once.
         let is_pipe = !metadata.is_file() && !metadata.is_dir();
         let same = self.last.as_ref().filter(|last| is_pipe || last.stamp == stamp);
-        if let Some(last) = same.filter(|last| is_pipe || last.settled) {
+        if let Some(last) = same.filter(|last| is_pipe || last.is_reliable) {
             return Ok(last.blob.clone());
         }
         let first_seen = same.map_or_else(Instant::now, |last| last.first_seen);
-        let settled = first_seen.elapsed() > STAMP_RESOLUTION;
+        let is_reliable = first_seen.elapsed() > STAMP_RESOLUTION;
         let bytes = read(path, limit)?;
         let unchanged = self.last.take().map(|last| last.blob).filter(|blob| blob.bytes == bytes);
         let blob = unchanged.unwrap_or_else(|| Blob::new(bytes.into()));
-        Ok(self.last.insert(Reading { stamp, first_seen, settled, blob }).blob.clone())
+        Ok(self.last.insert(Reading { stamp, first_seen, is_reliable, blob }).blob.clone())
     }
 }
 
 /// A whole file of at most `limit` bytes. A larger one is not read.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
     let size = file.metadata()?.len();
     if size <= limit as u64 {
         file.take(limit as u64 + 1).read_to_end(&mut bytes)?;

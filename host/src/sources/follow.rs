@@ -1,4 +1,4 @@
-//! Follows the configuration and the plugins that it names, wherever they are. A look never waits for the network.
+//! Follows the configuration and the plugins that it names, wherever they are. A poll never waits for the network.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,14 +15,14 @@ use crate::config::{ConfigMapKey, Origin, Plugin, Source};
 use crate::k8s::{Cluster, ConnectError, Informers};
 
 pub struct Sources {
-    /// Or why there is none. Only a `configmap://` needs it.
+    /// The cluster, or why there is none. Only a `configmap://` needs it.
     cluster: Result<Arc<Cluster>, ConnectError>,
     informers: Informers,
     registry: RegistryOptions,
     disk: DiskCache,
     files: HashMap<std::path::PathBuf, FollowedFile>,
     config_maps: HashMap<ConfigMapKey, FollowedConfigMap>,
-    /// By reference and pin, so that a new pin is not judged by an old look.
+    /// The key is the reference and the pin, so that a new pin is not checked against an earlier pull.
     artifacts: HashMap<(String, Option<String>), Result<FollowedArtifact, RegistryError>>,
     bundled: HashMap<String, Blob>,
 }
@@ -66,7 +66,7 @@ impl Sources {
         }
     }
 
-    /// Has each remote source that is polled asked again at once.
+    /// Asks each registry again at once, without waiting for `pollInterval`.
     pub fn refresh(&mut self) {
         self.artifacts.values().flatten().for_each(FollowedArtifact::refresh);
     }
@@ -94,7 +94,7 @@ impl Sources {
         }
     }
 
-    /// Of the ConfigMap that holds the configuration.
+    /// The uid of the ConfigMap that holds the configuration.
     pub fn config_uid(&self, origin: &Origin) -> Option<String> {
         let Origin::ConfigMap(key) = origin else { return None };
         self.config_maps.get(key)?.uid()

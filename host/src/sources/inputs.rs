@@ -10,17 +10,17 @@ use super::{Fetched, Sources, bundled};
 use crate::config;
 use crate::config::{Config, Origin, Place, Plugin, Predicate, Problem, Problems, Source};
 
-/// One look at a configuration and at every plugin that it names.
+/// What the sources of a configuration, and of every plugin that it names, held at one poll.
 #[derive(Clone)]
 pub struct Inputs {
     pub text: Fetched,
-    /// Present if the text is.
+    /// The parsed text. `None` until the text is ready.
     parsed: Option<Result<Arc<Config>, Problems>>,
     /// The entries of `plugins`, and the bundled plugins that are used without one.
     pub plugins: BTreeMap<String, (Plugin, Fetched)>,
 }
 
-/// Why inputs cannot be wired.
+/// Why inputs cannot be built into controllers.
 pub enum Unready {
     /// This remote source has yet to answer.
     Pending(String),
@@ -49,7 +49,7 @@ impl Inputs {
         Self { plugins: plugins.map(|(name, (fetched, plugin))| (name, (plugin, fetched))).collect(), text, parsed }
     }
 
-    /// Waits until every source has answered once. `last` is an earlier look.
+    /// Waits until every source has answered once. `last` is from an earlier poll.
     pub fn gather_once(sources: &mut Sources, origin: &Origin, last: &Self) -> Self {
         let mut inputs = Self::gather(sources, origin, Some(last));
         while matches!(inputs.config(origin), Err(Unready::Pending(_))) {
@@ -70,7 +70,7 @@ impl Inputs {
         Some((config, Self { plugins: plugins.collect(), ..self.clone() }))
     }
 
-    /// The configuration, if nothing but wiring it can say more.
+    /// The configuration, once it is ready to be built. Building it reports the plugins that are invalid.
     pub fn config(&self, origin: &Origin) -> Result<Arc<Config>, Unready> {
         let config = match (&self.text, &self.parsed) {
             (_, Some(parsed)) => parsed.clone().map_err(Unready::Invalid)?,

@@ -21,7 +21,7 @@ use crate::net;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
-/// One for the process, as the environment is.
+/// The process has one tracer, because it has one set of `OTEL_*` variables.
 static TRACES: OnceLock<Option<(SdkTracerProvider, SdkTracer)>> = OnceLock::new();
 
 /// Why the `OTEL_*` variables cannot be followed.

@@ -47,7 +47,7 @@ pub fn install(format: Format) {
     };
 }
 
-/// For a command that is not a host: warnings as plain lines, none of them dropped.
+/// Sets the subscriber of a command other than `run`. It prints plain lines, and drops none.
 pub fn install_for_command() {
     let builder = tracing_subscriber::fmt().with_env_filter(filter()).with_writer(io::stderr);
     _ = builder.event_format(Plain).try_init();
@@ -97,7 +97,7 @@ pub fn flush() {
     }
 }
 
-/// Gets each event in one write.
+/// Queues lines for the thread that prints them. `tracing` hands it each event in one write.
 struct Sink {
     lines: SyncSender<String>,
     format: Format,

@@ -24,14 +24,16 @@ const MAX_GAP: Duration = Duration::from_secs(600);
 pub fn evaluated(
     Evaluation { event, info, pass, calls, decision, earlier }: Evaluation<'_>,
 ) -> Option<Arc<SpanContext>> {
-    let (tracer, clocks) = (export::tracer()?, (SystemTime::now(), Instant::now()));
-    let wall = |instant: Instant| clocks.0 - clocks.1.saturating_duration_since(instant);
+    let tracer = export::tracer()?;
+    let wall_now = SystemTime::now();
+    let now = Instant::now();
+    let wall = |instant: Instant| wall_now - now.saturating_duration_since(instant);
     // A live event's first span includes its time in the backlog.
     let is_fresh = pass == Pass::First && event.occasion == Occasion::Live;
-    let start = if is_fresh { event.at.instant } else { calls.first().map_or(clocks.1, |call| call.started) };
+    let start = if is_fresh { event.at.instant } else { calls.first().map_or(now, |call| call.started) };
     let builder = SpanBuilder::from_name(format!("{} {}", event.kind.as_str(), info.kind));
     let builder = builder.with_kind(SpanKind::Consumer).with_start_time(wall(start));
-    let mut span = tracer.build_with_context(builder, &below(earlier));
+    let mut span = tracer.build_with_context(builder, &child_of(earlier));
     let context = Arc::new(span.span_context().clone());
     if !span.is_recording() {
         return Some(context);
@@ -58,7 +60,7 @@ pub fn evaluated(
         let config = &info.plugins[call.plugin].config;
         let builder = SpanBuilder::from_name(format!("{} {}", info.role(call.plugin), config.name));
         let builder = builder.with_start_time(wall(call.started));
-        let mut span = tracer.build_with_context(builder, &below(Some(&context)));
+        let mut span = tracer.build_with_context(builder, &child_of(Some(&context)));
         span.set_attribute(KeyValue::new("rewire.plugin.digest", config.digest.clone()));
         if let Some(kind) = call.fault {
             span.set_attribute(KeyValue::new("error.type", kind.as_str()));
@@ -66,7 +68,7 @@ pub fn evaluated(
         }
         span.end_with_timestamp(wall(call.started + call.took));
     }
-    span.end_with_timestamp(clocks.0);
+    span.end_with_timestamp(wall_now);
     Some(context)
 }
 
@@ -92,7 +94,7 @@ impl ReconcileSpan {
             KeyValue::new("rewire.attempt", i64::from(run.attempt)),
             KeyValue::new("rewire.waited_seconds", run.waited.as_secs_f64()),
         ]);
-        Some(Self(tracer.build_with_context(builder, &below(parent))))
+        Some(Self(tracer.build_with_context(builder, &child_of(parent))))
     }
 
     /// The header of W3C Trace Context.
@@ -108,6 +110,6 @@ impl ReconcileSpan {
     }
 }
 
-fn below(parent: Option<&SpanContext>) -> Context {
+fn child_of(parent: Option<&SpanContext>) -> Context {
     parent.map_or_else(Context::new, |parent| Context::new().with_remote_span_context(parent.clone()))
 }

@@ -83,11 +83,12 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn comparison(config: &std::path::Path, against: &std::path::Path, counts: &Counts, totals: &Totals) -> String {
-    let (config, against, events) = (config.display(), against.display(), count(counts.events, "event"));
-    let failures = if counts.failures > 0 {
-        format!("; its plugins failed on {}", count(counts.failures, "event"))
-    } else {
-        String::new()
+    let config = config.display();
+    let against = against.display();
+    let events = count(counts.events, "event");
+    let failures = match counts.failures {
+        0 => String::new(),
+        failures => format!("; its plugins failed on {}", count(failures, "event")),
     };
     let Totals { events: differing, added, changed, lost } = totals;
     match differing {
@@ -123,22 +124,24 @@ struct Counts {
 
 impl Replay {
     fn play_all(&mut self, args: &Args) -> Result<(), Error> {
-        let (mut reader, mut time, mut recording) = (Reader::open(&args.inputs), args.now, None);
-        let (mut progress, is_stream) = (Progress::new(), reader.bytes_total().is_none());
+        let mut reader = Reader::open(&args.inputs);
+        let mut time = args.now;
+        let mut recording = None;
+        let mut progress = Progress::new();
+        let is_stream = reader.bytes_total().is_none();
         while let Some(item) = reader.next().filter(|_| self.report.out.is_open()) {
             let item = match item {
                 Ok(item) => item,
                 Err(error) if error.is_cut_short() && recording.as_ref() == Some(&error.at.file) => {
-                    tracing::warn!(
-                        "{}: the recording is cut short, as by a kill; it is replayed up to there",
-                        error.at
-                    );
+                    let at = error.at;
+                    tracing::warn!("{at}: the recording is cut short, as by a kill; it is replayed up to there");
                     continue;
                 }
                 Err(error) => return Err(error.into()),
             };
             time = item.time.or(time);
-            let (file, now) = (item.at.file.clone(), Moment::now());
+            let file = item.at.file.clone();
+            let now = Moment::now();
             let step = Step::new(item, Moment { unix_ms: time.unwrap_or(now.unix_ms), ..now })?;
             if step.begins_recording() {
                 recording = Some(file);
@@ -163,7 +166,8 @@ impl Replay {
                 }
             });
         };
-        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         act(baseline, &mut |line| before.push(line))?;
         act(&mut self.player, &mut |line| after.push(line))?;
         after.iter().for_each(|line| report.counts.add(line));

@@ -1,4 +1,4 @@
-//! Replay's lines for people. Rows are printed as they come, so the object's column widens when it has to.
+//! Replay's output as a table. Rows are printed as they come, so the object's column widens when it has to.
 
 use kube_rewire_core::event::{KeyRequest, Occasion};
 use kube_rewire_core::time::millis;
@@ -8,7 +8,7 @@ use crate::cli::show::duration;
 use crate::config::Controller;
 use crate::replay::{Difference, Line};
 
-/// Requests that a row names.
+/// The most requests that a row lists.
 const SHOWN: usize = 8;
 
 pub struct Table {
@@ -81,12 +81,11 @@ fn keys(requests: &[KeyRequest], line: &Line) -> String {
     let spell = |request: &KeyRequest| {
         let after =
             if request.after.is_zero() { String::new() } else { format!(" in {}", duration(millis(request.after))) };
-        let priority = if request.priority == line.event.priority() {
-            String::new()
+        if request.priority == line.event.priority() {
+            format!("{}{after}", request.key)
         } else {
-            format!(" at priority {}", request.priority)
-        };
-        format!("{}{after}{priority}", request.key)
+            format!("{}{after} at priority {}", request.key, request.priority)
+        }
     };
     let more = if requests.len() > SHOWN { format!(" and {} more", requests.len() - SHOWN) } else { String::new() };
     requests.iter().take(SHOWN).map(spell).collect::<Vec<_>>().join(", ") + &more

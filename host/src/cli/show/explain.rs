@@ -1,10 +1,11 @@
-//! `rewire explain`. Whatever is not on record is worded as such.
+//! `rewire explain`. Where the host has no record of something, the output says so.
 
 use kube_rewire_core::event::Occasion;
 use kube_rewire_core::journal::Pass;
 
-use super::{count, duration, short_digest};
+use super::{count, duration};
 use crate::cli::output::Output;
+use crate::manager::events::short_digest;
 use crate::server::api::*;
 
 const RUNS: usize = 5;
@@ -50,10 +51,8 @@ pub fn key(story: &KeyStory, out: &mut Output) {
     story.runs.iter().take(RUNS).for_each(|one| run(one, out));
     horizon(&story.horizon, out);
     if story.unexamined > 0 {
-        out.line(format_args!(
-            "For {} of other objects, no mapper could be asked whom they concerned.",
-            count(story.unexamined, "dropped event")
-        ));
+        let events = count(story.unexamined, "dropped event");
+        out.line(format_args!("For {events} of other objects, no mapper could be asked whom they concerned."));
     }
 }
 
@@ -61,8 +60,8 @@ pub fn object(story: &ObjectStory, out: &mut Output) {
     out.line(format_args!("{} {}", story.kind, story.object));
     story.notes.iter().for_each(|note| out.line(format_args!("Note: {note}.")));
     for watch in &story.watches {
-        let (title, shown) =
-            (format!("Watch {} of {}", watch.watch, watch.controller), watch.decisions.len().min(DECISIONS));
+        let title = format!("Watch {} of {}", watch.watch, watch.controller);
+        let shown = watch.decisions.len().min(DECISIONS);
         heading(&title, shown, watch.decision_count, out);
         if shown == 0 {
             out.line("");
@@ -77,25 +76,23 @@ pub fn object(story: &ObjectStory, out: &mut Output) {
 fn heading(title: &str, shown: usize, total: usize, out: &mut Output) {
     if shown > 0 {
         out.line("");
-        out.line(if total > shown {
-            format!("{title} ({shown} of {total}; -o json has more):")
-        } else {
-            format!("{title}:")
-        });
+        let more = if total > shown { format!(" ({shown} of {total}; -o json has more)") } else { String::new() };
+        out.line(format_args!("{title}{more}:"));
     }
 }
 
 fn run(run: &RunView, out: &mut Output) {
     let again = run.again_in_ms.map(duration).unwrap_or_default();
-    let (error, result) = (run.error.as_deref().unwrap_or_default(), run.result);
-    let result = match result {
+    let error = run.error.as_deref().unwrap_or_default();
+    let result = match run.result {
         RunResult::Success => "success".into(),
         RunResult::RequeueAfter => format!("success, and asked to run again in {again}"),
         RunResult::Failure => format!("failed, to be retried in {again}: {error}"),
         RunResult::TerminalFailure => format!("failed for good: {error}"),
     };
     out.line(format_args!("  {}  {result}", run.started_at));
-    let (waited, took) = (duration(run.waited_ms), duration(run.took_ms));
+    let waited = duration(run.waited_ms);
+    let took = duration(run.took_ms);
     out.line(format_args!("    attempt {} at priority {}; waited {waited}, took {took}", run.attempt, run.priority));
     causes(&run.causes, out);
 }

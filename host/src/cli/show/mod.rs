@@ -1,4 +1,4 @@
-//! The admin API's answers, for people.
+//! Prints the admin API's answers as text.
 
 mod explain;
 mod queue;
@@ -19,13 +19,9 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
-/// To the second from a minute on.
+/// Formats a duration as Go does. From a minute up, it is cut to whole seconds.
 pub fn duration(ms: u64) -> String {
     go_duration(Duration::from_millis(if ms < 60_000 { ms } else { ms - ms % 1000 }))
-}
-
-fn short_digest(digest: &str) -> &str {
-    digest.get(.."sha256:".len() + 12).unwrap_or(digest)
 }
 
 /// An enum's case as the JSON spells it.

@@ -8,10 +8,8 @@ use crate::server::api::{CauseView, QueueView};
 
 pub fn queue(queue: &QueueView, out: &mut Output) {
     let QueueView { controller, running_count, waiting_count, .. } = queue;
-    out.line(format_args!(
-        "Controller {controller}: {running_count} running, {waiting_count} waiting, {}",
-        count(queue.timer_count, "timer")
-    ));
+    let timers = count(queue.timer_count, "timer");
+    out.line(format_args!("Controller {controller}: {running_count} running, {waiting_count} waiting, {timers}"));
 
     let running = queue.running.iter().map(|run| [run.key.clone(), duration(run.running_ms)]);
     section(["RUNNING", "FOR"], running, *running_count, out);

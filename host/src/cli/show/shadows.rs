@@ -23,10 +23,8 @@ pub fn shadows(Shadows { shadows }: &Shadows, out: &mut Output) {
 fn shadow(report: &ShadowReport, out: &mut Output) {
     let ShadowReport { controller, watch, since, differing, skipped, backlog, live, shadow, .. } = report;
     out.line(format_args!("Shadow of the watch {watch} of {controller}, since {since}"));
-    out.line(format_args!(
-        "  {} compared, {differing} differ; {skipped} skipped, {backlog} waiting",
-        count(report.events, "event")
-    ));
+    let events = count(report.events, "event");
+    out.line(format_args!("  {events} compared, {differing} differ; {skipped} skipped, {backlog} waiting"));
     report.waiting_for.iter().for_each(|read| out.line(format_args!("  its events wait for a read: {read}")));
     keys("Only the live side gave these, so promoting would LOSE them", &report.only_live, "IN THE SHADOW", out);
     keys("Only the shadow gave these", &report.only_shadow, "ON THE LIVE SIDE", out);
@@ -45,10 +43,8 @@ fn shadow(report: &ShadowReport, out: &mut Output) {
         ]
     };
     out.line("");
-    out.raw(table(
-        ["  SIDE", "REQUESTS", "DROPPED", "FAILURES", "EACH EVENT", "PLUGINS"],
-        [row("live", live), row("shadow", shadow)],
-    ));
+    let header = ["  SIDE", "REQUESTS", "DROPPED", "FAILURES", "EACH EVENT", "PLUGINS"];
+    out.raw(table(header, [row("live", live), row("shadow", shadow)]));
     let change = i128::from(shadow.requests) - i128::from(live.requests);
     let share = if live.requests > 0 {
         format!(" ({:+.1}%)", change as f64 * 100.0 / live.requests as f64)
@@ -67,11 +63,8 @@ fn keys(title: &str, difference: &KeyDifference, why: &str, out: &mut Output) {
     }
     let more = if difference.more_keys { "over " } else { "" };
     out.line("");
-    out.line(format_args!(
-        "  {title}: {} for {more}{}",
-        count(difference.requests, "request"),
-        count(difference.keys, "key")
-    ));
+    let requests = count(difference.requests, "request");
+    out.line(format_args!("  {title}: {requests} for {more}{}", count(difference.keys, "key")));
     let rows = difference.examples.iter().take(EXAMPLES).map(|example| {
         let event = format!("{} of {}", example.event.as_str(), example.object);
         [format!("    {}", example.key), example.count.to_string(), event, example.because.clone()]

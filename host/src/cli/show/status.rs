@@ -2,9 +2,10 @@
 
 use kube_rewire_core::text::table;
 
-use super::{count, short_digest, word};
+use super::{count, word};
 use crate::cli::output::Output;
-use crate::server::api::{CacheStatus, ControllerStatus, Status, WatchStatus};
+use crate::manager::events::short_digest;
+use crate::server::api::{ControllerStatus, Status, WatchStatus};
 
 pub fn status(status: &Status, out: &mut Output) {
     let state = if status.ready { "ready" } else { "not ready" };
@@ -47,12 +48,8 @@ fn controller(controller: &ControllerStatus, out: &mut Output) {
         count(controller.reconciles, "reconcile"),
     ));
     if let Some(sweep) = &controller.last_sweep {
-        out.line(format_args!(
-            "  {}, the last at {} ({})",
-            count(controller.sweeps, "sweep"),
-            sweep.at,
-            word(sweep.reason)
-        ));
+        let sweeps = count(controller.sweeps, "sweep");
+        out.line(format_args!("  {sweeps}, the last at {} ({})", sweep.at, word(sweep.reason)));
     }
     controller.sweep_due.iter().for_each(|reason| out.line(format_args!("  a sweep is due ({})", word(reason))));
 
@@ -71,34 +68,27 @@ fn controller(controller: &ControllerStatus, out: &mut Output) {
     });
     out.raw(table(["  WATCH", "ROLE", "PLUGIN", "CALLS", "DIGEST"], plugins));
     for watch in &controller.watches {
-        for trouble in
-            std::iter::once(&watch.cache).chain(&watch.reads).filter_map(|CacheStatus { trouble, .. }| trouble.as_ref())
-        {
-            out.line(format_args!("  {}: {trouble}", watch.name));
+        let name = &watch.name;
+        for trouble in std::iter::once(&watch.cache).chain(&watch.reads).filter_map(|cache| cache.trouble.as_ref()) {
+            out.line(format_args!("  {name}: {trouble}"));
         }
         if let Some(failure) = &watch.last_failure {
-            out.line(format_args!(
-                "  {}: at {}, on {}, the {}",
-                watch.name, failure.at, failure.object, failure.message
-            ));
+            out.line(format_args!("  {name}: at {}, on {}, the {}", failure.at, failure.object, failure.message));
         }
         if watch.discarded > 0 {
-            out.line(format_args!(
-                "  {}: {} went with a backlog that overflowed",
-                watch.name,
-                count(watch.discarded, "event")
-            ));
+            let events = count(watch.discarded, "event");
+            out.line(format_args!("  {name}: {events} went with a backlog that overflowed"));
         }
     }
 }
 
 fn row(watch: &WatchStatus) -> [String; 10] {
-    let (cache, catching_up) = (&watch.cache, if watch.catching_up { ", catching up" } else { "" });
+    let catching_up = if watch.catching_up { ", catching up" } else { "" };
     [
         format!("  {}", watch.name),
-        cache.kind.clone(),
-        word(cache.state) + catching_up,
-        cache.objects.to_string(),
+        watch.cache.kind.clone(),
+        word(watch.cache.state) + catching_up,
+        watch.cache.objects.to_string(),
         watch.events.to_string(),
         watch.dropped.to_string(),
         watch.requests.to_string(),

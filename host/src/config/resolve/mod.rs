@@ -44,11 +44,8 @@ impl Resolver<'_> {
         }
         let names = listed.iter().filter_map(Field::get).filter_map(|c| Some((c.name.at, c.name.get()?.clone())));
         self.unique(names, |name, line| format!("the controller on line {line} is named {name} too; rename one"));
-        Some(Config {
-            plugins,
-            broken_plugins,
-            controllers: listed.iter().filter_map(|entry| self.controller(entry)).collect(),
-        })
+        let controllers = listed.iter().filter_map(|entry| self.controller(entry)).collect();
+        Some(Config { plugins, broken_plugins, controllers })
     }
 
     fn plugin(&self, name: &str, entry: &Field<file::Plugin>) -> Option<Plugin> {
@@ -100,7 +97,8 @@ impl Resolver<'_> {
     }
 
     fn backoff(&self, entry: &Field<file::Backoff>) -> Option<Backoff> {
-        let (backoff, default) = (entry.get()?, Backoff::default());
+        let backoff = entry.get()?;
+        let default = Backoff::default();
         let wait = |field: &Field<String>, default| {
             if field.is_stated { self.parsed(field, values::positive_duration) } else { Some(default) }
         };

@@ -10,7 +10,7 @@ use crate::config::Origin;
 use crate::config::field::Field;
 use crate::config::report::Report;
 
-/// The most for `backlog` and `limits.requests`.
+/// The largest value of `backlog` and `limits.requests`.
 pub(super) const MAX_COUNT: usize = 1_000_000_000;
 
 pub(super) struct Resolver<'a> {

@@ -25,11 +25,11 @@ pub struct LeaseName {
 pub struct State {
     /// The end of the term, from the moment that the Lease is won. Once it has passed, it never moves again.
     until: Option<Instant>,
-    /// At the last look.
+    /// Who held the Lease when it was last read.
     pub holder: Option<String>,
     /// Why the last call failed.
     pub trouble: Option<String>,
-    /// Whether that failure lasts until somebody mends it.
+    /// Whether that failure was a 403 or a 404, which lasts until somebody fixes its cause.
     pub refused: bool,
 }
 

@@ -35,23 +35,22 @@ pub struct Elector {
 
 enum Attempt {
     Held,
-    /// By another host, until then unless it renews.
+    /// Another host holds the Lease until this time, or longer if it renews.
     Taken(Instant),
     Failed,
 }
 
 impl Elector {
-    /// None without `--leader-elect`. It sends nothing.
+    /// Returns `None` without `--leader-elect`. It sends no request.
     pub fn new(options: &ElectionOptions, cluster: &Arc<Cluster>) -> Option<Self> {
         let name = options.enabled.then(|| LeaseName {
             namespace: options.lease_namespace().unwrap_or_else(|| cluster.client().default_namespace().to_owned()),
             name: options.lease_name(options.shard),
             identity: identity(),
         })?;
-        let (leadership, cluster) = (Arc::new(Leadership::contested(name.clone())), cluster.clone());
         Some(Self {
-            leadership,
-            cluster,
+            leadership: Arc::new(Leadership::contested(name.clone())),
+            cluster: cluster.clone(),
             options: options.clone(),
             name,
             seen: None,
@@ -62,9 +61,11 @@ impl Elector {
 
     /// Ends once this host leads. Says whether it had to stand by first.
     pub async fn acquire(&mut self) -> bool {
-        let (lease, mut stood_by, mut announced) = (self.name.to_string(), false, None);
+        let lease = self.name.to_string();
+        let mut stood_by = false;
+        let mut logged_holder = None;
         loop {
-            // Standbys that started together drift apart, and none looks later than it says.
+            // Standbys that started together drift apart, and none waits longer than the retry period.
             let mut next = Instant::now() + self.options.retry_period.mul_f64(1.0 - fastrand::f64() / 10.0);
             match self.attempt().await {
                 Attempt::Held if self.leadership.extend(self.term_end().into_std()) => {
@@ -74,7 +75,7 @@ impl Elector {
                 Attempt::Taken(until) => {
                     next = next.min(until);
                     let holder = self.leadership.state().holder;
-                    if std::mem::replace(&mut announced, holder.clone()) != holder {
+                    if std::mem::replace(&mut logged_holder, holder.clone()) != holder {
                         tracing::info!(lease, holder, "standing by");
                     }
                 }
@@ -110,7 +111,7 @@ impl Elector {
         format!("lost the Lease {}: {why}", self.name)
     }
 
-    /// Lets a standby take over at its next look. No reconcile may be running.
+    /// Lets a standby take over at its next attempt. No reconcile may be running.
     pub async fn release(mut self) {
         self.leadership.end();
         let time_limit = self.call_timeout();
@@ -132,7 +133,7 @@ impl Elector {
         }
     }
 
-    /// One write, unless somebody else has changed the Lease.
+    /// Renews the Lease. That takes one write, unless somebody else has changed the Lease.
     async fn renew(&mut self) -> Attempt {
         match self.claim(true).await {
             Ok(()) => Attempt::Held,
@@ -147,7 +148,7 @@ impl Elector {
             Err(error) if error.code() == Some(404) => false,
             Err(_) => return Attempt::Failed,
         };
-        // The holder of a Lease that was deleted still leads, so the last sighting counts then too.
+        // The holder of a Lease that was deleted still leads, so the last observed Lease counts then too.
         let taken = |seen: &ObservedLease| seen.taken_until(&self.name.identity, self.options.lease_duration);
         match self.seen.as_ref().and_then(taken).filter(|until| Instant::now() < *until) {
             Some(until) => Attempt::Taken(until),
@@ -155,18 +156,19 @@ impl Elector {
         }
     }
 
-    /// The server refuses it if the Lease has changed since it was seen.
+    /// Writes this host as the holder. The server refuses the write if the Lease has changed since it was seen.
     async fn claim(&mut self, exists: bool) -> Result<(), RequestError> {
         let old = self.seen.as_ref().filter(|_| exists).map(|seen| &seen.lease);
         let method = if old.is_some() { Method::PUT } else { Method::POST };
-        let (lease, sent) = (record::claimed(old, &self.name, self.options.lease_duration), Instant::now());
+        let lease = record::claimed(old, &self.name, self.options.lease_duration);
+        let sent = Instant::now();
         self.has_claimed = true;
         self.call(method, Some(lease)).await?;
         self.renewed = sent;
         Ok(())
     }
 
-    /// Notes the Lease that the server answers with, or the trouble.
+    /// Sends one request for the Lease, and stores the Lease that comes back or the failure.
     async fn call(&mut self, method: Method, body: Option<Value>) -> Result<(), RequestError> {
         let LeaseName { namespace, name, .. } = &self.name;
         let all = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
@@ -177,49 +179,51 @@ impl Elector {
         };
         let exchange = async {
             let text = self.cluster.exchange(method, &url, body.as_ref(), &[], MAX_LEASE).await?;
-            let lease = serde_json::from_str::<Value>(&text).ok();
-            lease
-                .filter(|lease| lease["spec"].is_object() && lease["metadata"]["resourceVersion"].is_string())
-                .ok_or(RequestError::Malformed)
+            let lease: Value = serde_json::from_str(&text).unwrap_or_default();
+            let is_lease = lease["spec"].is_object() && lease["metadata"]["resourceVersion"].is_string();
+            is_lease.then_some(lease).ok_or(RequestError::Malformed)
         };
         match timeout(self.call_timeout(), exchange).await.unwrap_or(Err(RequestError::Timeout)) {
             Ok(lease) => {
                 let seen = self.seen.insert(ObservedLease::after(self.seen.as_ref(), lease, Instant::now()));
                 let holder = seen.holder().map(kube_rewire_core::text::message);
                 // A read says nothing of the write that is about to follow it.
-                let is_well = body.is_some() || holder.as_ref().is_some_and(|holder| *holder != self.name.identity);
+                let clears_trouble =
+                    body.is_some() || holder.as_ref().is_some_and(|holder| *holder != self.name.identity);
                 self.leadership.update(|state| {
                     state.holder = holder;
-                    if is_well {
-                        (state.trouble, state.refused) = (None, false);
+                    if clears_trouble {
+                        state.trouble = None;
+                        state.refused = false;
                     }
                 });
                 Ok(())
             }
             Err(error) => {
                 if !matches!((verb, error.code()), (_, Some(409)) | ("get" | "update", Some(404))) {
-                    self.note(
-                        format!("cannot {verb} the Lease {}: {error}", self.name),
-                        matches!(error.code(), Some(403 | 404)),
-                    );
+                    let refused = matches!(error.code(), Some(403 | 404));
+                    self.set_trouble(format!("cannot {verb} the Lease {}: {error}", self.name), refused);
                 }
                 Err(error)
             }
         }
     }
 
-    fn note(&self, trouble: String, refused: bool) {
+    fn set_trouble(&self, trouble: String, refused: bool) {
         if self.leadership.state().trouble.as_ref() != Some(&trouble) {
             tracing::warn!("{trouble}");
         }
-        self.leadership.update(|state| (state.trouble, state.refused) = (Some(trouble), refused));
+        self.leadership.update(|state| {
+            state.trouble = Some(trouble);
+            state.refused = refused;
+        });
     }
 
     fn term_end(&self) -> Instant {
         self.renewed + self.options.renew_deadline
     }
 
-    /// So that one call that hangs does not cost the Lease.
+    /// Half the renew deadline, so that one call that hangs does not cost the Lease.
     fn call_timeout(&self) -> Duration {
         self.options.renew_deadline / 2
     }
@@ -229,7 +233,7 @@ impl Elector {
 fn identity() -> String {
     let names = [std::env::var("POD_NAME").ok(), std::fs::read_to_string("/proc/sys/kernel/hostname").ok()];
     let host = names.into_iter().flatten().find(|name| !name.trim().is_empty());
-    // The generator of `fastrand` is seeded by the time, which twins share.
+    // The generator of `fastrand` is seeded by the time, which replicas that start together share.
     let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
     format!("{}_{random:016x}", host.as_deref().map_or("rewire", str::trim))
 }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use kube_rewire_core::queue::Shard;
 
+use crate::k8s::env;
+
 /// How replicas share the work. The names are those of the flags, less their prefix.
 #[derive(Clone, Debug)]
 pub struct ElectionOptions {
@@ -26,7 +28,6 @@ pub enum TimingError {
 }
 
 impl ElectionOptions {
-    /// The name of the Lease of `shard`.
     pub fn lease_name(&self, shard: Option<Shard>) -> String {
         let id = &self.id;
         shard.map_or_else(|| id.clone(), |shard| format!("{id}-shard-{}", shard.index()))
@@ -34,7 +35,7 @@ impl ElectionOptions {
 
     /// The Lease's namespace, unless it is left to the credentials.
     pub fn lease_namespace(&self) -> Option<String> {
-        self.namespace.clone().or_else(pod_namespace)
+        self.namespace.clone().or_else(env::pod_namespace)
     }
 
     pub fn validate(&self) -> Result<(), TimingError> {
@@ -46,8 +47,4 @@ impl ElectionOptions {
             Ok(())
         }
     }
-}
-
-fn pod_namespace() -> Option<String> {
-    std::env::var("POD_NAMESPACE").ok().and_then(|name| crate::config::namespace(&name).ok())
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::LeaseName;
 
 pub struct ObservedLease {
-    /// Whole, so that a write keeps what others have put there, and carries its resourceVersion.
+    /// The whole object, so that a write keeps what others have put there, and carries its resourceVersion.
     pub lease: Value,
     /// When its `spec` was first seen as it is.
     since: Instant,
@@ -40,7 +40,8 @@ fn holder(lease: &Value) -> Option<&str> {
 /// `old`, or a new Lease, as held by this host.
 pub fn claimed(old: Option<&Value>, name: &LeaseName, duration: Duration) -> Value {
     let new = || json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name.name}});
-    let (mut lease, now) = (old.map_or_else(new, Value::clone), wall_time());
+    let mut lease = old.map_or_else(new, Value::clone);
+    let now = wall_time();
     if holder(&lease) != Some(&name.identity) {
         let transitions = old.map_or(0, |old| old["spec"]["leaseTransitions"].as_i64().unwrap_or(0).saturating_add(1));
         lease["spec"]["holderIdentity"] = json!(name.identity);
@@ -52,7 +53,7 @@ pub fn claimed(old: Option<&Value>, name: &LeaseName, duration: Duration) -> Val
     lease
 }
 
-/// As client-go leaves a Lease that it gives up.
+/// `lease` with no holder, as client-go writes it when it steps down.
 pub fn released(mut lease: Value) -> Value {
     lease["spec"]["holderIdentity"] = json!("");
     lease["spec"]["leaseDurationSeconds"] = json!(1);

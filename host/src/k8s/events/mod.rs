@@ -17,7 +17,7 @@ pub enum Reason {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     pub reason: Reason,
-    /// The watch, if it is about one.
+    /// The watch that the notice is about. Empty if it is about the configuration.
     pub about: String,
     pub message: String,
     /// How often it happened.

@@ -1,4 +1,4 @@
-//! Holds notices back to a rate, and merges those that wait, so that the newest word on each matter gets out at last.
+//! Limits the rate of notices. Waiting ones with the same reason and watch are merged, and the newest message is sent.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use kube_rewire_core::time::RateLimit;
 
 use super::{Notice, Reason};
 
-/// For each reason, so that a failing plugin does not crowd out a rejected reload.
+/// Each reason has its own limit, so that a failing plugin does not crowd out a rejected reload.
 const BURST: u32 = 10;
 const EVERY: Duration = Duration::from_secs(60);
 const MAX_WAITING: usize = 1000;

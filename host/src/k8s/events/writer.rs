@@ -8,27 +8,26 @@ use kube_rewire_core::text;
 use serde_json::{Value, json};
 
 use super::{Notice, Reason};
-use crate::config;
 use crate::config::Origin;
+use crate::k8s::env::{pod_namespace, variable};
 use crate::k8s::{Cluster, RequestError};
 
 /// The API's limit on a message, in bytes.
 const MAX_MESSAGE: usize = 1024;
-/// Events that a repeat can still be added to.
+/// How many written Events are remembered, so that a repeat can raise their count.
 const REMEMBERED: usize = 100;
 const MAX_ANSWER: usize = 1 << 20;
 
 /// The object that the Events are on.
-struct Subject {
+struct InvolvedObject {
     kind: &'static str,
     namespace: String,
     name: String,
 }
 
-impl Subject {
+impl InvolvedObject {
     fn of(origin: &Origin) -> Option<Self> {
-        let namespace = variable("POD_NAMESPACE").and_then(|namespace| config::namespace(&namespace).ok());
-        match (namespace.zip(variable("POD_NAME")), origin) {
+        match (pod_namespace().zip(variable("POD_NAME")), origin) {
             (Some((namespace, name)), _) => Some(Self { kind: "Pod", namespace, name }),
             (None, Origin::ConfigMap(key)) => {
                 Some(Self { kind: "ConfigMap", namespace: key.namespace.clone(), name: key.name.clone() })
@@ -38,21 +37,17 @@ impl Subject {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 pub struct EventWriter {
     cluster: Arc<Cluster>,
-    subject: Subject,
-    /// Each with the name of its Event, and the count so far. The latest is last.
+    involved: InvolvedObject,
+    /// Each written notice, with its count so far and the name of its Event. The latest is last.
     written: VecDeque<(Notice, String)>,
 }
 
 impl EventWriter {
-    /// None where there is no object to put Events on.
+    /// Returns `None` if there is no object to put Events on.
     pub fn new(cluster: Arc<Cluster>, origin: &Origin) -> Option<Self> {
-        Some(Self { cluster, subject: Subject::of(origin)?, written: VecDeque::new() })
+        Some(Self { cluster, involved: InvolvedObject::of(origin)?, written: VecDeque::new() })
     }
 
     /// `config_uid` is that of the ConfigMap that holds the configuration.
@@ -68,7 +63,7 @@ impl EventWriter {
                 outcome => return outcome.map(|()| self.written.push_back((total, name))),
             }
         }
-        let stem = self.subject.name[..self.subject.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        let stem = self.involved.name[..self.involved.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
         let name = format!("{stem}.{:x}", now.as_nanosecond());
         self.send(Method::POST, "", &self.event(notice, config_uid, &name, now)).await?;
         if self.written.len() == REMEMBERED {
@@ -79,16 +74,17 @@ impl EventWriter {
     }
 
     fn event(&self, notice: &Notice, config_uid: Option<String>, name: &str, now: jiff::Timestamp) -> Value {
-        let Subject { kind, namespace, name: subject } = &self.subject;
+        let InvolvedObject { kind, namespace, name: involved } = &self.involved;
         // `kubectl describe` finds an object's Events by its uid.
         let uid = if *kind == "Pod" { variable("POD_UID") } else { config_uid };
-        let (message, now) = (text::plain(&notice.message), format!("{now:.0}"));
+        let message = text::plain(&notice.message);
+        let now = format!("{now:.0}");
         let instance = variable("POD_NAME").or_else(|| variable("HOSTNAME"));
         json!({
             "apiVersion": "v1",
             "kind": "Event",
             "metadata": {"namespace": namespace, "name": name},
-            "involvedObject": {"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": subject, "uid": uid},
+            "involvedObject": {"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": involved, "uid": uid},
             "type": if matches!(notice.reason, Reason::Reloaded | Reason::Swapped) { "Normal" } else { "Warning" },
             "reason": format!("{:?}", notice.reason),
             "message": message[..message.floor_char_boundary(MAX_MESSAGE)],
@@ -103,7 +99,7 @@ impl EventWriter {
 
     async fn send(&self, method: Method, name: &str, body: &Value) -> Result<(), RequestError> {
         let media_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let url = format!("/api/v1/namespaces/{}/events{name}", self.subject.namespace);
+        let url = format!("/api/v1/namespaces/{}/events{name}", self.involved.namespace);
         let request = http::Request::builder().method(method).uri(url).header(http::header::CONTENT_TYPE, media_type);
         let request =
             request.body(body.to_string().into_bytes()).map_err(|error| RequestError::Broken(error.to_string()))?;

@@ -6,9 +6,9 @@ use crate::k8s::RequestError;
 
 const FIRST: Duration = Duration::from_millis(500);
 const LONGEST: Duration = Duration::from_secs(30);
-/// While a kind is missing or refused. Somebody is likely mending that, and waiting for the result.
+/// The longest delay while a kind is missing or forbidden. Somebody is likely fixing that, and waits for the result.
 const LONGEST_WHILE_REFUSED: Duration = Duration::from_secs(10);
-const LONGEST_ON_REQUEST: Duration = Duration::from_secs(300);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub struct Backoff {
@@ -25,7 +25,7 @@ impl Backoff {
         let delay = delay.mul_f64(if delay == longest { 1.0 - jitter } else { 1.0 + jitter });
         match error {
             RequestError::Status { retry_after: Some(asked), .. } => {
-                delay.max((*asked).min(LONGEST_ON_REQUEST).mul_f64(1.0 + jitter))
+                delay.max((*asked).min(LONGEST_RETRY_AFTER).mul_f64(1.0 + jitter))
             }
             _ => delay,
         }

@@ -15,7 +15,7 @@ pub enum Frame {
 }
 
 impl Frame {
-    /// Where a watch that has taken it resumes.
+    /// The resourceVersion from which a watch resumes after this frame.
     pub fn version(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Put(object) | Self::Delete(object) => Some(object.resource_version()),
@@ -43,7 +43,9 @@ pub fn frame(line: &str, resource: &Resource) -> Result<Frame, RequestError> {
 
 /// The text of `type`, and where `object` starts. It stops there, if `type` comes first as it does from the API server.
 fn envelope(line: &str) -> Option<(&str, usize)> {
-    let (mut members, mut kind, mut object) = (json::Children::of(line, json::skip_space(line, 0)), None, None);
+    let mut members = json::Children::of(line, json::skip_space(line, 0));
+    let mut kind = None;
+    let mut object = None;
     while kind.is_none() || object.is_none() {
         let member = members.next()?;
         match member.name.as_deref()? {

@@ -17,7 +17,8 @@ impl Stream<'_> {
     /// Lists into the cache, and gives the version to watch from. Only a complete list deletes.
     pub(super) async fn list(&self) -> Result<String, RequestError> {
         self.cache.write(Moment::now()).begin_list(self.namespace);
-        let (mut limit, mut token) = (PAGE_OBJECTS, None);
+        let mut limit = PAGE_OBJECTS;
+        let mut token = None;
         loop {
             let mut count = 0;
             let put = |objects: &mut Vec<Object>| {
@@ -30,7 +31,8 @@ impl Stream<'_> {
                 self.cache.write(Moment::now()).end_list(self.namespace, &version);
                 return Ok(version);
             }
-            (limit, token) = ((PAGE_TARGET * count.max(1) / bytes).clamp(1, PAGE_OBJECTS), Some(continue_token));
+            limit = (PAGE_TARGET * count.max(1) / bytes).clamp(1, PAGE_OBJECTS);
+            token = Some(continue_token);
         }
     }
 
@@ -39,24 +41,25 @@ impl Stream<'_> {
         Ok(self.page(1, None, Vec::clear).await?.0.version)
     }
 
-    /// Has `take` take the objects as they arrive, and gives the page's end and its size. It names no resourceVersion,
-    /// so the answer is never from a server that lags.
+    /// Requests one page, passes its objects to `take` as they arrive, and returns its end and its size in bytes.
+    /// The request names no resourceVersion, so the answer is never from a server that lags.
     async fn page(
         &self,
         limit: usize,
         continue_token: Option<String>,
         mut take: impl FnMut(&mut Vec<Object>),
     ) -> Result<(PageEnd, usize), RequestError> {
-        let ((label_selector, field_selector), limit) = (self.selectors(), Some(limit as u32));
-        let (params, builder) = (
-            ListParams { label_selector, field_selector, limit, continue_token, ..ListParams::default() },
-            self.request(),
-        );
+        let (label_selector, field_selector) = self.selectors();
+        let limit = Some(limit as u32);
+        let params = ListParams { label_selector, field_selector, limit, continue_token, ..ListParams::default() };
+        let builder = self.request();
         let request =
             if self.cache.resource.metadata_only { builder.list_metadata(&params) } else { builder.list(&params) };
         let exchange = async {
             let mut body = self.cluster.send(request.map_err(|_| RequestError::Malformed)?).await?.into_body();
-            let (mut reader, mut objects, mut bytes) = (PageReader::new(&self.cache.resource), Vec::new(), 0);
+            let mut reader = PageReader::new(&self.cache.resource);
+            let mut objects = Vec::new();
+            let mut bytes = 0;
             while let Some(chunk) = next_chunk(&mut body).await? {
                 bytes += chunk.len();
                 reader.feed(&chunk, &mut objects)?;

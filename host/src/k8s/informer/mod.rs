@@ -29,7 +29,7 @@ pub struct Informer {
 
 #[derive(Default)]
 pub struct Informers {
-    /// Rung when any cache's phase or trouble changes.
+    /// Notified when any cache's phase or trouble changes.
     pub status_changed: watch::Sender<()>,
     running: Mutex<HashMap<Resource, Weak<Informer>>>,
 }
@@ -55,7 +55,8 @@ impl Informer {
 }
 
 async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
-    let (resource, mut backoff) = (&cache.resource, Backoff::default());
+    let resource = &cache.resource;
+    let mut backoff = Backoff::default();
     loop {
         let (message, error) = match cluster.discover(&resource.api_version, &resource.kind).await {
             Ok(served) => {
@@ -71,7 +72,7 @@ async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
                 let unlisted = AtomicUsize::new(namespaces.len());
                 let stream = |namespace| Stream { cluster: &cluster, cache: &cache, served: &served, namespace };
                 let streams: Vec<Stream<'_>> = namespaces.into_iter().map(stream).collect();
-                // Until the first one ends. An event polls its own stream alone.
+                // The streams run until one of them ends. `FuturesUnordered` polls only the one that was woken.
                 FuturesUnordered::from_iter(streams.iter().map(|stream| stream.run(&unlisted))).next().await;
                 if cache.sync_count() > sync_count {
                     backoff = Backoff::default();

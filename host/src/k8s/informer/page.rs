@@ -6,7 +6,7 @@ use kube_rewire_core::object::{Object, Resource, json};
 use super::frames::{admit, string};
 use crate::k8s::RequestError;
 
-/// What is gathered before objects are read from it. The last one is cut short, and so is scanned twice.
+/// How many bytes are gathered before objects are read. A batch's last object is cut short, and so is scanned twice.
 const BATCH: usize = 128 << 10;
 /// The largest object, and the most that may surround a page's items.
 const MAX_TEXT: usize = 32 << 20;
@@ -54,7 +54,8 @@ impl<'a> PageReader<'a> {
     pub fn finish(mut self, objects: &mut Vec<Object>) -> Result<PageEnd, RequestError> {
         self.read(objects);
         let text = self.head.unwrap_or_default() + &self.text;
-        let (mut members, mut end) = (Children::of(&text, json::skip_space(&text, 0)), None);
+        let mut members = Children::of(&text, json::skip_space(&text, 0));
+        let mut end = None;
         while let Some((member, value)) = members.next_whole() {
             match (member.name.as_deref(), value) {
                 (Some("metadata"), _) => {
@@ -72,11 +73,13 @@ impl<'a> PageReader<'a> {
     }
 
     fn read(&mut self, objects: &mut Vec<Object>) {
-        let (text, mut at) = (&self.text, 0);
+        let text = &self.text;
+        let mut at = 0;
         if self.head.is_none() {
             let items = json::member(text, json::skip_space(text, 0), "items");
             let Some(items) = items.filter(|at| text.as_bytes().get(*at) == Some(&b'[')) else { return };
-            (self.head, at) = (Some(text[..=items].to_owned()), items + 1);
+            self.head = Some(text[..=items].to_owned());
+            at = items + 1;
         }
         loop {
             at = json::skip_space(text, at);

@@ -18,8 +18,8 @@ use crate::k8s::{Cluster, RequestError, Served};
 
 /// The longest line of a watch.
 const MAX_FRAME: usize = 32 << 20;
-/// The room that a stream keeps for a line that comes in pieces.
-const KEPT_LINE: usize = 128 << 10;
+/// The capacity that a stream keeps for a line that comes in pieces.
+const LINE_CAPACITY: usize = 128 << 10;
 /// A server that has sent anything on a watch sends a bookmark each minute from then on.
 const MAX_SILENCE: Duration = Duration::from_secs(90);
 /// kube refuses to ask for a longer watch.
@@ -44,7 +44,7 @@ pub(super) struct Stream<'a> {
 enum Next {
     List,
     Watch,
-    /// The connection broke, so the server may be one that was restored from an older copy.
+    /// Check the server's resourceVersion: the connection broke, so it may have been restored from a backup.
     Probe,
 }
 
@@ -59,11 +59,14 @@ struct Progress {
 impl Stream<'_> {
     /// Runs until the kind is not served any more. `unlisted` counts the cache's streams that have yet to list.
     pub async fn run(&self, unlisted: &AtomicUsize) {
-        let (mut next, mut progress, mut listed) = (Next::List, Progress::default(), false);
+        let mut next = Next::List;
+        let mut progress = Progress::default();
+        let mut listed = false;
         loop {
             let outcome = match next {
                 Next::List => self.list().await.map(|version| {
-                    (progress.version, progress.errors_in_stream) = (version, 0);
+                    progress.version = version;
+                    progress.errors_in_stream = 0;
                     if !std::mem::replace(&mut listed, true) {
                         self.cache.set_trouble(self.namespace, None);
                         if unlisted.fetch_sub(1, Ordering::Relaxed) == 1 {
@@ -77,7 +80,8 @@ impl Stream<'_> {
                     if !Version::new(0, &present).precedes(&Version::new(0, &progress.version)) {
                         return Next::Watch;
                     }
-                    let (kind, seen) = (&self.cache.resource.kind, &progress.version);
+                    let kind = &self.cache.resource.kind;
+                    let seen = &progress.version;
                     tracing::warn!(kind, seen, present, "the server's resourceVersion went backwards; listing again");
                     self.cache.write(Moment::now()).begin_era();
                     Next::List
@@ -107,14 +111,17 @@ impl Stream<'_> {
     async fn watch(&self, progress: &mut Progress) -> Result<(), RequestError> {
         let options = &self.cluster.options;
         let lifetime = options.watch_timeout.mul_f64(1.0 + fastrand::f64() / 5.0).as_secs().clamp(1, MAX_WATCH_SECONDS);
-        let (started, request) = (Instant::now(), self.watch_request(&progress.version, lifetime)?);
+        let started = Instant::now();
+        let request = self.watch_request(&progress.version, lifetime)?;
         let end = started + Duration::from_secs(lifetime);
         let deadline = end + GRACE.min(options.request_timeout);
         let response = timeout_at(deadline.min(started + options.request_timeout), self.cluster.send(request)).await;
         let mut body = response.unwrap_or(Err(RequestError::Timeout))?.into_body();
         self.cache.set_trouble(self.namespace, None);
 
-        let (mut partial, mut frames, mut heard) = (Vec::new(), Vec::new(), None::<Instant>);
+        let mut partial = Vec::new();
+        let mut frames = Vec::new();
+        let mut last_frame = None::<Instant>;
         let mut alarm = std::pin::pin!(tokio::time::sleep_until(deadline.min(started + MAX_SILENCE)));
         let outcome = loop {
             // Whatever has already arrived joins the batch. It is applied before any wait.
@@ -124,16 +131,17 @@ impl Stream<'_> {
                 None => {
                     let is_full = frames.len() >= BATCH;
                     if self.apply(&mut frames, progress) {
-                        heard = Some(Instant::now());
+                        last_frame = Some(Instant::now());
                     }
                     if is_full {
-                        self.give_way().await;
+                        self.yield_to_others().await;
                     }
                     tokio::select! {
                         biased;
                         chunk = next_chunk(&mut body) => chunk,
                         () = &mut alarm => {
-                            let (now, silent_at) = (Instant::now(), heard.map(|heard| heard + MAX_SILENCE));
+                            let now = Instant::now();
+                            let silent_at = last_frame.map(|last_frame| last_frame + MAX_SILENCE);
                             if now >= deadline || silent_at.is_some_and(|at| now >= at) {
                                 break Err(RequestError::Timeout);
                             }
@@ -163,11 +171,11 @@ impl Stream<'_> {
         outcome
     }
 
-    /// Lets the workers and the other streams have their turn, in a burst that never runs dry.
+    /// Lets the workers and the other streams run during a long burst of events.
     ///
-    /// Where a quick watch falls behind, the burst waits in the socket. In the backlog it would take memory, go cold,
-    /// and in the end overflow.
-    async fn give_way(&self) {
+    /// If a watch that is normally quick falls behind, the stream pauses and the burst waits in the socket. In the
+    /// backlog it would take memory, drop out of the CPU's cache, and in the end overflow.
+    async fn yield_to_others(&self) {
         if self.cache.outpaces_subscribers(Instant::now().into_std()) {
             tokio::time::sleep(MAX_PAUSE).await;
         } else {
@@ -189,7 +197,7 @@ impl Stream<'_> {
                 frames.push(frames::frame(&line, &self.cache.resource)?);
             }
             partial.clear();
-            partial.shrink_to(KEPT_LINE);
+            partial.shrink_to(LINE_CAPACITY);
             start = end + 1;
         }
         if partial.len() + chunk.len() - start > MAX_FRAME {
@@ -199,12 +207,13 @@ impl Stream<'_> {
         Ok(())
     }
 
-    /// Gives whether there were any frames.
+    /// Writes the frames to the cache, and returns whether there were any.
     fn apply(&self, frames: &mut Vec<Frame>, progress: &mut Progress) -> bool {
         if frames.is_empty() {
             return false;
         }
-        (progress.backoff, progress.errors_in_stream) = (Backoff::default(), 0);
+        progress.backoff = Backoff::default();
+        progress.errors_in_stream = 0;
         if let Some(version) = frames.iter().rev().find_map(Frame::version) {
             (*version).clone_into(&mut progress.version);
         }
@@ -243,7 +252,7 @@ impl Stream<'_> {
     }
 }
 
-/// Tells of a failure, and waits before the next try.
+/// Logs a failure, sets it as the cache's trouble, and waits before the next try.
 pub(super) async fn pause(
     cache: &Cache,
     namespace: Option<&str>,

@@ -13,7 +13,7 @@ pub struct Kinds(BTreeMap<(String, String), Known>);
 
 #[derive(Default)]
 struct Known {
-    /// By the `scope` of a `for`.
+    /// The `scope` that a `for` states.
     stated: Option<Scope>,
     discovered: Option<Result<Served, RequestError>>,
 }
@@ -45,7 +45,7 @@ impl Kinds {
         guessed.map(|((_, kind), _)| format!("{kind} as {}", plural(kind))).collect()
     }
 
-    /// As the cluster has told it.
+    /// The kind's scope, if discovery has found it.
     pub fn scope(&self, api_version: &str, kind: &str) -> Option<Scope> {
         let known = self.0.get(&(api_version.to_owned(), kind.to_owned()))?;
         Some(known.discovered.as_ref()?.as_ref().ok()?.scope)

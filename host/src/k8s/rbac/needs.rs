@@ -13,7 +13,7 @@ use crate::k8s::election::ElectionOptions;
 
 /// How the host is run, as far as that changes what it needs.
 pub struct RbacOptions {
-    /// Of the host's Pod and ServiceAccount.
+    /// The namespace of the host's Pod and ServiceAccount.
     pub namespace: Option<String>,
     pub no_events: bool,
     pub election: ElectionOptions,
@@ -22,12 +22,12 @@ pub struct RbacOptions {
 /// One rule of a role.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rule {
-    /// None is the whole cluster.
+    /// `None` stands for the whole cluster.
     pub namespace: Option<String>,
     pub group: String,
     pub resource: String,
     pub verbs: &'static [&'static str],
-    /// Empty is every object.
+    /// The objects that the rule is limited to. If it is empty, the rule covers all.
     pub names: BTreeSet<String>,
 }
 
@@ -42,11 +42,11 @@ pub struct Need {
 pub struct HostPlacement {
     pub namespace: String,
     pub lease_namespace: String,
-    /// Whose Leases are needed. One that is None stands for a host without shards.
+    /// The shards whose Leases are needed. `None` stands for a host without shards.
     pub shards: Vec<Option<Shard>>,
 }
 
-const INFORM: &[&str] = &["list", "watch"];
+const LIST_WATCH: &[&str] = &["list", "watch"];
 
 pub fn needs(
     config: &Config,
@@ -57,7 +57,8 @@ pub fn needs(
 ) -> Vec<Need> {
     let mut needs = Vec::new();
     for WatchedResource { resource, at, purpose, .. } in watched_resources(config) {
-        let (group, (plural, scope)) = (object::kinds::group(&resource.api_version), kinds.get(resource));
+        let group = object::kinds::group(&resource.api_version);
+        let (plural, scope) = kinds.get(resource);
         let namespaces = match scope {
             Scope::Namespaced if !resource.namespaces.is_empty() => {
                 resource.namespaces.iter().map(|n| Some(&**n)).collect()
@@ -65,18 +66,15 @@ pub fn needs(
             _ => vec![None],
         };
         for namespace in namespaces {
-            let rule = Rule::new(namespace, group, &plural, INFORM, resource.fields.only_name().map(str::to_owned));
+            let rule = Rule::new(namespace, group, &plural, LIST_WATCH, resource.fields.only_name().map(str::to_owned));
             needs.push(Need { rule, purpose: purpose.clone(), at: Some(at.clone()) });
         }
     }
-    let follow = |key: &ConfigMapKey| Rule::new(Some(&key.namespace), "", "configmaps", INFORM, [key.name.clone()]);
+    let follow = |key: &ConfigMapKey| Rule::new(Some(&key.namespace), "", "configmaps", LIST_WATCH, [key.name.clone()]);
     for (name, plugin) in &config.plugins {
         if let Source::ConfigMap(key) = &plugin.source {
-            needs.push(Need {
-                rule: follow(key),
-                purpose: format!("the plugin {name:?}"),
-                at: Some(plugin.at.clone()),
-            });
+            let purpose = format!("the plugin {name:?}");
+            needs.push(Need { rule: follow(key), purpose, at: Some(plugin.at.clone()) });
         }
     }
     let mut need = |rule, purpose: &str| needs.push(Need { rule, purpose: purpose.into(), at: None });
@@ -86,10 +84,8 @@ pub fn needs(
         event_namespaces.insert(&key.namespace);
     }
     for namespace in event_namespaces.into_iter().filter(|_| !options.no_events) {
-        need(
-            Rule::new(Some(namespace), "", "events", &["create", "patch"], None),
-            "Kubernetes Events (see --no-events)",
-        );
+        let rule = Rule::new(Some(namespace), "", "events", &["create", "patch"], None);
+        need(rule, "Kubernetes Events (see --no-events)");
     }
     if options.election.enabled {
         let lease =
@@ -110,7 +106,8 @@ impl Rule {
         verbs: &'static [&'static str],
         names: impl IntoIterator<Item = String>,
     ) -> Self {
-        let (namespace, names) = (namespace.map(str::to_owned), names.into_iter().collect());
+        let namespace = namespace.map(str::to_owned);
+        let names = names.into_iter().collect();
         Self { namespace, group: group.to_owned(), resource: resource.to_owned(), verbs, names }
     }
 

@@ -23,7 +23,7 @@ pub struct Missing {
     pub optional: bool,
 }
 
-/// What `user` lacks, or else the holder of the credentials, and what was discovered on the way.
+/// Returns what `user` lacks (by default, the holder of the credentials), and the kinds as they were discovered.
 pub async fn review(
     cluster: &Cluster,
     user: Option<&str>,
@@ -34,19 +34,21 @@ pub async fn review(
     let reviewer = Reviewer { cluster, user };
     let me = match reviewer.ask("authentication", "SelfSubjectReview", json!({})).await {
         Ok(status) => status["userInfo"]["username"].as_str().map(str::to_owned),
-        // It came with Kubernetes 1.28.
+        // SelfSubjectReview came with Kubernetes 1.28.
         Err(error) if error.code() == Some(404) => user.map(str::to_owned),
         Err(error) => return Err(error),
     };
     let account_namespace =
         me.as_ref().and_then(|me| Some(me.strip_prefix("system:serviceaccount:")?.split_once(':')?.0));
-    let (stated, default) = (&options.election.namespace, cluster.client().default_namespace().to_owned());
+    let stated = &options.election.namespace;
+    let default = cluster.client().default_namespace().to_owned();
     let namespace =
         options.namespace.clone().or(account_namespace.map(str::to_owned)).or(stated.clone()).unwrap_or(default);
     let lease_namespace = stated.clone().unwrap_or_else(|| namespace.clone());
     let placement = HostPlacement { namespace, lease_namespace, shards: vec![options.election.shard] };
 
-    let (mut kinds, mut missing) = (Kinds::of(config), Vec::new());
+    let mut kinds = Kinds::of(config);
+    let mut missing = Vec::new();
     kinds.discover(cluster).await;
     for WatchedResource { resource, at, purpose, optional } in watched_resources(config) {
         if let Some(error) = kinds.failure(resource) {
@@ -56,11 +58,12 @@ pub async fn review(
             missing.push(Missing { at: Some(at.clone()), message: format!("{purpose}: {what}{error}"), optional });
         }
     }
-    let (needs, mut seen) = (needs(config, origin, &kinds, options, &placement), BTreeSet::new());
+    let needs = needs(config, origin, &kinds, options, &placement);
+    let mut seen = BTreeSet::new();
     let me = kube_rewire_core::text::message(me.as_deref().unwrap_or("the user"));
     let distinct: Vec<&Need> = needs.iter().filter(|need| seen.insert(&need.rule)).collect();
     let answers =
-        stream::iter(distinct).map(|need| reviewer.missing(need, &me)).buffered(PARALLEL).try_collect::<Vec<_>>();
+        stream::iter(distinct).map(|need| reviewer.check(need, &me)).buffered(PARALLEL).try_collect::<Vec<_>>();
     missing.extend(answers.await?.into_iter().flatten());
     Ok((missing, kinds))
 }
@@ -71,13 +74,14 @@ struct Reviewer<'a> {
 }
 
 impl Reviewer<'_> {
-    async fn missing(&self, Need { rule, purpose, at }: &Need, me: &str) -> Result<Option<Missing>, RequestError> {
+    async fn check(&self, Need { rule, purpose, at }: &Need, me: &str) -> Result<Option<Missing>, RequestError> {
         // A host needs one name at most for each of its rules.
-        let (name, mut refused) = (rule.names.first(), Vec::new());
+        let name = rule.names.first();
+        let mut refused = Vec::new();
         for verb in rule.verbs {
             let attributes = json!({"namespace": rule.namespace, "group": rule.group, "resource": rule.resource, "name": name, "verb": verb});
-            let spec = json!({"spec": {"resourceAttributes": attributes}});
-            if self.ask("authorization", "SelfSubjectAccessReview", spec).await?["allowed"] != true {
+            let review = json!({"spec": {"resourceAttributes": attributes}});
+            if self.ask("authorization", "SelfSubjectAccessReview", review).await?["allowed"] != true {
                 refused.push(*verb);
             }
         }
@@ -85,14 +89,15 @@ impl Reviewer<'_> {
         let named = name.map(|name| format!(" named {name:?}")).unwrap_or_default();
         let within =
             rule.namespace.as_ref().map_or("across the cluster".into(), |name| format!("in the namespace {name:?}"));
-        let (verbs, resource) = (refused.join(" or "), resource.trim_end_matches('.'));
-        let message = format!("{purpose}: {me} may not {verbs} {resource}{named} {within}");
+        let resource = resource.trim_end_matches('.');
+        let message = format!("{purpose}: {me} may not {} {resource}{named} {within}", refused.join(" or "));
         Ok((!refused.is_empty()).then(|| Missing { at: at.clone(), message, optional: false }))
     }
 
-    /// The `status` of a review.
+    /// Creates a review of this kind, and returns its `status`.
     async fn ask(&self, group: &str, kind: &str, mut review: Value) -> Result<Value, RequestError> {
-        (review["apiVersion"], review["kind"]) = (json!(format!("{group}.k8s.io/v1")), json!(kind));
+        review["apiVersion"] = json!(format!("{group}.k8s.io/v1"));
+        review["kind"] = json!(kind);
         let url = format!("/apis/{group}.k8s.io/v1/{}s", kind.to_ascii_lowercase());
         let headers = Vec::from_iter(self.user.map(|user| ("impersonate-user", user)));
         let answer = self.cluster.exchange(Method::POST, &url, Some(&review), &headers, MAX_ANSWER).await?;

@@ -1,4 +1,4 @@
-//! Needs as manifests: a ClusterRole, a Role in each namespace, and their bindings.
+//! Turns the needed permissions into manifests: a ClusterRole, a Role in each namespace, and their bindings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,7 @@ pub struct Account {
     pub name: String,
 }
 
-/// Each has the name `name`. No rule allows only what another does.
+/// The roles and their bindings, all named `name`. A rule that another one covers is left out.
 pub fn roles(needs: &[Need], name: &str, account: &Account) -> Vec<Value> {
     let rules: BTreeSet<&Rule> = needs.iter().map(|need| &need.rule).collect();
     let mut by_namespace = BTreeMap::<_, Vec<Value>>::new();

@@ -2,7 +2,7 @@
 
 use kube_rewire_core::object::Resource;
 
-use crate::config::{Config, Place};
+use crate::config::{Config, Place, Read};
 
 /// A watch or a read.
 pub struct WatchedResource<'a> {
@@ -16,23 +16,15 @@ pub struct WatchedResource<'a> {
 pub fn watched_resources(config: &Config) -> Vec<WatchedResource<'_>> {
     let mut all: Vec<WatchedResource<'_>> = Vec::new();
     for watch in config.controllers.iter().flat_map(|controller| &controller.watches) {
-        let (name, resource) = (&watch.name, &watch.resource);
-        all.push(WatchedResource {
-            resource,
-            at: &watch.at,
-            purpose: format!("the watch {name:?}"),
-            optional: watch.optional,
-        });
+        let name = &watch.name;
+        let purpose = format!("the watch {name:?}");
+        all.push(WatchedResource { resource: &watch.resource, at: &watch.at, purpose, optional: watch.optional });
         for (logic, is_shadow) in [(Some(&watch.logic), false), (watch.shadow.as_ref(), true)] {
-            for read in logic.iter().flat_map(|logic| logic.predicate_reads.iter().chain(&logic.mapper_reads)) {
-                if !all.iter().any(|known| *known.at == read.at && *known.resource == read.resource) {
+            let reads = logic.iter().flat_map(|logic| logic.predicate_reads.iter().chain(&logic.mapper_reads));
+            for Read { at, resource, optional } in reads {
+                if !all.iter().any(|known| known.at == at && known.resource == resource) {
                     let purpose = format!("a read of the {} {name:?}", if is_shadow { "shadow of" } else { "watch" });
-                    all.push(WatchedResource {
-                        resource: &read.resource,
-                        at: &read.at,
-                        purpose,
-                        optional: read.optional,
-                    });
+                    all.push(WatchedResource { resource, at, purpose, optional: *optional });
                 }
             }
         }

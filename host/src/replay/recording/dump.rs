@@ -31,7 +31,8 @@ pub fn dump(
 
     let mut unmapped = Vec::new();
     for cache in caches {
-        let (informer, snapshot) = (cache.id, cache.snapshot(usize::MAX, now));
+        let informer = cache.id;
+        let snapshot = cache.snapshot(usize::MAX, now);
         let mut objects: BTreeMap<Key, Object> =
             snapshot.objects().iter().map(|o| (o.key().clone(), o.clone())).collect();
         let own = || {

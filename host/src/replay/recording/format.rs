@@ -30,7 +30,7 @@ pub struct WiredWatch {
 /// What an informer asked the server for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Described {
+pub struct WiredInformer {
     pub informer: u64,
     pub api_version: String,
     pub kind: String,
@@ -53,7 +53,7 @@ pub enum CacheState {
 
 pub enum Record {
     Header,
-    Wiring(Vec<Described>, Vec<WiredWatch>),
+    Wiring(Vec<WiredInformer>, Vec<WiredWatch>),
     /// A cache's first list.
     List {
         informer: u64,
@@ -100,14 +100,12 @@ impl Wiring {
     }
 
     pub(super) fn record(&self) -> Record {
-        Record::Wiring(
-            self.caches.iter().map(|cache| Described::new(cache.id, &cache.resource)).collect(),
-            self.watches.clone(),
-        )
+        let informers = self.caches.iter().map(|cache| WiredInformer::new(cache.id, &cache.resource));
+        Record::Wiring(informers.collect(), self.watches.clone())
     }
 }
 
-impl Described {
+impl WiredInformer {
     pub fn new(informer: u64, resource: &Resource) -> Self {
         Self {
             informer,

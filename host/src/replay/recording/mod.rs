@@ -5,5 +5,5 @@ mod format;
 mod recorder;
 
 pub use dump::dump;
-pub use format::{CacheState, Described, Record, VERSION, WiredWatch, Wiring};
+pub use format::{CacheState, Record, VERSION, WiredInformer, WiredWatch, Wiring};
 pub use recorder::Recorder;

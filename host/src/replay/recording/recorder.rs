@@ -1,4 +1,4 @@
-//! `--record`. Records are noted under the lock of their cache, which fixes their order, and written by a thread.
+//! `--record`. Records are queued under the lock of their cache, which fixes their order, and written by a thread.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
@@ -19,26 +19,26 @@ use parking_lot::Mutex;
 
 use super::{CacheState, Record, Wiring};
 
-/// What may wait for the disk. Past this, the recording stops.
+/// How many bytes may wait for the disk. Past this, the recording stops.
 const MAX_UNWRITTEN: usize = 64 << 20;
 /// How long a host that ends waits for the disk.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Recorder {
     pub file: String,
-    feed: Arc<Feed>,
-    taps: Mutex<Vec<(Arc<Cache>, Arc<Tap>)>>,
+    queue: Arc<RecordQueue>,
+    subscribers: Mutex<Vec<(Arc<Cache>, Arc<CacheRecorder>)>>,
 }
 
-struct Feed {
-    /// Bounded by `progress.unwritten`.
+struct RecordQueue {
+    /// The channel is bounded by `progress.unwritten`.
     records: Sender<(u64, Record)>,
     progress: Arc<Progress>,
 }
 
 struct Progress {
     file: String,
-    /// In bytes.
+    /// The size of the records that wait for the disk, in bytes.
     unwritten: AtomicUsize,
     stopped: OnceLock<String>,
 }
@@ -46,14 +46,15 @@ struct Progress {
 impl Recorder {
     /// A file that is there and holds anything is moved aside, so that a restart loses no recording.
     pub fn start(path: &Path) -> io::Result<Arc<Self>> {
-        let (file, path) = (path.display().to_string(), path.to_owned());
+        let file = path.display().to_string();
+        let path = path.to_owned();
         // Opening a pipe waits for its reader, so that is left to the thread.
         let is_stream = fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir());
         let opened = (!is_stream).then(|| move_aside(&path).and_then(|()| open(&path))).transpose()?;
 
         let (records, waiting) = mpsc::channel();
         let progress = Arc::new(Progress { file: file.clone(), unwritten: 0.into(), stopped: OnceLock::new() });
-        let feed = Arc::new(Feed { records, progress: progress.clone() });
+        let queue = Arc::new(RecordQueue { records, progress: progress.clone() });
         let run = move || {
             if let Err(error) = opened.map_or_else(|| open(&path), Ok).and_then(|file| write(file, &waiting, &progress))
             {
@@ -62,35 +63,40 @@ impl Recorder {
             }
         };
         std::thread::Builder::new().name("record".into()).spawn(run)?;
-        feed.note(Moment::now(), Record::Header);
-        Ok(Arc::new(Self { file, feed, taps: Mutex::default() }))
+        queue.push(Moment::now(), Record::Header);
+        Ok(Arc::new(Self { file, queue, subscribers: Mutex::default() }))
     }
 
     /// Why nothing more is recorded.
     pub fn stopped(&self) -> Option<String> {
-        self.feed.progress.stopped.get().cloned()
+        self.queue.progress.stopped.get().cloned()
     }
 
     /// Follows the caches of `wiring` from now on. It must come before any watch joins a new one.
     pub fn rewire(&self, wiring: &Wiring, now: Moment) {
-        let mut taps = self.taps.lock();
-        for (cache, tap) in taps.extract_if(.., |(tapped, _)| wiring.caches.iter().all(|cache| cache.id != tapped.id)) {
-            cache.unsubscribe(&*tap);
+        let mut subscribers = self.subscribers.lock();
+        let is_wired = |cache: &Cache| wiring.caches.iter().any(|wired| wired.id == cache.id);
+        for (cache, subscriber) in subscribers.extract_if(.., |(cache, _)| !is_wired(cache)) {
+            cache.unsubscribe(&*subscriber);
         }
-        self.feed.note(now, wiring.record());
+        self.queue.push(now, wiring.record());
         for cache in &wiring.caches {
-            if taps.iter().all(|(tapped, _)| tapped.id != cache.id) {
-                let tap = Arc::new(Tap { feed: self.feed.clone(), informer: cache.id, era: 0.into() });
-                cache.subscribe(tap.clone(), now);
-                taps.push((cache.clone(), tap));
+            if subscribers.iter().all(|(known, _)| known.id != cache.id) {
+                let subscriber =
+                    Arc::new(CacheRecorder { queue: self.queue.clone(), informer: cache.id, era: 0.into() });
+                cache.subscribe(subscriber.clone(), now);
+                subscribers.push((cache.clone(), subscriber));
             }
         }
     }
 
     /// Lets go of the caches, and gives the last records a moment to get out.
     pub async fn finish(&self) {
-        std::mem::take(&mut *self.taps.lock()).into_iter().for_each(|(cache, tap)| cache.unsubscribe(&*tap));
-        let (progress, deadline) = (&self.feed.progress, Instant::now() + FLUSH_TIMEOUT);
+        for (cache, subscriber) in std::mem::take(&mut *self.subscribers.lock()) {
+            cache.unsubscribe(&*subscriber);
+        }
+        let progress = &self.queue.progress;
+        let deadline = Instant::now() + FLUSH_TIMEOUT;
         while progress.unwritten.load(Relaxed) > 0 {
             if Instant::now() > deadline {
                 return progress.stop("the host ended before the disk had taken the last events".into());
@@ -106,16 +112,16 @@ impl watch::Recorder for Recorder {
             Occasion::Resync => Record::Resync { to: to.clone(), objects: listing.objects().to_vec() },
             occasion => Record::Pass { to: to.clone(), sweep: occasion == Occasion::Sweep },
         };
-        self.feed.note(listing.at, record);
+        self.queue.push(listing.at, record);
     }
 
     fn triggered(&self, to: &Arc<PolicyInfo>, event: &Event) {
-        self.feed.note(event.at, Record::Generic { to: to.clone(), object: event.object.clone() });
+        self.queue.push(event.at, Record::Generic { to: to.clone(), object: event.object.clone() });
     }
 }
 
-impl Feed {
-    fn note(&self, at: Moment, mut record: Record) {
+impl RecordQueue {
+    fn push(&self, at: Moment, mut record: Record) {
         if self.progress.stopped.get().is_some() {
             return;
         }
@@ -137,19 +143,19 @@ impl Progress {
     }
 }
 
-/// Follows one cache.
-struct Tap {
-    feed: Arc<Feed>,
+/// Records the events of one cache.
+struct CacheRecorder {
+    queue: Arc<RecordQueue>,
     informer: u64,
     era: AtomicU32,
 }
 
-impl Subscriber for Tap {
+impl Subscriber for CacheRecorder {
     fn event(&self, event: &Event) {
         if self.era.swap(event.version.era, Relaxed) != event.version.era {
-            self.feed.note(event.at, Record::State { informer: self.informer, state: CacheState::Restored });
+            self.queue.push(event.at, Record::State { informer: self.informer, state: CacheState::Restored });
         }
-        self.feed.note(event.at, Record::change(self.informer, event));
+        self.queue.push(event.at, Record::change(self.informer, event));
     }
 
     fn listing(&self, listing: Listing) {
@@ -157,14 +163,14 @@ impl Subscriber for Tap {
             Phase::Listing => {}
             Phase::Missing => self.missing(),
             Phase::Synced => {
-                let (informer, objects) = (self.informer, listing.objects().to_vec());
-                self.feed.note(listing.at, Record::List { informer, objects, scope: listing.scope });
+                let objects = listing.objects().to_vec();
+                self.queue.push(listing.at, Record::List { informer: self.informer, objects, scope: listing.scope });
             }
         }
     }
 
     fn missing(&self) {
-        self.feed.note(Moment::now(), Record::State { informer: self.informer, state: CacheState::Missing });
+        self.queue.push(Moment::now(), Record::State { informer: self.informer, state: CacheState::Missing });
     }
 }
 

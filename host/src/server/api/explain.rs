@@ -1,4 +1,4 @@
-//! `explain`, from a key's end and from an object's. Lists are newest first. A key is `NAME` or `NAMESPACE/NAME`.
+//! `explain`, for a key and for an object. Lists are newest first. A key is `NAME` or `NAMESPACE/NAME`.
 
 use kube_rewire_core::event::EventKind;
 use kube_rewire_core::journal::Pass;

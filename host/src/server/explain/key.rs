@@ -1,4 +1,4 @@
-//! From a key's end: its runs, its place in the queue, and the events that did not wake it.
+//! Explains a key: its runs, its place in the queue, and the events that did not wake it.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -11,28 +11,29 @@ use kube_rewire_core::time::{Moment, millis};
 use kube_rewire_core::watch::Role;
 
 use super::views::{self, WatchSnapshot};
-use super::{absence, hindrances, horizon};
+use super::{horizon, trouble_notes, why_not_cached};
 use crate::manager::{Running, Services};
 use crate::server::api::{KeyStory, Miss, Relevance};
 
 const MAX_RUNS: usize = 20;
 const MAX_MISSES: usize = 50;
 const MAX_TIMERS: usize = 50;
-/// For asking the mappers about dropped events.
+/// The time allowed for asking the mappers about dropped events.
 const BUDGET: Duration = Duration::from_secs(5);
 
 pub fn key(services: &Services, running: &Running, key: &Key) -> KeyStory {
-    let (controller, now) = (running.controller(), Moment::now());
+    let controller = running.controller();
+    let now = Moment::now();
     let KeyState { running_for, waiting, timers } = controller.downstream.queue.key_state(key, MAX_TIMERS, now.instant);
     let runs: Vec<RunEntry> = services.journal.runs(&controller.name, |other| other == key.as_str());
     let entries = services.journal.decisions(0, |info, _| info.controller == *controller.name);
-    // Taken last, so that it has the event of every entry that is recent enough.
-    let kept = WatchSnapshot::of(running);
-    let (misses, unexamined) = misses(key, &entries, &runs, &kept);
+    // The snapshots are taken last, so that they have the event of every entry that is recent enough.
+    let watches = WatchSnapshot::of(running);
+    let (misses, unexamined) = misses(key, &entries, &runs, &watches);
 
-    let source = kept.first().map(|kept| &kept.active.spec.source);
+    let source = watches.first().map(|snapshot| &snapshot.active.spec.source);
     let cached = source.is_some_and(|source| source.cache.get(key).is_some());
-    let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| absence(source, key)));
+    let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| why_not_cached(source, key)));
     if !controller.is_open() {
         notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
     }
@@ -41,9 +42,9 @@ pub fn key(services: &Services, running: &Running, key: &Key) -> KeyStory {
     } else if !services.leadership.leads() {
         notes.push("this host is a standby and runs no key; ask the leader".into());
     }
-    notes.extend(kept.iter().flat_map(hindrances));
+    notes.extend(watches.iter().flat_map(trouble_notes));
     let miss = |(entry, relevance): &(&Entry, Relevance)| Miss {
-        decision: views::decision(entry, &kept, |_, _| None),
+        decision: views::decision(entry, &watches, |_, _| None),
         relevance: *relevance,
     };
     KeyStory {
@@ -52,53 +53,54 @@ pub fn key(services: &Services, running: &Running, key: &Key) -> KeyStory {
         cached,
         notes,
         running_ms: running_for.map(millis),
-        waiting: waiting.map(|waiting| views::waiting(key, &waiting, &kept, now.instant)),
-        timers: timers.iter().map(|timer| views::timer(timer, &kept, now)).collect(),
+        waiting: waiting.map(|waiting| views::waiting(key, &waiting, &watches, now.instant)),
+        timers: timers.iter().map(|timer| views::timer(timer, &watches, now)).collect(),
         run_count: runs.len(),
-        runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &kept)).collect(),
+        runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &watches)).collect(),
         missed_count: misses.len(),
-        missed: select(misses).iter().map(miss).collect(),
+        missed: most_relevant(misses).iter().map(miss).collect(),
         unexamined,
-        horizon: horizon(services, &kept),
+        horizon: horizon(services, &watches),
     }
 }
 
-/// The entries, which are newest first, that did not wake `key` and may concern it; and how many nobody can tell of.
+/// The entries (newest first) that did not wake `key` but may concern it, and how many could not be examined.
 fn misses<'a>(
     key: &Key,
     entries: &'a [Entry],
     runs: &'a [RunEntry],
-    kept: &[WatchSnapshot],
+    watches: &[WatchSnapshot],
 ) -> (Vec<(&'a Entry, Relevance)>, usize) {
-    let subject = |entry: &'a Entry| (entry.summary.info.watch.as_str(), &entry.summary.object);
-    let summaries = runs
-        .iter()
-        .flat_map(|run| &run.causes)
-        .filter_map(|cause| if let Cause::Event(summary) = cause { Some(summary) } else { None });
+    let watch_and_object = |entry: &'a Entry| (entry.summary.info.watch.as_str(), &entry.summary.object);
+    let causes = runs.iter().flat_map(|run| &run.causes);
+    let summaries = causes.filter_map(|cause| if let Cause::Event(summary) = cause { Some(summary) } else { None });
     let mut related: HashSet<(&str, &Key)> =
         summaries.map(|summary| (summary.info.watch.as_str(), &summary.object)).collect();
     let mut mappers: Vec<Option<Evaluator>> =
-        kept.iter().map(|kept| Some(Evaluator::new(&kept.policy, Mode::DryRun))).collect();
-    let (deadline, mut settled, mut candidates) = (Instant::now() + BUDGET, HashSet::new(), Vec::new());
+        watches.iter().map(|snapshot| Some(Evaluator::new(&snapshot.policy, Mode::DryRun))).collect();
+    let deadline = Instant::now() + BUDGET;
+    let mut seen = HashSet::new();
+    let mut candidates = Vec::new();
 
     for entry in entries {
-        let Some(index) = kept.iter().position(|kept| kept.saw(&entry.summary)) else { continue };
+        let Some(index) = watches.iter().position(|snapshot| snapshot.saw(&entry.summary)) else { continue };
         let wakes = matches!(&entry.verdict, Verdict::Passed(passed) if passed.may_request(key));
         // An event's latest try stands for it. A catch-up that gave other keys says nothing of this one.
-        let is_latest = (wakes || entry.pass != Pass::CatchUp) && settled.insert((index, entry.summary.id));
+        let is_latest = (wakes || entry.pass != Pass::CatchUp) && seen.insert((index, entry.summary.id));
         if wakes {
-            related.insert(subject(entry));
+            related.insert(watch_and_object(entry));
         } else if is_latest {
             let would_wake = match &entry.verdict {
-                Verdict::Dropped(_) => ask(&mut mappers[index], &kept[index], entry, key, deadline),
+                Verdict::Dropped(_) => ask_mapper(&mut mappers[index], &watches[index], entry, key, deadline),
                 _ => Some(false),
             };
-            related.extend((would_wake == Some(true)).then(|| subject(entry)));
-            candidates.push((entry, would_wake, kept[index].active.spec.settings.role));
+            related.extend((would_wake == Some(true)).then(|| watch_and_object(entry)));
+            candidates.push((entry, would_wake, watches[index].active.spec.settings.role));
         }
     }
 
-    let (mut misses, mut unexamined) = (Vec::new(), 0);
+    let mut misses = Vec::new();
+    let mut unexamined = 0;
     for (entry, would_wake, role) in candidates {
         let unanswered = match &entry.verdict {
             Verdict::Passed(passed) => passed.outcome != MapOutcome::Mapped,
@@ -108,7 +110,7 @@ fn misses<'a>(
         let relevance = match would_wake {
             Some(true) => Relevance::WouldWake,
             _ if role == Role::For && entry.summary.object == *key => Relevance::OwnObject,
-            _ if related.contains(&subject(entry)) => Relevance::RelatedObject,
+            _ if related.contains(&watch_and_object(entry)) => Relevance::RelatedObject,
             _ if unanswered => Relevance::Unknown,
             _ => {
                 unexamined += usize::from(would_wake.is_none());
@@ -121,23 +123,23 @@ fn misses<'a>(
 }
 
 /// Whether the mapper gives `key` for an event that it never saw. One that runs out of time is not asked again.
-fn ask(
+fn ask_mapper(
     mapper: &mut Option<Evaluator>,
-    kept: &WatchSnapshot,
+    snapshot: &WatchSnapshot,
     entry: &Entry,
     key: &Key,
     deadline: Instant,
 ) -> Option<bool> {
     let evaluator = mapper.as_mut().filter(|_| Instant::now() < deadline)?;
-    let decision = evaluator.map(&kept.event(&entry.summary)?);
+    let decision = evaluator.map(&snapshot.event(&entry.summary)?);
     if decision.timed_out() {
         *mapper = None;
     }
     (!decision.mapper_failed()).then(|| decision.request(key).is_some())
 }
 
-/// The newest, but those that are known to concern the key ahead of a flood of others.
-fn select(misses: Vec<(&Entry, Relevance)>) -> Vec<(&Entry, Relevance)> {
+/// Keeps [`MAX_MISSES`] misses, in their order. The most relevant are chosen first, and among equals the newest.
+fn most_relevant(misses: Vec<(&Entry, Relevance)>) -> Vec<(&Entry, Relevance)> {
     let mut ranked: Vec<_> = misses.into_iter().enumerate().collect();
     ranked.sort_by_key(|(age, (_, relevance))| (*relevance as u8, *age));
     ranked.truncate(MAX_MISSES);

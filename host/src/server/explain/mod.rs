@@ -20,14 +20,14 @@ use views::WatchSnapshot;
 use crate::manager::Services;
 use crate::server::api::{Horizon, RecentEvents};
 
-fn horizon(services: &Services, kept: &[WatchSnapshot]) -> Horizon {
+fn horizon(services: &Services, watches: &[WatchSnapshot]) -> Horizon {
     let started = services.started.unix_ms;
     let (decisions, runs) = services.journal.forgotten_until();
-    let recent_events = kept.iter().map(|kept| RecentEvents {
-        controller: kept.policy.info.controller.clone(),
-        watch: kept.active.watch.name.clone(),
-        count: kept.events.len(),
-        since: kept.events.first().map(|event| rfc3339(event.at.unix_ms)),
+    let recent_events = watches.iter().map(|snapshot| RecentEvents {
+        controller: snapshot.policy.info.controller.clone(),
+        watch: snapshot.active.watch.name.clone(),
+        count: snapshot.events.len(),
+        since: snapshot.events.first().map(|event| rfc3339(event.at.unix_ms)),
     });
     Horizon {
         now: rfc3339(Moment::now().unix_ms),
@@ -39,9 +39,10 @@ fn horizon(services: &Services, kept: &[WatchSnapshot]) -> Horizon {
     }
 }
 
-/// What is known of why a cache lacks an object. The server is not asked, so what only it knows is said to be open.
-fn absence(Grant { cache, .. }: &Grant, key: &Key) -> String {
-    let (resource, kind) = (&cache.resource, &cache.resource.kind);
+/// Why a cache lacks an object. The server is not asked, so the answer may name more than one possible reason.
+fn why_not_cached(Grant { cache, .. }: &Grant, key: &Key) -> String {
+    let resource = &cache.resource;
+    let kind = &resource.kind;
     let selectors = [resource.labels.to_string(), resource.fields.to_string()];
     let selectors = selectors.into_iter().filter(|selector| !selector.is_empty()).collect::<Vec<_>>().join(",");
     let why = match (cache.phase(), cache.scope(), key.namespace()) {
@@ -61,12 +62,13 @@ fn absence(Grant { cache, .. }: &Grant, key: &Key) -> String {
 }
 
 /// What keeps a watch from seeing events at the moment.
-fn hindrances(kept: &WatchSnapshot) -> Vec<String> {
-    let (name, mut notes) = (&kept.active.watch.name, Vec::new());
-    for Grant { cache, .. } in kept.active.spec.needs() {
+fn trouble_notes(snapshot: &WatchSnapshot) -> Vec<String> {
+    let name = &snapshot.active.watch.name;
+    let mut notes = Vec::new();
+    for Grant { cache, .. } in snapshot.active.spec.needs() {
         notes.extend(cache.trouble().map(|trouble| format!("watch {name:?}: {}", trouble.message)));
     }
-    match kept.active.watch.backlog() {
+    match snapshot.active.watch.backlog() {
         0 => {}
         count => notes.push(format!("watch {name:?}: {count} events wait for its plugins, and are not in this answer")),
     }

@@ -19,7 +19,8 @@ pub fn shadows(controllers: &Controllers) -> Shadows {
 
 fn report(ActiveWatch { watch, spec }: ActiveWatch) -> Option<ShadowReport> {
     let shadow = watch.shadow()?;
-    let ((backlog, skipped), findings) = (shadow.backlog(), shadow.findings.lock().clone());
+    let (backlog, skipped) = shadow.backlog();
+    let findings = shadow.findings.lock().clone();
     let totals = &findings.totals;
     let side = |side: usize, info: &PolicyInfo| SideReport {
         requests: totals.requests[side],

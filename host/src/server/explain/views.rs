@@ -27,23 +27,20 @@ pub struct WatchSnapshot {
 
 impl WatchSnapshot {
     pub fn of(running: &Running) -> Vec<Self> {
-        let kept = |active: ActiveWatch| Self { policy: active.watch.policy(), events: active.watch.recent(), active };
-        running.controller().watches().into_iter().map(kept).collect()
+        let take = |active: ActiveWatch| Self { policy: active.watch.policy(), events: active.watch.recent(), active };
+        running.controller().watches().into_iter().map(take).collect()
     }
 
     pub fn saw(&self, summary: &EventSummary) -> bool {
-        let (mine, theirs) = (&self.policy.info, &summary.info);
-        (&mine.watch, &mine.controller, &mine.kind) == (&theirs.watch, &theirs.controller, &theirs.kind)
+        let PolicyInfo { watch, controller, kind, .. } = &*summary.info;
+        *watch == self.policy.info.watch && *controller == self.policy.info.controller && *kind == self.policy.info.kind
     }
 
     /// The whole event: a recent one, or one that brought an object which the cache still holds in that state.
     pub fn event(&self, summary: &EventSummary) -> Option<Event> {
         if summary.occasion == Occasion::Live {
-            return self
-                .events
-                .binary_search_by_key(&summary.id, |event| event.id)
-                .ok()
-                .map(|index| self.events[index].clone());
+            let index = self.events.binary_search_by_key(&summary.id, |event| event.id).ok()?;
+            return Some(self.events[index].clone());
         }
         let at = Moment { unix_ms: summary.unix_ms, ..Moment::now() };
         let object = self.active.watch.cache.get(&summary.object)?;
@@ -52,8 +49,8 @@ impl WatchSnapshot {
     }
 }
 
-pub fn event(summary: &EventSummary, kept: &[WatchSnapshot]) -> EventView {
-    let whole = kept.iter().find(|kept| kept.saw(summary)).and_then(|kept| kept.event(summary));
+pub fn event(summary: &EventSummary, watches: &[WatchSnapshot]) -> EventView {
+    let whole = watches.iter().find(|snapshot| snapshot.saw(summary)).and_then(|snapshot| snapshot.event(summary));
     EventView {
         at: rfc3339(summary.unix_ms),
         watch: summary.info.watch.clone(),
@@ -67,9 +64,9 @@ pub fn event(summary: &EventSummary, kept: &[WatchSnapshot]) -> EventView {
     }
 }
 
-pub fn causes(causes: &[Cause], kept: &[WatchSnapshot]) -> Vec<CauseView> {
+pub fn causes(causes: &[Cause], watches: &[WatchSnapshot]) -> Vec<CauseView> {
     let view = |cause: &Cause| match cause {
-        Cause::Event(summary) => CauseView::Event(Box::new(event(summary, kept))),
+        Cause::Event(summary) => CauseView::Event(Box::new(event(summary, watches))),
         Cause::Requeue => CauseView::Requeue,
         Cause::Enqueue => CauseView::Enqueue,
     };
@@ -77,9 +74,9 @@ pub fn causes(causes: &[Cause], kept: &[WatchSnapshot]) -> Vec<CauseView> {
 }
 
 /// `ran_at` gives the start of a key's first run from a time on.
-pub fn decision(entry: &Entry, kept: &[WatchSnapshot], ran_at: impl Fn(&Key, u64) -> Option<u64>) -> DecisionView {
-    let (info, passed) =
-        (&entry.summary.info, if let Verdict::Passed(passed) = &entry.verdict { Some(passed) } else { None });
+pub fn decision(entry: &Entry, watches: &[WatchSnapshot], ran_at: impl Fn(&Key, u64) -> Option<u64>) -> DecisionView {
+    let info = &entry.summary.info;
+    let passed = if let Verdict::Passed(passed) = &entry.verdict { Some(passed) } else { None };
     let requests = passed.iter().flat_map(|passed| passed.requests()).take(MAX_REQUESTS).map(|request| RequestView {
         key: request.key.to_string(),
         priority: request.priority,
@@ -87,7 +84,7 @@ pub fn decision(entry: &Entry, kept: &[WatchSnapshot], ran_at: impl Fn(&Key, u64
         ran_at: ran_at(&request.key, entry.summary.unix_ms + millis(request.after)).map(rfc3339),
     });
     DecisionView {
-        event: event(&entry.summary, kept),
+        event: event(&entry.summary, watches),
         pass: entry.pass,
         outcome: match &entry.verdict {
             Verdict::Dropped(_) => DecisionOutcome::Dropped,
@@ -105,7 +102,7 @@ pub fn decision(entry: &Entry, kept: &[WatchSnapshot], ran_at: impl Fn(&Key, u64
     }
 }
 
-pub fn run(run: &RunEntry, kept: &[WatchSnapshot]) -> RunView {
+pub fn run(run: &RunEntry, watches: &[WatchSnapshot]) -> RunView {
     RunView {
         started_at: rfc3339(run.started_ms),
         waited_ms: millis(run.waited),
@@ -120,16 +117,17 @@ pub fn run(run: &RunEntry, kept: &[WatchSnapshot]) -> RunView {
         },
         error: run.ending.error.clone(),
         again_in_ms: run.ending.again_in.map(millis),
-        causes: causes(&run.causes, kept),
+        causes: causes(&run.causes, watches),
     }
 }
 
-pub fn waiting(key: &Key, waiting: &Waiting, kept: &[WatchSnapshot], now: Instant) -> WaitingKey {
-    let (priority, waited_ms) = (waiting.priority, millis(now.saturating_duration_since(waiting.since)));
-    WaitingKey { key: key.to_string(), priority, waited_ms, causes: causes(&waiting.causes.list, kept) }
+pub fn waiting(key: &Key, waiting: &Waiting, watches: &[WatchSnapshot], now: Instant) -> WaitingKey {
+    let waited_ms = millis(now.saturating_duration_since(waiting.since));
+    let priority = waiting.priority;
+    WaitingKey { key: key.to_string(), priority, waited_ms, causes: causes(&waiting.causes.list, watches) }
 }
 
-pub fn timer(timer: &Timer, kept: &[WatchSnapshot], now: Moment) -> TimerView {
+pub fn timer(timer: &Timer, watches: &[WatchSnapshot], now: Moment) -> TimerView {
     let due_in = timer.due.saturating_duration_since(now.instant);
     TimerView {
         key: timer.key.to_string(),
@@ -141,7 +139,7 @@ pub fn timer(timer: &Timer, kept: &[WatchSnapshot], now: Moment) -> TimerView {
         due_at: rfc3339((now + due_in).unix_ms),
         due_in_ms: millis(due_in),
         priority: timer.priority,
-        causes: causes(&timer.causes.list, kept),
+        causes: causes(&timer.causes.list, watches),
     }
 }
 

@@ -28,8 +28,13 @@ pub fn write(scrape: &mut Scrape, host: &HostView, cluster: &Cluster) {
         scrape.counter("rest_client_requests_total", "The host's requests to the API server.", &labels, count);
     }
     if let Some(lease) = &leadership.lease {
-        let (labels, leads) = ([("name", &*lease.name)], leadership.leads());
-        scrape.gauge("leader_election_master_status", "1 while this host holds the Lease.", &labels, leads);
+        let labels = [("name", &*lease.name)];
+        scrape.gauge(
+            "leader_election_master_status",
+            "1 while this host holds the Lease.",
+            &labels,
+            leadership.leads(),
+        );
     }
     process(scrape);
 }
@@ -42,7 +47,8 @@ pub fn with_go_bounds(text: String) -> String {
 }
 
 fn reconciles(scrape: &mut Scrape, workers: &Workers) {
-    let (stats, controller) = (&workers.stats, ("controller", &*workers.controller.name));
+    let stats = &workers.stats;
+    let controller = ("controller", &*workers.controller.name);
     // `requeue` is controller-runtime's deprecated `Result.Requeue`, which has no counterpart.
     let [success, later, errors] =
         [&stats.successes, &stats.requeues, &stats.failures].map(|count| count.load(Relaxed));
@@ -63,7 +69,8 @@ fn reconciles(scrape: &mut Scrape, workers: &Workers) {
 }
 
 fn queue(scrape: &mut Scrape, workers: &Workers) {
-    let (name, stats, now) = (&*workers.controller.name, &workers.stats, Moment::now().instant);
+    let name = &*workers.controller.name;
+    let now = Moment::now().instant;
     let queue = &workers.controller.downstream.queue;
     let depths = queue.depths(now);
     let QueueStats { adds, timers, timers_set, running, .. } = queue.stats(now);
@@ -79,27 +86,14 @@ fn queue(scrape: &mut Scrape, workers: &Workers) {
         scrape.gauge("workqueue_depth", "Keys that wait.", &[labels[0], labels[1], ("priority", &priority)], depth);
     }
     scrape.counter("workqueue_adds_total", "Times that a key began to wait.", labels, adds);
-    scrape.counter(
-        "workqueue_retries_total",
-        "Timers that were set, for a retry or any other delay.",
-        labels,
-        timers_set,
-    );
-    scrape.histogram("workqueue_queue_duration_seconds", "How long a key waited.", labels, &stats.waited);
-    scrape.histogram("workqueue_work_duration_seconds", "How long a key ran.", labels, &stats.worked);
-    let (unfinished, longest) = (ages.iter().sum::<f64>(), ages.iter().copied().fold(0.0, f64::max));
-    scrape.gauge(
-        "workqueue_unfinished_work_seconds",
-        "The ages of the running reconciles, added up.",
-        labels,
-        unfinished,
-    );
-    scrape.gauge(
-        "workqueue_longest_running_processor_seconds",
-        "The age of the oldest running reconcile.",
-        labels,
-        longest,
-    );
+    let help = "Timers that were set, for a retry or any other delay.";
+    scrape.counter("workqueue_retries_total", help, labels, timers_set);
+    scrape.histogram("workqueue_queue_duration_seconds", "How long a key waited.", labels, &workers.stats.waited);
+    scrape.histogram("workqueue_work_duration_seconds", "How long a key ran.", labels, &workers.stats.worked);
+    let help = "The ages of the running reconciles, added up.";
+    scrape.gauge("workqueue_unfinished_work_seconds", help, labels, ages.iter().sum::<f64>());
+    let help = "The age of the oldest running reconcile.";
+    scrape.gauge("workqueue_longest_running_processor_seconds", help, labels, ages.iter().copied().fold(0.0, f64::max));
     scrape.gauge("controller_runtime_active_workers", "Reconciles that are running.", &labels[..1], ages.len());
     scrape.gauge("rewire_timers", "Timers that have yet to fire.", &labels[..1], timers);
 }

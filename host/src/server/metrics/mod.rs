@@ -29,7 +29,8 @@ async fn answer(host: HostView, cluster: Arc<Cluster>) -> Response {
     static TURN: Semaphore = Semaphore::const_new(1);
     let turn = TURN.acquire().await;
     let text = tokio::task::spawn_blocking(move || {
-        let (_turn, mut scrape) = (turn, Scrape::default());
+        let _turn = turn;
+        let mut scrape = Scrape::default();
         controller_runtime::write(&mut scrape, &host, &cluster);
         rewire::write(&mut scrape, &host);
         scrape.into_text().map(controller_runtime::with_go_bounds)

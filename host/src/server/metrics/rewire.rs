@@ -34,7 +34,7 @@ pub fn write(scrape: &mut Scrape, host: &HostView) {
     host.controllers.all().iter().for_each(|running| controller(scrape, running.controller()));
 }
 
-/// A selector can name an object, so the informers of one kind add up.
+/// The informers of one kind share their series. A selector could name an object, so it must not be a label.
 fn cache(scrape: &mut Scrape, cache: &Cache) {
     let labels = &[("api_version", &*cache.resource.api_version), ("kind", &*cache.resource.kind)];
     let (objects, bytes) = cache.size();
@@ -43,16 +43,13 @@ fn cache(scrape: &mut Scrape, cache: &Cache) {
     scrape.counter("rewire_relists_total", "Lists after an informer's first.", labels, &cache.relists);
     // A kind may be missing for good. If it is not optional, the host is not ready.
     let failing = cache.trouble().is_some() && cache.phase() != Phase::Missing;
-    scrape.gauge(
-        "rewire_informers_failing",
-        "Informers that are not getting through to the API server.",
-        labels,
-        failing,
-    );
+    let help = "Informers that are not getting through to the API server.";
+    scrape.gauge("rewire_informers_failing", help, labels, failing);
 }
 
 fn controller(scrape: &mut Scrape, controller: &Controller) {
-    let (name, sweeps) = (("controller", &*controller.name), controller.sweeps());
+    let name = ("controller", &*controller.name);
+    let sweeps = controller.sweeps();
     for reason in SweepReason::ALL {
         let labels = [name, ("reason", reason.as_str())];
         scrape.counter("rewire_sweeps_total", "Sweeps.", &labels, sweeps.by_reason[reason as usize]);
@@ -68,12 +65,8 @@ fn watch(scrape: &mut Scrape, watch: &Watch, labels: &Labels<'_>) {
     let stats = &watch.stats;
     for kind in EventKind::ALL {
         let labels = [labels, &[("event", kind.as_str())]].concat();
-        scrape.counter(
-            "rewire_events_total",
-            "Events that had their first try.",
-            &labels,
-            &stats.events[kind as usize],
-        );
+        let count = &stats.events[kind as usize];
+        scrape.counter("rewire_events_total", "Events that had their first try.", &labels, count);
     }
     scrape.histogram("rewire_event_keys", "The keys that an event mapped to.", labels, &stats.keys.0);
     scrape.counter("rewire_events_discarded_total", "Events that went with a full backlog.", labels, &stats.discarded);
@@ -93,7 +86,7 @@ fn watch(scrape: &mut Scrape, watch: &Watch, labels: &Labels<'_>) {
     }
 }
 
-/// These counts start again at each swap.
+/// The counts of a watch's predicates and plugins. They start again at each swap.
 fn logic(scrape: &mut Scrape, info: &PolicyInfo, labels: &Labels<'_>) {
     for predicate in &info.predicates {
         let test = info.spell(&predicate.test);
@@ -108,7 +101,8 @@ fn logic(scrape: &mut Scrape, info: &PolicyInfo, labels: &Labels<'_>) {
         let seconds = plugin.nanos.load(Relaxed) as f64 / 1e9;
         scrape.counter("rewire_plugin_time_seconds_total", "The time of a plugin's calls.", labels, seconds);
         for kind in FaultKind::ALL {
-            let (labels, count) = (with(("reason", kind.as_str())), &plugin.failures[kind as usize]);
+            let labels = with(("reason", kind.as_str()));
+            let count = &plugin.failures[kind as usize];
             scrape.counter("rewire_plugin_failures_total", "Calls of a plugin that failed.", &labels, count);
         }
     }

@@ -13,7 +13,7 @@ pub type Labels<'a> = [(&'static str, &'a str)];
 #[derive(Default)]
 pub struct Scrape {
     families: BTreeMap<&'static str, Family>,
-    /// Those that a collector made.
+    /// The families that come from a `prometheus` collector.
     pub collected: Vec<MetricFamily>,
 }
 
@@ -57,12 +57,12 @@ impl Scrape {
         self.series(name, help, MetricType::COUNTER, labels).0 += count.value();
     }
 
-    /// These add up too.
+    /// Gauges with the same name and labels add up too.
     pub fn gauge(&mut self, name: &'static str, help: &'static str, labels: &Labels<'_>, level: impl Number) {
         self.series(name, help, MetricType::GAUGE, labels).0 += level.value();
     }
 
-    /// A gauge that is 1 however often it is set, and tells by its labels.
+    /// A gauge that is 1 however often it is set, and carries its information in its labels.
     pub fn info(&mut self, name: &'static str, help: &'static str, labels: &Labels<'_>) {
         self.series(name, help, MetricType::GAUGE, labels).0 = 1.0;
     }

@@ -22,9 +22,9 @@ pub enum Credential {
         user: String,
         password: String,
     },
-    /// To be exchanged for a token.
+    /// An identity token, which is exchanged for a token.
     Identity(String),
-    /// To be sent as it is.
+    /// A bearer token, which is sent as it is.
     Token(String),
 }
 
@@ -58,8 +58,8 @@ pub async fn find(path: &Path, registry: &str) -> Result<Credential, RegistryErr
         Err(error) => return Err(unusable(error)),
         Ok(bytes) if bytes.trim_ascii().is_empty() => return Ok(Credential::None),
         Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
-            let (line, column) = (error.line(), error.column());
-            unusable(io::Error::other(format!("it is not a credential file, at line {line} column {column}")))
+            let at = format!("line {} column {}", error.line(), error.column());
+            unusable(io::Error::other(format!("it is not a credential file, at {at}")))
         })?,
     };
     let helper = entry_for(file.cred_helpers, registry).or(file.creds_store).filter(|name| !name.is_empty());
@@ -117,7 +117,8 @@ async fn ask(program: &str, server: &str) -> io::Result<Credential> {
     }
     let mut command = tokio::process::Command::new(program);
     command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    let (mut child, mut said) = (command.spawn()?, String::new());
+    let mut child = command.spawn()?;
+    let mut said = String::new();
     if let Some((mut stdin, stdout)) = child.stdin.take().zip(child.stdout.take()) {
         // A helper that serves one registry need not read its name.
         _ = stdin.write_all(server.as_bytes()).await;

@@ -1,4 +1,4 @@
-//! Plugins in OCI registries. A task follows each reference, and a look only reads what it has found.
+//! Plugins in OCI registries. A task follows each reference, and a poll only reads what it has found.
 
 mod credentials;
 mod error;
@@ -27,7 +27,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A reference under one pin, or none.
+/// Follows one reference, with its pin if it has one.
 pub struct FollowedArtifact {
     found: watch::Receiver<Fetched>,
     schedule: watch::Sender<Schedule>,
@@ -37,7 +37,7 @@ pub struct FollowedArtifact {
 #[derive(Clone, Copy)]
 struct Schedule {
     interval: Duration,
-    /// How many looks have been asked for out of turn.
+    /// How often [`FollowedArtifact::refresh`] has asked for a check ahead of the interval.
     refreshes: u64,
 }
 
@@ -56,9 +56,9 @@ impl FollowedArtifact {
         }
         let wanted = Wanted { reference, pin: pin.map(|pin| format!("sha256:{pin}")), disk: disk.clone() };
         let (report, found) = watch::channel(Fetched::Pending);
-        let (schedule, orders) = watch::channel(Schedule { interval, refreshes: 0 });
+        let (schedule, schedules) = watch::channel(Schedule { interval, refreshes: 0 });
         let follower = Follower { name, wanted, options: options.clone(), report, repository: None, manifest: None };
-        Ok(Self { found, schedule, _task: AbortOnDropHandle::new(tokio::spawn(follower.run(orders))) })
+        Ok(Self { found, schedule, _task: AbortOnDropHandle::new(tokio::spawn(follower.run(schedules))) })
     }
 
     pub fn poll(&self) -> Fetched {
@@ -81,44 +81,46 @@ struct Follower {
     report: watch::Sender<Fetched>,
     /// Dropped after a failure, so that the next try reads the authorities and the credentials again.
     repository: Option<Repository>,
-    /// The digest behind the last answer.
+    /// The digest of the manifest in the last answer.
     manifest: Option<String>,
 }
 
 impl Follower {
-    async fn run(mut self, mut orders: watch::Receiver<Schedule>) {
-        let mut look = true;
+    async fn run(mut self, mut schedules: watch::Receiver<Schedule>) {
+        let mut must_check = true;
         if let Some(blob) = self.wanted.cached().await {
             self.report.send_replace(Fetched::Ready(blob));
-            look = false;
+            must_check = false;
         }
-        let (mut failures, mut refreshes) = (0, 0);
+        let mut failures = 0;
+        let mut refreshes = 0;
         loop {
-            if look {
+            if must_check {
                 // A pin that does not match may be ahead of its push, so that is tried again soon too.
-                failures = if self.look().await && self.is_ready() { 0 } else { failures + 1 };
+                failures = if self.check().await && self.is_ready() { 0 } else { failures + 1 };
             }
-            look = true;
-            let (since, retry) = (Instant::now(), retry_delay(failures));
+            must_check = true;
+            let since = Instant::now();
+            let retry = retry_delay(failures);
             if self.wanted.reference.digest().is_some() && self.has_answer() {
                 return;
             }
             loop {
-                let schedule = *orders.borrow_and_update();
+                let schedule = *schedules.borrow_and_update();
                 if std::mem::replace(&mut refreshes, schedule.refreshes) != schedule.refreshes {
                     break;
                 }
                 let interval = schedule.interval.clamp(SHORTEST_INTERVAL, YEAR);
                 tokio::select! {
                     () = tokio::time::sleep_until(since + retry.unwrap_or(interval)) => break,
-                    changed = orders.changed() => if changed.is_err() { return },
+                    changed = schedules.changed() => if changed.is_err() { return },
                 }
             }
         }
     }
 
-    /// Says whether the registry answered.
-    async fn look(&mut self) -> bool {
+    /// Asks the registry what the reference holds now. Returns whether it answered.
+    async fn check(&mut self) -> bool {
         match self.pull().await {
             Ok(answer) => {
                 answer.into_iter().for_each(|answer| self.accept(answer));
@@ -146,7 +148,8 @@ impl Follower {
     }
 
     fn accept(&mut self, Answer { manifest, content }: Answer) {
-        let (name, pin) = (&self.name, self.wanted.pin.as_deref());
+        let name = &self.name;
+        let pin = self.wanted.pin.as_deref();
         let fetched = match content {
             Ok(blob) => Fetched::Ready(blob),
             Err(_) if pin.is_some() && self.is_ready() => {

@@ -36,7 +36,7 @@ pub struct Answer {
 }
 
 pub enum Refusal {
-    /// The component's digest, which is not the pinned one.
+    /// The component has this digest, which is not the pinned one.
     Unpinned(String),
     NoPlugin(ManifestError),
 }
@@ -45,13 +45,14 @@ impl Wanted {
     /// The content, if a digest settles what it is and the disk has it.
     pub async fn cached(&self) -> Option<Blob> {
         self.on_disk(|wanted| {
-            let (disk, pin) = (&wanted.disk, wanted.pin.as_deref());
+            let disk = &wanted.disk;
+            let pin = wanted.pin.as_deref();
             let digest = match wanted.reference.digest() {
                 Some(manifest) => {
                     let layer = layout::layer(&disk.blob(manifest)?).ok()?;
                     wanted.admits(manifest, &layer).then_some(layer.digest)?
                 }
-                None => String::from_utf8(disk.note(&wanted.note_on(pin?))?).ok()?,
+                None => String::from_utf8(disk.note(&wanted.note_key(pin?))?).ok()?,
             };
             Some(Blob { bytes: disk.blob(&digest)?.into(), digest })
         })
@@ -79,7 +80,7 @@ impl Wanted {
         if self.reference.digest().is_some_and(|asked| asked != manifest) {
             return Err(RegistryError::ManifestDigest(manifest));
         } else if serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_err() {
-            // Such as a gateway's page of apologies.
+            // The answer may be a gateway's error page.
             return Err(RegistryError::Protocol("the answer is not a registry's"));
         } else if known == Some(&manifest) {
             return Ok(None);
@@ -118,7 +119,7 @@ impl Wanted {
             }
             wanted.disk.keep_blob(&manifest);
             for pin in [&blob.digest, &sandbox::digest(&manifest)] {
-                wanted.disk.keep_note(&wanted.note_on(pin), blob.digest.as_bytes());
+                wanted.disk.keep_note(&wanted.note_key(pin), blob.digest.as_bytes());
             }
             Some(blob)
         });
@@ -127,8 +128,8 @@ impl Wanted {
             .ok_or(RegistryError::Protocol("the registry sends a component that does not have its manifest's digest"))
     }
 
-    /// A pin is served from disk only to a reference that once gave it. One pasted under the wrong plugin is still refused.
-    fn note_on(&self, pin: &str) -> String {
+    /// The key of a pin on disk. It holds the reference, so that a pin pasted under the wrong plugin is still refused.
+    fn note_key(&self, pin: &str) -> String {
         format!("{} {pin}", self.reference)
     }
 

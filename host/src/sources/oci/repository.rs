@@ -19,7 +19,7 @@ use super::credentials::{self, Credential};
 use super::{RegistryError, RegistryOptions};
 use crate::net;
 
-/// Of a token, or of an error.
+/// The most bytes that are read of a token or of an error.
 const MAX_ANSWER: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 10;
 
@@ -33,10 +33,10 @@ pub struct Repository {
     options: RegistryOptions,
     reference: Reference,
     access: Access,
-    /// Ends in `/v2/NAME/`.
+    /// The repository's URL, which ends in `/v2/NAME/`.
     root: Url,
     client: reqwest::Client,
-    /// What answered the last challenge. It goes to the origin of `root` alone.
+    /// The header that answered the last challenge. It is sent to the origin of `root` alone.
     authorization: Option<HeaderValue>,
 }
 
@@ -46,9 +46,9 @@ impl Repository {
         let scheme = if options.is_plain(reference.registry()) { "http" } else { "https" };
         let root = format!("{scheme}://{}/v2/{}/", reference.resolve_registry(), reference.repository());
         let root = Url::parse(&root).map_err(|error| RegistryError::Location(error.to_string()))?;
-        let (for_client, is_local) = (options.clone(), root.host_str().is_some_and(net::is_loopback));
-        let client = tokio::task::spawn_blocking(move || client(&for_client, is_local));
-        let client = client.await??;
+        let is_local = root.host_str().is_some_and(net::is_loopback);
+        let for_client = options.clone();
+        let client = tokio::task::spawn_blocking(move || client(&for_client, is_local)).await??;
         Ok(Self { options: options.clone(), reference: reference.clone(), access, root, client, authorization: None })
     }
 
@@ -82,30 +82,22 @@ impl Repository {
         let mut bytes = Vec::new();
         loop {
             let chunk = timeout(self.options.timeout, response.chunk()).await.map_err(|_| RegistryError::Timeout)?;
-            match chunk.map_err(|error| self.failure(error))? {
-                Some(chunk) if bytes.len() + chunk.len() > limit => {
-                    return Err(RegistryError::TooLarge(limit));
-                }
-                Some(chunk) => bytes.extend_from_slice(&chunk),
-                None => return Ok(bytes),
-            }
+            let Some(chunk) = chunk.map_err(|error| self.failure(error))? else { return Ok(bytes) };
+            net::append_within(limit, &mut bytes, &chunk).ok_or(RegistryError::TooLarge(limit))?;
         }
     }
 
     async fn attempt(&self, request: &RequestBuilder) -> Result<Response, RegistryError> {
         let request = request.try_clone().ok_or(RegistryError::Protocol("the request cannot be repeated"))?;
         let mut request = request.build().map_err(|error| self.failure(error))?;
-        if let Some(authorization) =
-            self.authorization.as_ref().filter(|_| request.url().origin() == self.root.origin())
-        {
+        let is_own_origin = request.url().origin() == self.root.origin();
+        if let Some(authorization) = self.authorization.as_ref().filter(|_| is_own_origin) {
             request.headers_mut().insert(AUTHORIZATION, authorization.clone());
         }
         // A download has a long deadline, but must start within the short one.
         let time_limit = if request.body().is_some() { self.transfer_timeout() } else { self.options.timeout };
-        timeout(time_limit, self.client.execute(request))
-            .await
-            .map_err(|_| RegistryError::Timeout)?
-            .map_err(|error| self.failure(error))
+        let response = timeout(time_limit, self.client.execute(request)).await.map_err(|_| RegistryError::Timeout)?;
+        response.map_err(|error| self.failure(error))
     }
 
     async fn sign_in(&self, bearer: Option<HashMap<String, String>>) -> Result<Option<HeaderValue>, RegistryError> {
@@ -174,7 +166,7 @@ impl Repository {
         Err(RegistryError::Status { status, details: said.unwrap_or_default() + &advice })
     }
 
-    /// It leaves the URL out: one that a registry redirects to holds a signature.
+    /// Converts an error, and leaves its URL out: one that a registry redirects to holds a signature.
     fn failure(&self, error: reqwest::Error) -> RegistryError {
         if error.is_timeout() {
             return RegistryError::Timeout;
