@@ -22,7 +22,7 @@ pub struct Controller {
     pub downstream: Arc<Downstream>,
     state: Mutex<State>,
     /// Whether the initial lists are mapped, so that workers may run.
-    open: AtomicBool,
+    may_run_keys: AtomicBool,
 }
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl ActiveWatch {
 impl Controller {
     pub fn new(name: &str, downstream: Downstream) -> Arc<Self> {
         let downstream = Arc::new(downstream);
-        Arc::new(Self { name: name.into(), downstream, state: Mutex::default(), open: AtomicBool::new(false) })
+        Arc::new(Self { name: name.into(), downstream, state: Mutex::default(), may_run_keys: AtomicBool::new(false) })
     }
 
     pub fn watches(&self) -> Vec<ActiveWatch> {
@@ -73,8 +73,8 @@ impl Controller {
         self.state.lock().started
     }
 
-    pub fn is_open(&self) -> bool {
-        self.open.load(Ordering::Relaxed)
+    pub fn may_run_keys(&self) -> bool {
+        self.may_run_keys.load(Ordering::Relaxed)
     }
 
     pub fn sweeps(&self) -> Sweeps {
@@ -138,8 +138,8 @@ impl Controller {
             state.watches.iter().for_each(|ActiveWatch { watch, .. }| watch.cache.subscribe(watch.clone(), now));
             tracing::info!(controller = &*self.name, "synced");
         }
-        if !self.is_open() && state.watches.iter().all(|active| active.watch.is_listed()) {
-            self.open.store(true, Ordering::Relaxed);
+        if !self.may_run_keys() && state.watches.iter().all(|active| active.watch.is_listed()) {
+            self.may_run_keys.store(true, Ordering::Relaxed);
             self.downstream.queue.notify_workers();
         }
         let reason = self.downstream.wanted_sweep()?;

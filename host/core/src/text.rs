@@ -74,6 +74,11 @@ pub fn no_such<'a>(thing: &str, name: &str, known: impl IntoIterator<Item = &'a 
     format!("no {thing} is named {}{advice}", quote(name))
 }
 
+/// A digest as Events and the command line print it: `sha256:` and 12 digits.
+pub fn short_digest(digest: &str) -> &str {
+    digest.get(.."sha256:".len() + 12).unwrap_or(digest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use kube_rewire_core::policy::{FaultKind, PolicyInfo};
+use kube_rewire_core::text::short_digest;
 use kube_rewire_core::time::{Moment, RateLimit};
 use kube_rewire_core::watch::Watch;
 
@@ -90,11 +91,6 @@ impl Seen {
         }
         notices
     }
-}
-
-/// A digest as Events and the command line print it: `sha256:` and 12 digits.
-pub fn short_digest(digest: &str) -> &str {
-    digest.get(.."sha256:".len() + 12).unwrap_or(digest)
 }
 
 fn plugins(info: &PolicyInfo) -> String {

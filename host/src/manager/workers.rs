@@ -87,7 +87,7 @@ impl Workers {
 
     /// Takes the next key that may run now. Otherwise returns when the next timer is due, if that would bring one.
     fn take(&self) -> Result<(Run, Moment), Option<Instant>> {
-        if !self.controller.is_open() || self.stopping.is_cancelled() || !self.leadership.leads() {
+        if !self.controller.may_run_keys() || self.stopping.is_cancelled() || !self.leadership.leads() {
             return Err(None);
         }
         let now = Moment::now();

@@ -53,7 +53,7 @@ fn controller(running: &Running) -> ControllerStatus {
     let queue = controller.downstream.queue.stats(Moment::now().instant);
     ControllerStatus {
         name: running.config.name.clone(),
-        state: match (controller.is_started(), controller.is_open()) {
+        state: match (controller.is_started(), controller.may_run_keys()) {
             (_, true) => ControllerState::Running,
             (true, false) => ControllerState::Mapping,
             (false, false) => ControllerState::Syncing,

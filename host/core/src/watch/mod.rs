@@ -1,6 +1,6 @@
 //! A watch: takes one cache's events through its predicates and its mapper to the controller's queue.
 //!
-//! A [`Watch`] is the shared side, which informers, reloads and the admin API reach without ever waiting for a plugin.
+//! A [`Watch`] is the shared side. Informers, reloads and the admin API use it, and no method of it waits for a plugin.
 //! Its [`Runner`] calls the plugins, on a thread of its own, so a slow plugin delays its own watch only.
 
 mod catch_up;

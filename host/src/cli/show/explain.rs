@@ -2,10 +2,10 @@
 
 use kube_rewire_core::event::Occasion;
 use kube_rewire_core::journal::Pass;
+use kube_rewire_core::text::short_digest;
 
 use super::{count, duration};
 use crate::cli::output::Output;
-use crate::manager::events::short_digest;
 use crate::server::api::*;
 
 const RUNS: usize = 5;

@@ -1,10 +1,9 @@
 //! `rewire status`.
 
-use kube_rewire_core::text::table;
+use kube_rewire_core::text::{short_digest, table};
 
 use super::{count, word};
 use crate::cli::output::Output;
-use crate::manager::events::short_digest;
 use crate::server::api::{ControllerStatus, Status, WatchStatus};
 
 pub fn status(status: &Status, out: &mut Output) {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CauseView;
+use super::{TimerView, WaitingKey};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,40 +34,9 @@ pub struct QueueView {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct WaitingKey {
-    pub key: String,
-    pub priority: i32,
-    pub waited_ms: u64,
-    pub causes: Vec<CauseView>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct RunningKey {
     pub key: String,
     pub running_ms: u64,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TimerView {
-    pub key: String,
-    pub source: TimerSource,
-    pub due_at: String,
-    pub due_in_ms: u64,
-    pub priority: i32,
-    pub causes: Vec<CauseView>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum TimerSource {
-    /// After a failure.
-    Retry,
-    /// The reconciler's `requeueAfter`.
-    Requeue,
-    /// A mapper's request with a delay.
-    Mapper,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

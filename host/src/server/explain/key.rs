@@ -10,8 +10,8 @@ use kube_rewire_core::queue::{Cause, KeyState};
 use kube_rewire_core::time::{Moment, millis};
 use kube_rewire_core::watch::Role;
 
+use super::notes::{horizon, trouble_notes, why_not_cached};
 use super::views::{self, WatchSnapshot};
-use super::{horizon, trouble_notes, why_not_cached};
 use crate::manager::{Running, Services};
 use crate::server::api::{KeyStory, Miss, Relevance};
 
@@ -34,7 +34,7 @@ pub fn key(services: &Services, running: &Running, key: &Key) -> KeyStory {
     let source = watches.first().map(|snapshot| &snapshot.active.spec.source);
     let cached = source.is_some_and(|source| source.cache.get(key).is_some());
     let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| why_not_cached(source, key)));
-    if !controller.is_open() {
+    if !controller.may_run_keys() {
         notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
     }
     if let Some((own, other)) = services.shard.map(|own| (own, own.of(key))).filter(|(own, other)| own != other) {

@@ -7,8 +7,8 @@ use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::Policy;
 use kube_rewire_core::text::suggest;
 
+use super::notes::{horizon, trouble_notes, why_not_cached};
 use super::views::{self, WatchSnapshot};
-use super::{horizon, trouble_notes, why_not_cached};
 use crate::manager::{Running, Services};
 use crate::server::api::{ObjectStory, WatchStory};
 

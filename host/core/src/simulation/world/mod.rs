@@ -119,7 +119,7 @@ impl World {
             let queue = self.controller.downstream.queue.contents(1, self.now.instant);
             let timer = queue.timers.first().map(|timer| timer.due);
             // A timer that came due meanwhile has made its key wait.
-            let waiting = queue.waiting.first().filter(|_| self.controller.is_open()).map(|_| self.now.instant);
+            let waiting = queue.waiting.first().filter(|_| self.controller.may_run_keys()).map(|_| self.now.instant);
             let again = (sweeps != self.sweeps_read).then_some(self.now.instant);
             let Some(next) = deadlines.into_iter().chain([timer, waiting, self.alarm, again]).flatten().min() else {
                 return Ok(());
@@ -225,7 +225,7 @@ impl World {
     }
 
     fn start_run(&mut self) -> Checked {
-        if self.controller.is_open()
+        if self.controller.may_run_keys()
             && let Ok(run) = self.controller.downstream.queue.pop(WORKERS, self.now.instant)
         {
             self.ledger.started(&run, self.history.note("reconcile", format_args!("{}", run.key)), self.now.instant)?;
