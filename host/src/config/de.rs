@@ -1,7 +1,7 @@
 //! Reads a tree into the file's types, and does not stop at a mistake.
 //!
 //! An error travels only as far as the nearest [`Field`], which is left without a value. An unknown key is reported
-//! and passed over.
+//! and skipped. serde-saphyr's deserializer stops at the first mistake, where `wrong-types.errors` lists them all.
 
 use kube_rewire_core::text::{quote, suggest};
 use kube_rewire_input::document::{Key, Node, Scalar, Value};
@@ -20,8 +20,8 @@ pub(super) fn read<T: DeserializeOwned>(root: &Node, report: &Report) -> Field<T
 struct Reader<'a> {
     node: &'a Node,
     report: &'a Report,
-    /// The node's key is a near miss. The key that was meant is then stated, so that it is not called missing as
-    /// well, but has no value.
+    /// The node's key is a misspelling of a known key. That key then counts as stated with no value, so that it is
+    /// not reported as missing too.
     is_misspelled: bool,
 }
 
@@ -91,7 +91,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         known: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let (mut members, mut meant) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut meant = Vec::new();
         for (key, value) in self.members()? {
             if !known.contains(&&*key.name) {
                 self.report.add(key.at, unknown("key", &key.name, known));

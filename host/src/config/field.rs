@@ -1,6 +1,6 @@
-//! The wrappers that let the file's types keep their places, and outlive a mistake in one of their parts.
+//! Wrappers that record where a value stands in the file, and let reading go on when that value is wrong.
 //!
-//! They are read by `de` alone, which knows them by the names below.
+//! Only `de` can deserialize them. It recognizes them by the newtype names [`FIELD`] and [`SHAPE`].
 
 use std::borrow::Cow;
 use std::fmt;

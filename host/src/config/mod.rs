@@ -35,7 +35,8 @@ pub fn parse(bytes: &[u8], origin: &Origin) -> Result<Config, Problems> {
     parse_or_salvage(bytes, origin).map_err(|(problems, _)| problems)
 }
 
-/// With the problems comes what is left without the wrong parts. It must not run, but its plugins can be checked.
+/// Like [`parse`], but an error also holds the configuration without its wrong parts. That remainder must not run; it
+/// serves to check the plugins.
 pub fn parse_or_salvage(bytes: &[u8], origin: &Origin) -> Result<Config, (Problems, Option<Config>)> {
     let report = Report::new(origin);
     let root = text(bytes, &report).and_then(|text| tree(&text, &report));
@@ -59,7 +60,7 @@ fn text(bytes: &[u8], report: &Report) -> Option<String> {
     if let Err(error) = document::decode(bytes).read_to_end(&mut decoded) {
         return report.refuse(Mark::START, error);
     }
-    // A NUL is what UTF-16 without a byte-order mark looks like.
+    // UTF-16 without a byte-order mark can be valid UTF-8, but holds NULs.
     let text = decoded.utf8_chunks().next().and_then(|chunk| chunk.valid().split('\0').next()).unwrap_or_default();
     if text.len() < decoded.len() {
         let advice = "invalid UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark";
@@ -83,6 +84,7 @@ fn tree(text: &str, report: &Report) -> Option<Node> {
     {
         report.add(second.at, "a second document starts here; a configuration is one document, so join them");
     }
+    drop(loader);
     duplicates.into_iter().for_each(note);
     root?.or_else(|| {
         report.refuse(Mark::START, "the configuration is empty; it needs \"version: 1\" and \"controllers\"")

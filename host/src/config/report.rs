@@ -24,8 +24,8 @@ pub(super) fn unknown(thing: &str, word: &str, known: &[&str]) -> String {
 
 pub(super) struct Report {
     file: Arc<str>,
-    /// A set, because a mistake under an anchor is met again at each alias. It keeps the first in the file, and one
-    /// more than are shown.
+    /// A set, because a mistake under an anchor is met again at each alias. It holds the earliest
+    /// [`MAX_PROBLEMS`], and one more to mark where the report is cut.
     found: RefCell<BTreeSet<(Mark, String)>>,
 }
 

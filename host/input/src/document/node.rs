@@ -61,6 +61,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// Reads an unquoted scalar by YAML 1.2's core schema, so `no` and a timestamp are text.
+    /// serde-saphyr reads the hash `12e4567` as infinity (`numbers_are_read_as_far_as_json_can_hold_them`).
     pub(super) fn of_plain(text: &str) -> Self {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,

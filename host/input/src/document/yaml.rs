@@ -1,6 +1,9 @@
 //! Builds trees from a YAML parser's events: aliases, merge keys, duplicate keys and limits.
 //!
-//! An alias is charged what it would expand to, but is never expanded here, so a bomb costs only its own text.
+//! An alias counts towards the limits at its expanded size, but shares its anchor's nodes, so a bomb takes no memory.
+//!
+//! serde-saphyr's deserializer is not used: its limits hold for a whole List (`a_list_may_be_larger_than_any_object`),
+//! it stops at a duplicate key (`duplicates.errors`), and it drops the text of `selector: !legacy` without an error.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -10,12 +13,12 @@ use serde_saphyr::granit_parser::{
     self as parser, BufferedInput, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag,
 };
 
-use super::tabs::{Tabs, Watched};
-use super::{Key, Mark, Node, Scalar, Value};
+use super::node::{Key, Mark, Node, Scalar, Value};
+use super::tabs::Tabs;
 
 /// The most values in one tree. Each takes about 100 bytes, however short its text.
 const MAX_VALUES: usize = 2_000_000;
-/// How many bytes aliases may stand for, beyond one tree's worth, for each character of the document.
+/// All aliases of a document may expand to [`Limits::bytes`], plus this many bytes for each character read.
 const MAX_ALIAS_RATIO: usize = 1000;
 
 /// The bounds of one tree, with its aliases expanded.
@@ -39,7 +42,7 @@ pub enum Cause {
     #[error("a tab is used for indentation; YAML needs spaces")]
     Tab,
     #[error("duplicate key {}; keep one of the two", quote(.0))]
-    DuplicateKey(Rc<str>),
+    DuplicateKey(String),
     #[error("a key is a list or a mapping; if it is text, such as a template's {{{{…}}}}, put it in quotes")]
     ComplexKey,
     #[error("the merge key \"<<\" takes a mapping, or a list of mappings")]
@@ -84,21 +87,21 @@ impl Size {
 }
 
 struct Anchor {
-    node: Node,
+    value: Value,
     size: Size,
     height: usize,
 }
 
 /// Reads the documents of one YAML text.
-pub struct Loader<'a, I: Iterator<Item = char>> {
-    parser: Parser<'static, BufferedInput<Watched<I>>>,
+pub struct Loader<'a> {
+    parser: Parser<'static, BufferedInput<Box<dyn Iterator<Item = char> + 'a>>>,
     tabs: Tabs,
     limits: Limits,
     anchors: HashMap<usize, Anchor>,
     /// The tree being built, with aliases expanded.
     size: Size,
     deepest: usize,
-    /// What anchors keep alive, and how many of them enclose the current node.
+    /// The size of all anchored values, which stay in memory, and the count of anchors around the current node.
     anchored: Size,
     open_anchors: usize,
     /// The bytes that all aliases so far stand for, and the characters read so far.
@@ -108,8 +111,8 @@ pub struct Loader<'a, I: Iterator<Item = char>> {
     items: Option<&'a mut dyn FnMut(Node)>,
 }
 
-impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
-    pub fn new(text: I, limits: Limits) -> Self {
+impl<'a> Loader<'a> {
+    pub fn new(text: impl Iterator<Item = char> + 'a, limits: Limits) -> Self {
         let options = parser::options! {
             emit_comments: false,
             flow_nesting_limit: limits.depth,
@@ -117,7 +120,7 @@ impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
         };
         let tabs = Tabs::default();
         Self {
-            parser: Parser::new_from_iter_with_options(tabs.watch(text), options),
+            parser: Parser::new_from_iter_with_options(Box::new(tabs.record(text)), options),
             tabs,
             limits,
             anchors: HashMap::new(),
@@ -132,7 +135,7 @@ impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
         }
     }
 
-    /// Notes duplicate keys and goes on with the first of each, where it would otherwise fail.
+    /// Collects duplicate keys in place of failing, and keeps the first value of each.
     pub fn noting_duplicates(self, duplicates: &'a mut Vec<Error>) -> Self {
         Self { duplicates: Some(duplicates), ..self }
     }
@@ -186,12 +189,13 @@ impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
         let Some(id) = event.anchor_id() else {
             return Ok(Node { at, value: self.value(event, at, depth, may_split)? });
         };
-        let (before, deepest) = (self.size, std::mem::replace(&mut self.deepest, depth));
+        let before = self.size;
+        let deepest = std::mem::replace(&mut self.deepest, depth);
         self.open_anchors += 1;
         let node = Node { at, value: self.value(event, at, depth, false)? };
         self.open_anchors -= 1;
         let size = Size { bytes: self.size.bytes - before.bytes, values: self.size.values - before.values };
-        self.anchors.insert(id, Anchor { node: node.clone(), size, height: self.deepest - depth });
+        self.anchors.insert(id, Anchor { value: node.value.clone(), size, height: self.deepest - depth });
         self.deepest = self.deepest.max(deepest);
         Ok(node)
     }
@@ -246,8 +250,8 @@ impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
         if self.size.bytes > self.limits.bytes || self.size.values > MAX_VALUES || self.aliased > allowance {
             return Err(Cause::AliasBomb);
         }
-        let (value, depth) = (anchor.node.value.clone(), depth + anchor.height);
-        self.charge(0, depth).map(|()| value)
+        let value = anchor.value.clone();
+        self.charge(0, depth + anchor.height).map(|()| value)
     }
 
     fn list(&mut self, at: Mark, depth: usize, may_split: bool) -> Result<Value, Error> {
@@ -286,7 +290,7 @@ impl<'a, I: Iterator<Item = char>> Loader<'a, I> {
             };
             let is_new = if is_merge { merge.is_none() } else { names.insert(name.clone()) };
             if !is_new {
-                let error = Cause::DuplicateKey(name.clone()).at(at);
+                let error = Cause::DuplicateKey(name.to_string()).at(at);
                 match &mut self.duplicates {
                     Some(duplicates) => duplicates.push(error),
                     None => return Err(error),

@@ -55,7 +55,7 @@ pub(super) enum Cause {
     #[error("invalid JSON: expected {expected}, found {found:?}")]
     Json { expected: &'static str, found: char },
     #[error("{0}")]
-    Yaml(String),
+    Yaml(document::Cause),
     #[error("duplicate key {}; keep one of the two", quote(.0))]
     DuplicateKey(String),
     #[error("the object is larger than 16 MiB")]
@@ -85,12 +85,12 @@ impl From<document::Cause> for Cause {
         match cause {
             document::Cause::TooLarge => Self::TooLarge,
             document::Cause::TooDeep => Self::TooDeep,
-            other => Self::Yaml(other.to_string()),
+            other => Self::Yaml(other),
         }
     }
 }
 
-/// An [`Error`] that does not know its file yet.
+/// An [`Error`] without its file, which the reader adds.
 #[derive(Debug)]
 pub(super) struct Fault {
     pub line: u64,

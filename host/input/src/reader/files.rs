@@ -14,7 +14,7 @@ use super::text::Text;
 use crate::document;
 
 const EXTENSIONS: [&str; 5] = [".yaml", ".yml", ".json", ".jsonl", ".ndjson"];
-/// No text starts with this control character, so one byte tells, and a live stream is not kept waiting for more.
+/// No text starts with this control character, so one byte identifies gzip, and a live stream need not send a second.
 const GZIP_FIRST_BYTE: u8 = 0x1f;
 
 /// A file to read, or standard input.
@@ -61,7 +61,7 @@ pub(super) fn find(path: &Path) -> Result<Vec<Source>, Error> {
 }
 
 /// Hidden entries are left out: they are `.git`, editors' copies and the inner folders of a mounted ConfigMap.
-/// `visited` keeps symbolic links from leading round in a circle.
+/// `visited` skips any folder seen before, where walkdir skips only ancestors (`a_linked_folder_is_read_once`).
 fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, sources: &mut Vec<Source>) -> Result<(), Error> {
     let unreadable = |cause| error(folder, Cause::Read(cause));
     if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
@@ -72,7 +72,8 @@ fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, sources: &mut Vec<Source>
         entries.map(|entry| Ok(entry?.file_name())).collect::<Result<_, _>>().map_err(unreadable)?;
     names.sort();
     for name in names {
-        let (path, name) = (folder.join(&name), name.to_string_lossy().to_lowercase());
+        let path = folder.join(&name);
+        let name = name.to_string_lossy().to_lowercase();
         let unzipped = name.strip_suffix(".gz").unwrap_or(&name);
         if name.starts_with('.') {
             continue;

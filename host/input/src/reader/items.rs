@@ -6,9 +6,24 @@ use kube_rewire_core::text::quote;
 
 use super::error::{Cause, Fault, Position};
 use super::json::Value;
+use super::limits::{MAX_OBJECT_BYTES, MAX_OBJECT_DEPTH};
 use super::spool::{self, Spool};
 use super::values::Values;
-use super::{Item, MAX_OBJECT_BYTES, MAX_OBJECT_DEPTH};
+
+/// A watch event or a plain object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item {
+    /// Where it starts.
+    pub at: Position,
+    /// A watch event's `type`, unchecked. `None` for a plain object.
+    pub kind: Option<String>,
+    /// A watch event's `time`, in Unix milliseconds.
+    pub time: Option<u64>,
+    /// A valid, compact JSON object with its members in order. Only a watch event can lack one.
+    pub object: Option<String>,
+    /// A watch event's other members.
+    pub extra: serde_json::Map<String, serde_json::Value>,
+}
 
 /// The items of one file.
 pub(super) struct Items {
@@ -80,13 +95,13 @@ impl List {
     }
 }
 
-/// A Secret and a Kubernetes Event have a `type` too, but they have a kind.
+/// The `type` of a watch event. Secrets and Kubernetes Events have a `type` too, and are told apart by their `kind`.
 fn event_type(value: &Value) -> Option<String> {
     value.string("type").filter(|_| value.member("kind").is_none() && value.member("apiVersion").is_none())
 }
 
-/// What a list says of its items, or `None` if the value is no list. An object of a kind such as `AllowList` may have
-/// `items` too, but it has a name.
+/// The `apiVersion` and `kind` that a list implies for its items, or `None` if the value is no list. A custom
+/// resource such as an `AllowList` may have `items` too, and is told apart by its name.
 fn implied_by_list(value: &Value) -> Option<Vec<(&'static str, String)>> {
     let kind = value.string("kind")?;
     let item_kind = kind.strip_suffix("List")?;
@@ -107,7 +122,7 @@ fn implied_by_list(value: &Value) -> Option<Vec<(&'static str, String)>> {
     Some(implied)
 }
 
-/// Custom kinds are called `Table` too, but in groups of their own.
+/// Whether the value is the API server's `Table`. A custom kind of that name has another API group.
 fn is_table(value: &Value) -> bool {
     value.get("kind") == Some("\"Table\"")
         && value.string("apiVersion").is_none_or(|version| version.starts_with("meta.k8s.io/") || version == "v1")
@@ -132,7 +147,7 @@ fn object(at: Position, mut value: Value) -> Result<Item, Cause> {
     Ok(Item { at, kind: None, time: None, object: Some(value.json), extra: serde_json::Map::new() })
 }
 
-/// Puts back the `items` of a value that proved to be no list. Its `members` no longer hold after that.
+/// Puts back the `items` of a value that proved to be no list. The ranges in `members` are stale afterwards.
 fn rejoined(mut value: Value) -> Result<Value, Cause> {
     if let (Some(spool), Some(member)) = (value.items.take(), value.member("items")) {
         let (array, depth) = array(spool)?;
@@ -146,7 +161,9 @@ fn rejoined(mut value: Value) -> Result<Value, Cause> {
 /// The items as one JSON array, and its depth.
 fn array(spool: Spool) -> Result<(String, usize), Cause> {
     check_bounds(spool.bytes, 0)?;
-    let (mut items, mut array, mut depth) = (spool.into_items()?, String::new(), 0);
+    let mut items = spool.into_items()?;
+    let mut array = String::new();
+    let mut depth = 0;
     while let Some((line, json)) = items.pop()? {
         depth = depth.max(Value::parse(&json, line).map_err(|fault| fault.cause)?.depth);
         array.push(if array.is_empty() { '[' } else { ',' });
@@ -182,7 +199,7 @@ fn event_object(json: &str, depth: usize) -> Result<String, Cause> {
         return Err(Cause::EventObject(describe(json)));
     }
     check_bounds(json.len(), depth)?;
-    // The search spares nearly every event a second scan.
+    // The substring search comes first, so that ordinary events are not parsed twice.
     if json.contains("\"kind\":\"Table\"") && Value::parse(json, 0).is_ok_and(|object| is_table(&object)) {
         return Err(Cause::Table);
     }

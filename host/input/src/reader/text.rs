@@ -1,10 +1,13 @@
-//! A window on a stream of UTF-8 that counts lines and can go back a bounded way.
+//! A buffer on a stream of UTF-8, which can look ahead and go back to a bookmark.
+//!
+//! A document that starts like JSON and proves to be YAML is read twice, which `BufReader` cannot do
+//! (`files_as_people_save_them_give_the_same_objects`).
 
 use std::borrow::Cow;
 use std::io::{self, Read};
 
-use super::MAX_VALUE_BYTES;
 use super::error::{Cause, Fault};
+use super::limits::MAX_VALUE_BYTES;
 
 const CHUNK: usize = 64 << 10;
 
@@ -15,7 +18,7 @@ pub(super) struct Text<'a> {
     undecoded: Vec<u8>,
     window: Cow<'a, str>,
     position: usize,
-    /// The line of `position`. Whoever passes a line break adds to it.
+    /// The line of `position`. A caller that advances past a line break increments it.
     pub line: u64,
     /// The position and line to go back to.
     bookmark: Option<(usize, u64)>,
@@ -31,12 +34,12 @@ impl<'a> Text<'a> {
         Self { stream: None, undecoded: Vec::new(), window: text.into(), position: 0, line, bookmark: None }
     }
 
-    /// What can be had without reading.
+    /// The buffered text from the current position on.
     pub fn ready(&self) -> &str {
         &self.window[self.position..]
     }
 
-    /// Passes `bytes` of [`Self::ready`], which must end between characters.
+    /// Consumes `bytes` of [`Self::ready`], which must end at a character boundary.
     pub fn advance(&mut self, bytes: usize) {
         self.position += bytes;
     }
@@ -69,11 +72,10 @@ impl<'a> Text<'a> {
         Ok(self.is_at_word("---")? || self.is_at_word("...")?)
     }
 
-    /// Passes everything before the next line break.
+    /// Consumes everything before the next line break.
     pub fn skip_line(&mut self) -> Result<(), Fault> {
         while self.peek(0)?.is_some_and(|byte| !matches!(byte, b'\n' | b'\r')) {
-            let ready = self.ready().as_bytes();
-            self.advance(memchr::memchr2(b'\n', b'\r', ready).unwrap_or(ready.len()));
+            self.advance(self.ready().find(['\n', '\r']).unwrap_or(self.ready().len()));
         }
         Ok(())
     }
@@ -86,9 +88,12 @@ impl<'a> Text<'a> {
         self.bookmark = None;
     }
 
-    /// Goes back to the bookmark, and says whether it could: one that falls a whole value behind is dropped.
+    /// Goes back to the bookmark, and says whether it could. A bookmark expires after [`MAX_VALUE_BYTES`].
     pub fn rewind(&mut self) -> bool {
-        self.bookmark.take().map(|bookmark| (self.position, self.line) = bookmark).is_some()
+        let Some((position, line)) = self.bookmark.take() else { return false };
+        self.position = position;
+        self.line = line;
+        true
     }
 
     /// Reads once more, and says whether the stream goes on.
@@ -113,7 +118,7 @@ impl<'a> Text<'a> {
         Ok(self.stream.is_some())
     }
 
-    /// Lets go of what is passed, and moves as much as is UTF-8 into the window.
+    /// Drops the consumed text, and moves the valid UTF-8 at the start of `undecoded` into the window.
     fn decode(&mut self) {
         self.bookmark.take_if(|(position, _)| self.position - *position > MAX_VALUE_BYTES);
         let passed = match &mut self.bookmark {

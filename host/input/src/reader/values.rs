@@ -13,7 +13,7 @@ const TABLE_HEADINGS: [&str; 4] = ["NAME", "NAMESPACE", "EVENT", "LAST SEEN"];
 pub(super) struct Values {
     text: Text<'static>,
     at_line_start: bool,
-    /// Whether a JSON value came since the last `---`. YAML allows nothing to follow one, so what does must be JSON.
+    /// Whether a JSON value came since the last `---`. A YAML document has one root, so a second must be JSON.
     after_json: bool,
 }
 
@@ -43,7 +43,7 @@ impl Values {
         Ok(None)
     }
 
-    /// Passes white space, comments and separators, and leaves a bookmark ahead of the value's indentation.
+    /// Skips white space, comments and separators, and leaves a bookmark ahead of the value's indentation.
     fn skip_to_value(&mut self) -> Result<Option<u8>, Fault> {
         self.text.bookmark();
         while let Some(byte) = self.text.peek(0)? {
@@ -98,7 +98,7 @@ impl Values {
                 Ok(Some(value))
             }
             Err(fault) if matches!(fault.cause, Cause::Json { .. }) && self.text.rewind() => {
-                // Where it is neither, the error is that of the language that it looks like.
+                // If YAML fails too, a quoted first key means that the author meant JSON.
                 let start = self.text.ready().trim_start_matches(['{', '[', ' ', '\t', '\r', '\n']);
                 let looks_like_json = start.starts_with('"');
                 self.yaml().map_err(|other| if looks_like_json { fault } else { other })

@@ -4,28 +4,28 @@ use std::cell::Cell;
 
 use super::error::{Cause, Fault};
 use super::json::Value;
+use super::limits::{MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
 use super::spool::Spool;
 use super::text::Text;
-use super::{MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
 use crate::document;
 use crate::document::{Limits, Loader, Mark, Node};
 
 /// The most text for one object or item, with its indentation and comments. The parser holds a scalar whole before
-/// it can be measured, so this is what bounds one.
+/// it can be measured, so only this limit stops an endless scalar.
 const MAX_TEXT_BYTES: usize = 2 * MAX_VALUE_BYTES;
 
 /// Reads up to the next `---` or `...`. An empty document gives `None`.
 pub(super) fn read(text: &mut Text<'_>) -> Result<Option<Value>, Fault> {
     let first_line = text.line;
     let line = |mark: Mark| first_line + u64::from(mark.line).saturating_sub(1);
-    let (taken, fault) = (Cell::new(0), Cell::new(None));
+    let taken = Cell::new(0);
+    let fault = Cell::new(None);
 
     let mut items = None;
     let mut take_item = |item: Node| {
         taken.set(0);
         let line = line(item.at);
-        if let Err(error) = to_json(&item, line).and_then(|json| items.get_or_insert_with(Spool::new).push(line, &json))
-        {
+        if let Err(error) = items.get_or_insert_with(Spool::new).push(line, &to_json(&item)) {
             fault.set(Some(error));
             taken.set(usize::MAX);
         }
@@ -34,17 +34,17 @@ pub(super) fn read(text: &mut Text<'_>) -> Result<Option<Value>, Fault> {
     let limits = Limits { bytes: MAX_VALUE_BYTES, depth: MAX_VALUE_DEPTH };
     let root = only_document(Loader::new(characters.fuse(), limits).splitting_items(&mut take_item));
 
-    // A fault ends the text early, so whatever the parser made of that is beside the point.
+    // A fault ends the text early, so it takes precedence over the parser's result.
     if let Some(fault) = fault.take() {
         return Err(fault);
     }
     let Some(root) = root.map_err(|error| Cause::from(error.cause).at(line(error.at)))? else { return Ok(None) };
     let line = line(root.at);
-    let value = Value::parse(&to_json(&root, line)?, line)?;
+    let value = Value::parse(&to_json(&root), line)?;
     Ok(Some(Value { items: items.or(value.items), ..value }))
 }
 
-fn only_document(mut loader: Loader<'_, impl Iterator<Item = char>>) -> Result<Option<Node>, document::Error> {
+fn only_document(mut loader: Loader<'_>) -> Result<Option<Node>, document::Error> {
     let root = loader.document()?;
     match loader.document()? {
         Some(extra) => {
@@ -54,11 +54,12 @@ fn only_document(mut loader: Loader<'_, impl Iterator<Item = char>>) -> Result<O
     }
 }
 
-fn to_json(node: &Node, line: u64) -> Result<String, Fault> {
-    serde_json::to_string(node).map_err(|error| Cause::Yaml(error.to_string()).at(line))
+fn to_json(node: &Node) -> String {
+    serde_json::to_string(node).expect("every key of a node is text")
 }
 
-/// The characters of one document. The parser reads ahead, so it is not shown the next one, which may be long in coming.
+/// The characters of one document. The parser reads ahead, and would wait on a live stream if it saw past the `---`
+/// (`an_item_comes_without_waiting_for_what_follows`).
 struct Characters<'t, 'a> {
     text: &'t mut Text<'a>,
     at_line_start: bool,

@@ -30,6 +30,15 @@ fn a_folder_is_its_manifests_in_name_order() {
 }
 
 #[test]
+fn a_linked_folder_is_read_once() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("a")).unwrap();
+    fs::write(folder.path().join("a/pod.json"), POD).unwrap();
+    std::os::unix::fs::symlink("a", folder.path().join("latest")).unwrap();
+    assert_eq!(outline(&mut Reader::open([folder.path()]), folder.path()), ["a/pod.json:1"]);
+}
+
+#[test]
 fn after_an_error_the_next_file_is_read() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("cut"), "{}\n{\"a\":").unwrap();

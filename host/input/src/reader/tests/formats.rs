@@ -79,6 +79,12 @@ fn a_watch_event_is_taken_apart() {
 }
 
 #[test]
+fn json_values_keep_their_spelling() {
+    let object = r#"{"z":"\u003c\ud800","a":[1.10,1e999,123456789012345678901234567890]}"#;
+    assert_eq!(objects(read(object)), [object]);
+}
+
+#[test]
 fn objects_that_resemble_events_lists_and_tables_stay_whole() {
     for object in [
         r#"{"type":"Opaque","apiVersion":"v1","kind":"Secret"}"#,

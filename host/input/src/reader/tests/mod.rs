@@ -4,10 +4,12 @@ mod files;
 mod formats;
 mod refusals;
 
-use std::io::{Cursor, Write};
+use std::io::{self, Cursor, Read, Write};
+use std::path::Path;
 
 use flate2::write::GzEncoder;
 
+use super::error::Cause;
 use super::*;
 
 const POD: &str = r#"{"apiVersion":"v1","kind":"Pod","metadata":{"name":"é😀"}}"#;
