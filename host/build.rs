@@ -1,5 +1,6 @@
-//! Finds the commit that `rewire --version` names.
+//! Finds the commit that `rewire --version` names, and lists the bundled plugins.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -10,6 +11,17 @@ fn main() {
     let stated = env::var("REWIRE_COMMIT").ok().filter(|commit| !commit.is_empty());
     let commit = stated.or_else(packaged).or_else(checked_out).unwrap_or_else(|| "unknown".into());
     println!("cargo::rustc-env=REWIRE_COMMIT={}", commit.chars().take(12).collect::<String>());
+
+    println!("cargo::rerun-if-changed=bundled");
+    let files = fs::read_dir("bundled").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = BTreeSet::from_iter(files.filter_map(|file| Some(file.strip_suffix(".wasm")?.to_owned())));
+    let entry =
+        |name| format!(r#"("{name}", include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/bundled/{name}.wasm"))),"#);
+    fs::write(
+        env::var("OUT_DIR").unwrap() + "/bundled.rs",
+        format!("&[{}]", String::from_iter(names.iter().map(entry))),
+    )
+    .unwrap();
 }
 
 /// `cargo package` notes it in the crate.

@@ -39,4 +39,4 @@ jobs:
           key: ${{ runner.os }}-${{ hashFiles('**/Cargo.lock', 'tests/harness/src/*.rs') }}
       - run: .ci/run
       - name: Build both crates from their packages
-        run: cargo package --locked --package kube-rewire-sdk --package kube-rewire
+        run: cargo package --locked --package kube-rewire-sdk-derive --package kube-rewire-sdk --package kube-rewire

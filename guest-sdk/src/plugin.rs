@@ -63,7 +63,8 @@ pub trait Mapper: DeserializeOwned {
 /// A trait's `validate`.
 pub(crate) type Check<T> = fn(&T, &Grants) -> Result<()>;
 
-/// Makes a plugin from its settings.
+/// Makes a plugin from its settings. Two exports call it, and one copy of the decoder is enough.
+#[inline(never)]
 pub(crate) fn configure<T: DeserializeOwned>(settings: &[u8], checks: &[Check<T>]) -> Result<T> {
     // serde would fill a struct from a list, by position.
     if settings.trim_ascii_start().starts_with(b"[") {
@@ -77,7 +78,8 @@ pub(crate) fn configure<T: DeserializeOwned>(settings: &[u8], checks: &[Check<T>
     Ok(plugin)
 }
 
-/// Makes the crate a component that exports a [`Predicate`], a [`Mapper`] or both, and nothing else.
+/// Makes the crate a component that exports a [`Predicate`], a [`Mapper`] or both, and its
+/// [description](crate::Describe).
 ///
 /// Use it once: `export!(predicate: T)`, `export!(mapper: T)` or `export!(predicate + mapper: T)`.
 /// The host does not tell a plugin which role it is loaded for, so the last form runs both `validate`s.

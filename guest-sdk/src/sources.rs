@@ -5,13 +5,16 @@ macro_rules! files {
 }
 
 /// `Cargo.toml`. In a checkout it inherits values from the workspace.
-pub static MANIFEST: &str = include_str!("../Cargo.toml");
+static MANIFEST: &str = include_str!("../Cargo.toml");
 
 /// The plugin contract.
 pub static WIT: &str = include_str!("../wit/plugin.wit");
 
+/// The files of the derive's crate, by their path in it.
+static DERIVE_FILES: &[(&str, &str)] = kube_rewire_sdk_derive::sources!();
+
 /// Every other file, by its path in the crate.
-pub static FILES: &[(&str, &str)] = files![
+static FILES: &[(&str, &str)] = files![
     "LICENSE",
     "src/backend/bindings.rs",
     "src/backend/exports.rs",
@@ -19,6 +22,8 @@ pub static FILES: &[(&str, &str)] = files![
     "src/backend/mod.rs",
     "src/backend/native.rs",
     "src/cache.rs",
+    "src/described.rs",
+    "src/description.rs",
     "src/error.rs",
     "src/event.rs",
     "src/json.rs",
@@ -40,6 +45,41 @@ pub static FILES: &[(&str, &str)] = files![
     "src/testing/loaded.rs",
     "src/testing/mod.rs",
 ];
+
+/// The files of a copy of the SDK that builds outside this workspace, by their paths.
+pub fn standalone_copy() -> Vec<(String, String)> {
+    let own = [("Cargo.toml", MANIFEST), ("wit/plugin.wit", WIT)].into_iter().chain(FILES.iter().copied());
+    let derive = DERIVE_FILES.iter().map(|&(name, content)| (format!("derive/{name}"), content));
+    let copy = |(name, content): (String, &str)| {
+        let content = if name.ends_with("Cargo.toml") { standalone(content) } else { content.to_owned() };
+        (name, content)
+    };
+    own.map(|(name, content)| (name.to_owned(), content)).chain(derive).map(copy).collect()
+}
+
+/// Fills in what a manifest of the SDK inherits from the workspace.
+fn standalone(manifest: &str) -> String {
+    let inherited = [
+        ("rust-version", env!("CARGO_PKG_RUST_VERSION")),
+        ("version", env!("CARGO_PKG_VERSION")),
+        ("license", env!("CARGO_PKG_LICENSE")),
+        ("repository", env!("CARGO_PKG_REPOSITORY")),
+        ("edition", "2024"),
+    ];
+    // `cargo package` turns the dependency on the derive into this table, and removes its path.
+    let derive = "[dependencies.kube-rewire-sdk-derive]\n";
+    let manifest = manifest.replace(derive, &format!("{derive}path = \"derive\"\n"));
+    let line = |line: &str| {
+        let key = line.split(" = ").next().unwrap_or_default();
+        match key.strip_suffix(".workspace") {
+            Some(key) => inherited.iter().filter(|it| it.0 == key).map(|it| format!("{key} = {:?}\n", it.1)).collect(),
+            // The workspace's lints are for this repository alone.
+            None if matches!(key, "[lints]" | "workspace") => String::new(),
+            None => format!("{line}\n"),
+        }
+    };
+    manifest.lines().map(line).collect()
+}
 
 #[cfg(test)]
 mod tests {

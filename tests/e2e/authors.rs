@@ -62,6 +62,8 @@ fn a_new_python_mapper_builds_by_its_printed_step_and_runs_in_the_host() {
     symlink(python_tools().unwrap(), folder.join(".venv")).unwrap();
     guest::succeed(Command::new("sh").current_dir(&folder).args(["-c", made["next"][2].as_str().unwrap()]));
     assert_eq!(replay_samples(&folder), ["shop", "blog shop", "", "blog"]);
+    let shown = guest::succeed(rewire().current_dir(&folder).args(["inspect", "by_label.wasm"]));
+    rewire_tests::assert_says(&shown, &["Wakes the Deployment", "label (required)", "/metadata/labels"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod check;
 mod containment;
 mod contention;
 mod contract;
+mod descriptions;
 mod embedding;
 mod explain;
 mod go;

@@ -41,11 +41,13 @@ pub fn lint() -> Result<()> {
             fs::remove_dir_all(&bindings)?;
         }
         run(tool("componentize-py")
-            .args(["-q", "-d", "wit", "-w", &format!("{role}-plugin"), "bindings"])
+            .args(["-q", "-d", "wit", "-w", &format!("described-{role}-plugin"), "bindings"])
             .arg(&bindings))?;
         let mut mypy = tool("mypy");
         mypy.env("MYPYPATH", &bindings).args(["--strict", "--follow-imports=silent", "--cache-dir=target/mypy"]);
-        run(mypy.args(["app.py", "plugin.py"].map(|file| format!("host/scaffold/{role}/{file}"))))?;
+        run(mypy
+            .args(["app.py", "plugin.py"].map(|file| format!("host/scaffold/{role}/{file}")))
+            .arg("host/scaffold/python/common.py"))?;
     }
     Ok(())
 }

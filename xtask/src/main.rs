@@ -26,6 +26,7 @@ Usage: cargo xtask TASK
   conformance      compare predicates and mappers with controller-runtime's; takes -seed N and -events N
   lint             run rustfmt, clippy, gofmt, go vet, ruff and mypy
   plugins          rebuild the bundled plugins
+  plugins --check  rebuild them aside, and fail unless the committed ones have the same bytes
   dist             build a release, and write its archive and checksum to target/dist
   dist BINARY DIR  the same of a binary that is built already
   cluster          leave a control plane running, and print the path of its kubeconfig
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
         ["conformance", ref flags @ ..] => conformance::run(flags),
         ["lint"] => checks::lint(),
         ["plugins"] => plugins::run(),
+        ["plugins", "--check"] => plugins::check(),
         ["dist"] => dist::run(),
         ["dist", binary, folder] => dist::pack(binary.as_ref(), folder.as_ref()),
         ["cluster"] => cluster::start(),

@@ -7,6 +7,16 @@ pub mod base {
     wit_bindgen::generate!({ path: "wit", world: "base", pub_export_macro: true });
 }
 
+pub mod description {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package rewire:description-role; world describes { export rewire:plugin/description@1.0.0; }",
+        with: { "rewire:plugin/types@1.0.0": crate::backend::bindings::base::rewire::plugin::types },
+        generate_all,
+        pub_export_macro: true,
+    });
+}
+
 pub mod predicate {
     wit_bindgen::generate!({
         path: "wit",

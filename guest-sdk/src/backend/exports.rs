@@ -10,6 +10,11 @@ use crate::{Event, Mapper, Predicate};
 
 const UNCONFIGURED: &str = "the plugin was called before it was configured";
 
+/// Logs each panic, because the trap that follows carries no message.
+pub fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| crate::error!("{panic}")));
+}
+
 /// The plugin of this instance, once it is configured.
 pub struct Instance<T>(RefCell<Option<T>>);
 
@@ -21,8 +26,7 @@ impl<T: DeserializeOwned> Instance<T> {
 
     /// The contract's `setup.configure`.
     pub fn configure(&self, settings: &[u8], checks: &[Check<T>]) -> Result<(), String> {
-        // A panic ends in a trap, which carries no message.
-        std::panic::set_hook(Box::new(|panic| crate::error!("{panic}")));
+        report_panics();
         self.0.replace(Some(plugin::configure(settings, checks).map_err(|error| error.to_string())?));
         Ok(())
     }
@@ -73,7 +77,17 @@ macro_rules! __component {
                 }
             }
 
+            impl __bindings::description::exports::rewire::plugin::description::Guest for __Component {
+                fn describe(settings: ::std::option::Option<::std::vec::Vec<u8>>) -> ::std::vec::Vec<u8> {
+                    #[allow(unused_imports)]
+                    use $crate::__private::Undescribed as _;
+                    $crate::__private::report_panics();
+                    <$crate::__private::Probe<$plugin>>::describe(settings.as_deref()).into_bytes()
+                }
+            }
+
             __bindings::base::export!(__Component with_types_in __bindings::base);
+            __bindings::description::export!(__Component with_types_in __bindings::description);
             $(
                 $crate::__component!(@$role);
                 __bindings::$role::export!(__Component with_types_in __bindings::$role);

@@ -14,6 +14,26 @@ pub fn requirements(selector: &Selector) -> &[Requirement] {
     &selector.requirements
 }
 
+/// Whether no labels match both selectors.
+pub fn is_contradictory(a: &Selector, b: &Selector) -> bool {
+    let all = || requirements(a).iter().chain(requirements(b));
+    all().any(|requirement| {
+        let others = || all().filter(|other| other.key == requirement.key).map(|other| &other.test);
+        let refuses = |value: &String| {
+            others().any(|test| match test {
+                Test::In(values) => !values.contains(value),
+                Test::NotIn(values) => values.contains(value),
+                _ => false,
+            })
+        };
+        match &requirement.test {
+            Test::Absent => others().any(|test| !matches!(test, Test::Absent | Test::NotIn(_))),
+            Test::In(values) => values.iter().all(refuses),
+            _ => false,
+        }
+    })
+}
+
 /// One term of a selector, such as `tier in (web,api)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Requirement {

@@ -2,7 +2,7 @@
 
 wasmtime::component::bindgen!({
     path: "wit",
-    world: "full-plugin",
+    world: "described-full-plugin",
     imports: { default: trappable },
 });
 

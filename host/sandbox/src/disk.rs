@@ -1,4 +1,4 @@
-//! Compiled code and pulled components on disk. Whatever goes wrong here only costs time.
+//! Compiled code and pulled components on disk. A failure here is treated as a cache miss.
 //!
 //! Compiled code runs outside the sandbox's checks, so it is taken only from a folder that nobody but this user can
 //! write to, and only if it carries the checksum of its own name and content.
@@ -14,14 +14,14 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-/// The entries that were used longest ago go once there is more than this.
+/// Beyond either limit, the least recently used entries are removed.
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 1024;
 const CHECKSUM: usize = 32;
 
 #[derive(Clone)]
 pub struct DiskCache {
-    /// None where no private folder can be had.
+    /// None if no private folder could be made. Then nothing is cached.
     folder: Option<PathBuf>,
     max_bytes: u64,
 }
@@ -49,7 +49,7 @@ impl DiskCache {
         self.write(&name(&self::digest(bytes), "blob"), bytes);
     }
 
-    /// What was last kept about `subject`.
+    /// The bytes that `keep_note` last stored under the key `subject`.
     pub fn note(&self, subject: &str) -> Option<Vec<u8>> {
         self.read(&name(&self::digest(subject.as_bytes()), "note"))
     }
@@ -100,9 +100,8 @@ impl DiskCache {
     fn trim(&self, folder: &Path) -> io::Result<()> {
         let mut entries = Vec::new();
         for entry in fs::read_dir(folder)?.flatten() {
-            let (Ok(metadata), name) = (entry.metadata(), entry.file_name().to_string_lossy().into_owned()) else {
-                continue;
-            };
+            let Ok(metadata) = entry.metadata() else { continue };
+            let name = entry.file_name().to_string_lossy().into_owned();
             let used = metadata.modified()?;
             // A writer that was killed leaves its temporary file.
             if name.starts_with(".tmp") && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600)) {
@@ -157,7 +156,8 @@ mod tests {
 
     fn cache() -> (tempfile::TempDir, DiskCache, PathBuf) {
         let root = tempfile::tempdir().unwrap();
-        let (cache, folder) = (DiskCache::open(Some(root.path().into())), root.path().join("plugins"));
+        let cache = DiskCache::open(Some(root.path().into()));
+        let folder = root.path().join("plugins");
         cache.write("sha256-a", b"code");
         assert_eq!(cache.read("sha256-a").unwrap(), b"code");
         (root, cache, folder)

@@ -19,19 +19,21 @@ pub struct Sandbox {
     linker: Linker<State>,
     ticker: Arc<Ticker>,
     disk: DiskCache,
-    /// By digest. Code that no policy uses any more is unmapped.
+    /// The modules by digest. The references are weak, so that code is unmapped once no policy uses it.
     compiled: Mutex<HashMap<String, Weak<Module>>>,
 }
 
 /// A compiled component, linked and checked against the contract.
 pub struct Module {
-    /// `sha256:` and the hash of the bytes that it came from.
+    /// `sha256:` and the hash of the component's bytes.
     pub digest: String,
     pub(crate) pre: InstancePre<State>,
     pub(crate) ticker: Arc<Ticker>,
     pub(crate) setup: setup::GuestIndices,
     pub(crate) predicate: Option<predicate::GuestIndices>,
     pub(crate) mapper: Option<mapper::GuestIndices>,
+    /// The type of this export is checked only when it is called, because a wrong one must not stop the plugin.
+    pub(crate) has_description: bool,
 }
 
 impl Module {
@@ -84,7 +86,8 @@ impl Sandbox {
     }
 
     fn link(&self, component: &Component, digest: String) -> Result<Module, LoadError> {
-        let (engine, shape) = (self.linker.engine(), component.component_type());
+        let engine = self.linker.engine();
+        let shape = component.component_type();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
         for name in shape.imports(engine).map(|(name, _)| name).chain(exports.iter().copied()) {
             let version = name.strip_prefix("rewire:plugin/").and_then(|name| Some(name.split_once('@')?.1));
@@ -104,6 +107,7 @@ impl Sandbox {
             setup: setup::GuestIndices::new(&pre).map_err(wrong)?,
             predicate: has("predicate").then(|| predicate::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             mapper: has("mapper").then(|| mapper::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
+            has_description: has("description"),
             pre,
             ticker: self.ticker.clone(),
         })

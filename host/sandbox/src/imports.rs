@@ -12,7 +12,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime::{Result, StoreContextMut};
 
 use crate::bindings::rewire::plugin::{cache, log, types};
-use crate::bindings::{CONTRACT, FullPlugin};
+use crate::bindings::{CONTRACT, DescribedFullPlugin};
 use crate::limits::stop;
 use crate::state::{ObjectHandle, State};
 
@@ -28,7 +28,7 @@ fn path(parsed: Result<Path, PathError>) -> Result<Path> {
 }
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
-    FullPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    DescribedFullPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     // The generated binding takes a vector, which would copy a field twice on its way to the guest.
     let field = |store: StoreContextMut<'_, State>, (object, at): (ObjectHandle, String)| {
         Ok((store.data().shared_field(&object, at)?,))
@@ -108,7 +108,7 @@ impl State {
     }
 
     fn readable(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Result<Arc<Cache>, cache::Error> {
-        // `configure` must give the same answer at any time, so it learns only of the grant.
+        // `configure` must give the same answer at any time, so outside an event a read only tells whether it is granted.
         let open = |grant: &Grant| if self.event.is_some() { grant.open() } else { Err(ReadDenied::Unavailable) };
         let grant = granted(&self.grants, api_version, kind, namespace);
         grant.and_then(|grant| open(grant).map(|()| grant.cache.clone())).map_err(|refusal| match refusal {
@@ -150,7 +150,8 @@ impl types::HostEvent for State {
     }
 
     fn changed(&mut self, _: EventHandle, at: String) -> Result<bool> {
-        let (event, path) = (self.event()?, path(Path::parse_exact(at))?);
+        let event = self.event()?;
+        let path = path(Path::parse_exact(at))?;
         Ok(event.old.as_ref().is_none_or(|old| event.object.differs(old, &path)))
     }
 

@@ -1,4 +1,4 @@
-//! One use of a plugin: an instance that is made on demand, reused, and replaced when it can no longer be trusted.
+//! Calls a plugin. Each use has one instance, which is made on demand, reused, and replaced after a trap or a leak.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,13 +6,14 @@ use std::time::Duration;
 use kube_rewire_core::cache::Grant;
 use kube_rewire_core::event::{Event, KeyRequest};
 use kube_rewire_core::object::Key;
-use kube_rewire_core::policy::{Factory, Fault, FaultKind, Mode, Plugin, PluginConfig};
+use kube_rewire_core::policy::{Factory, Fault, FaultKind, Limits, Mode, Plugin, PluginConfig};
 use kube_rewire_core::time::YEAR;
 use parking_lot::Mutex;
 use wasmtime::component::Resource;
 use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
 
-use crate::bindings::exports::rewire::plugin::{mapper, predicate};
+use crate::bindings::exports::rewire::plugin::{description, mapper, predicate};
+use crate::description::{DescribeError, Description};
 use crate::engine::Module;
 use crate::error::one_line;
 use crate::limits::{Interrupted, Memory, Stopwatch};
@@ -28,7 +29,7 @@ const MAX_FRAMES: usize = 8;
 /// The error of every export in the contract: the plugin's own words.
 type PluginMessage = String;
 
-/// What makes a module one use of a plugin.
+/// One use of a plugin: its code, its settings and limits, and the caches that it may read.
 pub struct Setup {
     pub module: Arc<Module>,
     pub config: PluginConfig,
@@ -48,6 +49,25 @@ impl Setup {
     }
 }
 
+impl Module {
+    /// Calls `describe` in an instance of its own. A plugin without the export has an empty description.
+    pub fn describe(&self, settings: Option<&serde_json::Value>, limits: Limits) -> Result<Description, DescribeError> {
+        if !self.has_description {
+            return Ok(Description::default());
+        }
+        self.ticker.adapt_to(limits.time);
+        let settings = settings.map(|settings| settings.to_string().into_bytes());
+        let mut store = new_store(self, limits, Arc::default(), None);
+        let answer = enter(self, &mut store, |store| self.pre.instantiate(store)).and_then(|instance| {
+            enter(self, &mut store, |store| {
+                let guest = description::GuestIndices::new(&self.pre)?.load(&mut *store, &instance)?;
+                guest.call_describe(store, settings.as_ref())
+            })
+        });
+        Description::parse(&answer.map_err(DescribeError::Call)?)
+    }
+}
+
 struct Sandboxed {
     setup: Arc<Setup>,
     log: Option<Arc<PluginLog>>,
@@ -57,7 +77,7 @@ struct Sandboxed {
 struct Instance {
     store: Store<State>,
     exports: Exports,
-    /// The memory that it had once configured.
+    /// The instance's memory in bytes, just after `configure`.
     baseline: usize,
 }
 
@@ -84,27 +104,23 @@ impl Plugin for Sandboxed {
             let guest = exports.mapper.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a mapper"))?;
             guest.call_requests(store, Resource::new_borrow(0))
         })?;
-        let (count, limit) = (requests.len(), self.setup.config.limits.requests);
+        let count = requests.len();
+        let limit = self.setup.config.limits.requests;
         if count > limit {
             self.instance = None;
-            return Err(Fault::new(
-                FaultKind::Limit,
-                format_args!("it gave {count} requests, and its limit is {limit}"),
-            ));
+            let message = format!("it gave {count} requests, and its limit is {limit}");
+            return Err(Fault::new(FaultKind::Limit, message));
         }
         // Most requests are for the object itself, whose key is in memory already.
         let key = |namespace: Option<&str>, name: &str| match event.object.key() {
             own if own.name() == name && own.namespace() == namespace => Ok(own.clone()),
             _ => Key::new(namespace, name),
         };
-        let request = |request: mapper::Request| match key(request.namespace.as_deref(), &request.name) {
-            Ok(key) => {
-                let after = Duration::from_millis(request.after).min(YEAR);
-                Ok(KeyRequest { key, after, priority: request.priority.unwrap_or(event.priority()) })
-            }
-            Err(error) => {
-                Err(Fault::new(FaultKind::InvalidRequest, format_args!("it gave an invalid request: {error}")))
-            }
+        let invalid = |error| Fault::new(FaultKind::InvalidRequest, format!("it gave an invalid request: {error}"));
+        let request = |request: mapper::Request| {
+            let key = key(request.namespace.as_deref(), &request.name).map_err(invalid)?;
+            let after = Duration::from_millis(request.after).min(YEAR);
+            Ok(KeyRequest { key, after, priority: request.priority.unwrap_or(event.priority()) })
         };
         requests.into_iter().map(request).collect()
     }
@@ -123,7 +139,8 @@ impl Sandboxed {
         instance.store.data_mut().event = Some(event.clone());
         let answer = enter(&self.setup.module, &mut instance.store, |store| call(store, &instance.exports));
 
-        // An instance that leaks is replaced while it still works, so that no event has to fail first.
+        // A plugin that leaks is restarted between two calls, once it has grown halfway from its starting size to its
+        // limit, so that no event has to fail first.
         let State { memory, handles, .. } = instance.store.data();
         let bloated = memory.used - instance.baseline > (memory.limit - instance.baseline) / 2;
         if answer.is_err() || bloated || handles.is_exhausted() || self.setup.config.fresh_instance {
@@ -134,20 +151,7 @@ impl Sandboxed {
 
     fn instantiate(&self) -> Result<Instance, Fault> {
         let Setup { module, config: PluginConfig { limits, settings, .. }, grants, is_mapper } = &*self.setup;
-        let state = State {
-            event: None,
-            handles: Handles::default(),
-            grants: grants.clone(),
-            stopwatch: Stopwatch::new(limits.time),
-            memory: Memory { limit: limits.memory, used: 0 },
-            output: Arc::new(Mutex::new(Output::new(self.log.clone()))),
-            random: None,
-            wasi: Wasi::new(),
-        };
-        let mut store = Store::new(module.pre.engine(), state);
-        store.limiter(|state| &mut state.memory);
-        store.epoch_deadline_callback(|store| store.data().stopwatch.check().map(|()| UpdateDeadline::Continue(1)));
-        store.set_max_component_handles(MAX_HANDLES + MAX_HANDLES / 10);
+        let mut store = new_store(module, *limits, grants.clone(), self.log.clone());
         let requests =
             if *is_mapper { limits.requests.saturating_mul(TRANSFER_PER_REQUEST).min(limits.memory) } else { 0 };
         store.set_hostcall_fuel(TRANSFER.saturating_add(requests));
@@ -165,7 +169,26 @@ impl Sandboxed {
     }
 }
 
-/// Runs guest code within the time limit, and takes back everything that it was given.
+fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<Arc<PluginLog>>) -> Store<State> {
+    let state = State {
+        event: None,
+        handles: Handles::default(),
+        grants,
+        stopwatch: Stopwatch::new(limits.time),
+        memory: Memory { limit: limits.memory, used: 0 },
+        output: Arc::new(Mutex::new(Output::new(log))),
+        random: None,
+        wasi: Wasi::new(),
+    };
+    let mut store = Store::new(module.pre.engine(), state);
+    store.limiter(|state| &mut state.memory);
+    store.epoch_deadline_callback(|store| store.data().stopwatch.check().map(|()| UpdateDeadline::Continue(1)));
+    store.set_max_component_handles(MAX_HANDLES + MAX_HANDLES / 10);
+    store.set_hostcall_fuel(TRANSFER);
+    store
+}
+
+/// Runs guest code within the time limit. Afterwards the call's event and object handles are invalid.
 fn enter<T>(
     module: &Module,
     store: &mut Store<State>,
@@ -178,7 +201,8 @@ fn enter<T>(
     if !state.stopwatch.slept().is_zero() {
         result = result.and_then(|answer| state.stopwatch.check().map(|()| answer));
     }
-    (state.event, state.random) = (None, None);
+    state.event = None;
+    state.random = None;
     state.handles.end_call();
     let complaint = state.output.lock().end_call();
     result.map_err(|error| fault(&error, &complaint))
@@ -190,7 +214,7 @@ fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
         (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
         (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
         (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
-        // wasmtime keeps the type of this error to itself.
+        // wasmtime does not export the type of this error, so only its text identifies it.
         _ if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
             Fault::new(FaultKind::Limit, "it handed over more than its limit of bytes at once")
         }

@@ -1,4 +1,4 @@
-//! What a component says of itself, read without compiling it.
+//! Lists a component's imports and exports without compiling it.
 
 use wasmparser::{Parser, Payload};
 
@@ -23,8 +23,9 @@ impl Interfaces {
     }
 
     fn of_component(bytes: &[u8]) -> wasmparser::Result<Self> {
-        // The modules and components inside it have imports and exports of their own.
-        let (mut interfaces, mut depth) = (Self::default(), 0);
+        // Nested modules and components have imports and exports of their own, so only depth 1 counts.
+        let mut depth = 0;
+        let mut interfaces = Self::default();
         for payload in Parser::new(0).parse_all(bytes) {
             match payload? {
                 Payload::Version { .. } => depth += 1,
@@ -45,7 +46,7 @@ impl Interfaces {
         Ok(interfaces)
     }
 
-    /// The version of the contract that it was built against.
+    /// The version of the contract that the component was built against.
     pub fn contract(&self) -> Option<&str> {
         self.exports
             .iter()
@@ -53,7 +54,7 @@ impl Interfaces {
             .find_map(|name| Some(name.strip_prefix("rewire:plugin/")?.split_once('@')?.1))
     }
 
-    /// Of `predicate` and `mapper`, those that it exports.
+    /// Which of `predicate` and `mapper` the component exports.
     pub fn roles(&self) -> Vec<&'static str> {
         let exports = |role: &&str| self.exports.iter().any(|name| name.starts_with(&format!("rewire:plugin/{role}@")));
         ["predicate", "mapper"].into_iter().filter(exports).collect()

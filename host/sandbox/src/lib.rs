@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "only kube-rewire uses these items")]
 
 mod bindings;
+mod description;
 mod disk;
 mod engine;
 mod error;
@@ -19,6 +20,7 @@ mod validate;
 mod wasi;
 
 pub use bindings::CONTRACT;
+pub use description::{DescribeError, Description, Kind, LookedAt, Namespaces, Schema};
 pub use disk::{DiskCache, digest};
 pub use engine::{Module, Sandbox};
 pub use error::{EngineError, LoadError};

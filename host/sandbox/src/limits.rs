@@ -12,7 +12,7 @@ pub const MAX_COMPONENT: usize = 64 << 20;
 /// Compiling takes more than linear time in the size of a function.
 pub const MAX_FUNCTION: usize = 1 << 20;
 
-/// A fault that the host found, on its way up through the guest as a trap.
+/// A fault that a host function found. wasmtime carries it out of the guest as a trap.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Interrupted(pub Fault);
@@ -25,7 +25,7 @@ pub fn stop(kind: FaultKind, message: impl std::fmt::Display) -> wasmtime::Error
 pub struct Stopwatch {
     limit: Duration,
     started: Instant,
-    /// Nanoseconds that the guest has slept. A sleep returns at once, and is charged as if it had not.
+    /// Nanoseconds that the guest has slept. A sleep returns at once, and still counts against the limit.
     pub slept: Arc<AtomicU64>,
 }
 
@@ -39,7 +39,7 @@ impl Stopwatch {
         self.slept.store(0, Relaxed);
     }
 
-    /// Takes the host's own work off the call's account.
+    /// Does not count `time` against the call, because the host spent it on its own work.
     pub fn excuse(&mut self, time: Duration) {
         self.started += time;
     }
@@ -68,11 +68,8 @@ impl Memory {
         if self.used <= self.limit {
             return Ok(true);
         }
-        let limit = if self.limit.is_multiple_of(1 << 20) {
-            format!("{} MiB", self.limit >> 20)
-        } else {
-            format!("{} bytes", self.limit)
-        };
+        let is_whole = self.limit.is_multiple_of(1 << 20);
+        let limit = if is_whole { format!("{} MiB", self.limit >> 20) } else { format!("{} bytes", self.limit) };
         Err(stop(FaultKind::Limit, format_args!("it passed its memory limit of {limit}")))
     }
 }

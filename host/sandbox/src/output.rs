@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::bindings::rewire::plugin::log::Level;
 
-/// Whose lines they are. All instances of one use of a plugin share it, so a new instance gets no new allowance.
+/// The log of one use of a plugin. All its instances share the rate limit, so that a restart does not reset it.
 pub struct PluginLog {
     pub controller: String,
     pub watch: String,
@@ -30,7 +30,8 @@ impl PluginLog {
                 if tracing::enabled!(target: "kube_rewire::plugin", tracing::Level::$level)
                     && let Some(dropped) = allowance.lock().admit(Instant::now())
                 {
-                    let (line, dropped) = (text::message(line), Some(dropped).filter(|count| *count > 0));
+                    let line = text::message(line);
+                    let dropped = Some(dropped).filter(|count| *count > 0);
                     tracing::event!(target: "kube_rewire::plugin", tracing::Level::$level, controller, watch, plugin, dropped, "{line}");
                 }
             };
@@ -47,11 +48,11 @@ impl PluginLog {
 
 /// One instance's output.
 pub struct Output {
-    /// None where the instance is to leave no trace.
+    /// None in a dry run and in `describe`, which log nothing.
     log: Option<std::sync::Arc<PluginLog>>,
     /// The unfinished line of standard output, and of standard error.
     partial: [Vec<u8>; 2],
-    /// The start of what it has said at the level of errors in this call. It explains a trap.
+    /// The start of this call's error log and standard error. A trap has no message, so its fault quotes this.
     complaint: String,
 }
 
@@ -83,7 +84,7 @@ impl Output {
         }
     }
 
-    /// Ends a call, and gives its complaint.
+    /// Flushes the unfinished lines, and returns the call's error text.
     pub fn end_call(&mut self) -> String {
         self.end_line(Stream::Stdout);
         self.end_line(Stream::Stderr);

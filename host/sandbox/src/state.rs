@@ -34,8 +34,8 @@ pub struct State {
     pub wasi: Wasi,
 }
 
-/// The objects that the present call has been given. Handles are numbered on from call to call, so one that outlives
-/// its call names nothing: the guest may drop it at leisure, and cannot use it.
+/// The objects that the present call has been given. Handle numbers are never reused, so a handle from an earlier
+/// call matches no object: the guest can still drop it, but cannot use it.
 #[derive(Default)]
 pub struct Handles {
     objects: Vec<Object>,
@@ -52,7 +52,7 @@ impl Handles {
         self.objects.shrink_to(1024);
     }
 
-    /// Whether the guest hoards dead handles, or the numbers are running out.
+    /// Whether the instance must be replaced, because it leaks handles or their numbers are running out.
     pub fn is_exhausted(&self) -> bool {
         self.held > 10_000 || self.first > u32::MAX / 2
     }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use wasmtime::Engine;
 
-/// Each tick wakes a thread, which at a few hundred events a second costs as much as the plugins do. So ticks are only
-/// as close as the shortest time limit needs: it is overrun by a twentieth, or by the shortest tick.
+/// Each tick wakes a thread, which at a few hundred events a second costs as much as the plugins do. So the period
+/// follows the shortest time limit, and a call overruns its limit by at most a twentieth or `SHORTEST_TICK`.
 const TICKS_PER_LIMIT: u32 = 20;
 const SHORTEST_TICK: Duration = Duration::from_millis(10);
 const LONGEST_TICK: Duration = Duration::from_millis(50);
@@ -28,19 +28,20 @@ pub struct Ticker {
 impl Ticker {
     pub fn start(engine: &Engine) -> std::io::Result<Arc<Self>> {
         let ticker = Arc::<Self>::default();
-        let (weak, engine) = (Arc::downgrade(&ticker), engine.clone());
+        let weak = Arc::downgrade(&ticker);
+        let engine = engine.clone();
         let thread = thread::Builder::new().name("ticker".into()).spawn(move || tick(&weak, &engine))?;
         ticker.thread.get_or_init(|| thread.thread().clone());
         Ok(ticker)
     }
 
-    /// Makes the ticks close enough for `limit`, from now on.
+    /// Shortens the period, for good, if `limit` needs it.
     pub fn adapt_to(&self, limit: Duration) {
         let tick = (limit / TICKS_PER_LIMIT).clamp(SHORTEST_TICK, LONGEST_TICK);
         self.shortened_by.fetch_max((LONGEST_TICK - tick).subsec_millis(), SeqCst);
     }
 
-    /// Runs `call` with the ticks going.
+    /// Runs `call`, and keeps the ticker thread awake until it returns.
     pub fn during<T>(&self, call: impl FnOnce() -> T) -> T {
         self.calls.fetch_add(1, SeqCst);
         if self.parked.load(SeqCst) {
@@ -68,7 +69,7 @@ fn tick(ticker: &Weak<Ticker>, engine: &Engine) {
     while let Some(ticker) = ticker.upgrade() {
         engine.increment_epoch();
         idle = if ticker.calls.load(SeqCst) == 0 { idle + 1 } else { 0 };
-        // The flag goes up before the last look, so a call that begins meanwhile sees one or the other.
+        // `parked` is set before `calls` is read again, so a call that starts now is either counted or unparks the thread.
         let park = idle >= IDLE_TICKS && !ticker.parked.swap(true, SeqCst) && ticker.calls.load(SeqCst) == 0;
         let tick = LONGEST_TICK - Duration::from_millis(ticker.shortened_by.load(SeqCst).into());
         drop(ticker);

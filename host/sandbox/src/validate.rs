@@ -7,7 +7,7 @@ use wasmparser::{Parser, Payload};
 use crate::error::LoadError;
 use crate::limits::{MAX_COMPONENT, MAX_FUNCTION};
 
-/// The component to compile.
+/// Checks the limits on size, and returns the component to compile.
 pub fn admit(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if bytes.is_empty() {
         return Err(LoadError::Empty);

@@ -45,12 +45,12 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 impl State {
-    /// The event's time, and whatever the call has slept.
+    /// The guest's clock: the event's time, plus what the call has slept.
     fn clock(&self) -> Duration {
         Duration::from_millis(self.event.as_ref().map_or(0, |event| event.at.unix_ms)) + self.stopwatch.slept()
     }
 
-    /// Seeded by the event, so that what an instance has seen before makes no difference.
+    /// The generator is seeded by the event, so that an instance's earlier calls do not change its numbers.
     fn random(&mut self) -> &mut fastrand::Rng {
         let seed = |event: &kube_rewire_core::event::Event| event.at.unix_ms ^ event.object.key().stable_hash();
         self.random.get_or_insert_with(|| fastrand::Rng::with_seed(self.event.as_ref().map_or(0, seed)))
@@ -108,10 +108,8 @@ impl wall_clock::Host for State {
 impl random::Host for State {
     fn get_random_bytes(&mut self, len: u64) -> wasmtime::Result<Vec<u8>> {
         if len > MAX_BYTES as u64 {
-            return Err(stop(
-                FaultKind::Limit,
-                format_args!("it asked for more than {MAX_BYTES} random bytes at once"),
-            ));
+            let message = format!("it asked for more than {MAX_BYTES} random bytes at once");
+            return Err(stop(FaultKind::Limit, message));
         }
         let mut bytes = vec![0; len as usize];
         self.random().fill(&mut bytes);

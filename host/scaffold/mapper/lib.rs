@@ -1,9 +1,12 @@
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-/// Wakes the Deployment that a ConfigMap's label names. Its fields are the `settings` in rewire.yaml.
-#[derive(Deserialize)]
+/// Wakes the Deployment that a ConfigMap's label names.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(looks_at("/metadata/labels"))]
 struct ByLabel {
+    /// The label that holds the Deployment's name.
     label: String,
 }
 

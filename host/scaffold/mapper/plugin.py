@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wit_world.imports.types import Event
 
+# `rewire check` warns if a configuration removes one of these paths.
+LOOKS_AT = ["/metadata/labels"]
+
 
 @dataclass
 class Plugin:

@@ -1,9 +1,12 @@
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-/// Drops the events of objects that an annotation pauses. Its fields are the `settings` in rewire.yaml.
-#[derive(Deserialize)]
+/// Drops the events of objects that an annotation pauses.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(looks_at("/metadata/annotations"))]
 struct NotPaused {
+    /// The annotation that pauses an object while it is "true".
     annotation: String,
 }
 

@@ -1,20 +1,20 @@
 //! `rewire inspect`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use kube_rewire_core::policy::Limits;
 use kube_rewire_core::text::no_such;
-use kube_rewire_sandbox::{DiskCache, Interfaces, Sandbox};
+use kube_rewire_sandbox::{DiskCache, Interfaces, Kind, Sandbox};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::flags::{ClusterFlags, RegistryFlags};
-use super::output::{Outcome, Output, OutputArgs};
-use super::plugins;
+use super::output::{Outcome, Output};
+use super::plugins::{self, Setting, Summary};
 use crate::config::{Place, Plugin, Source};
 use crate::error::HostError;
 use crate::k8s::{Cluster, ConnectError};
-use crate::sources::catalog::{CATALOG, Entry};
 use crate::sources::{Blob, Fetched, Sources, bundled};
 
 #[derive(clap::Args)]
@@ -22,11 +22,8 @@ pub struct Args {
     /// A file, a bundled plugin's name, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE
     #[arg(value_name = "PLUGIN")]
     plugin: String,
-    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
-    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
-    cache_dir: Option<PathBuf>,
     #[command(flatten)]
-    output: OutputArgs,
+    flags: plugins::Flags,
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
@@ -34,6 +31,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Report<'a> {
     source: String,
     roles: Vec<&'static str>,
@@ -42,10 +40,14 @@ struct Report<'a> {
     digest: &'a str,
     exports: &'a [String],
     imports: &'a [String],
-    /// Null unless it is bundled.
-    bundled: Option<&'static Entry>,
-    /// Why this host cannot load it.
+    /// Null unless the plugin is bundled.
+    bundled: Option<Value>,
+    /// Why this host cannot load the plugin.
     problem: Option<String>,
+    #[serde(flatten)]
+    summary: &'a Summary,
+    /// Why the summary is empty, if the plugin's `describe` failed.
+    description_problem: Option<String>,
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -53,11 +55,16 @@ pub fn run(args: &Args) -> Outcome {
     let Blob { bytes, digest } = fetch(&source, args)?;
     let refuse = |why: &str| HostError::input(format!("{source}: {why}"));
     let interfaces = Interfaces::read(&bytes).map_err(|why| refuse(&why.to_string()))?;
-    let sandbox = Sandbox::new(DiskCache::open(args.cache_dir.clone())).map_err(HostError::failure)?;
+    let sandbox = Sandbox::new(DiskCache::open(args.flags.cache_dir.clone())).map_err(HostError::failure)?;
     let roles = interfaces.roles();
+    let module = sandbox.load(&bytes);
+    let described = module.as_ref().ok().map(|module| module.describe(None, Limits::default())).transpose();
+    let description_problem = described.as_ref().err().map(ToString::to_string);
+    let summary = Summary::from(described.ok().flatten().unwrap_or_default());
+    let Summary { purpose, settings, .. } = &summary;
     let report = Report {
         source: source.to_string(),
-        problem: (sandbox.load(&bytes).err().map(|error| error.to_string()))
+        problem: (module.err().map(|error| error.to_string()))
             .or_else(|| roles.is_empty().then(|| "it exports neither a predicate nor a mapper".to_owned())),
         roles,
         contract: interfaces.contract(),
@@ -65,13 +72,18 @@ pub fn run(args: &Args) -> Outcome {
         digest: &digest,
         exports: &interfaces.exports,
         imports: &interfaces.imports,
-        bundled: CATALOG.iter().find(|entry| matches!(&source, Source::Bundled(name) if name == entry.name)),
+        bundled: match &source {
+            Source::Bundled(name) => Some(json!({"name": name, "purpose": purpose, "settings": settings})),
+            _ => None,
+        },
+        summary: &summary,
+        description_problem,
     };
-    args.output.print(&report, show)?;
+    args.flags.output.print(&report, show)?;
     report.problem.map_or(Ok(true), |why| Err(refuse(&why)))
 }
 
-/// A bare word is a bundled plugin's name, unless a file has it.
+/// A bare word is a bundled plugin's name, unless a file has that name.
 fn source(text: &str) -> Result<Source, HostError> {
     let is_word = !text.contains(['/', '.', ':']);
     if is_word && !Path::new(text).is_file() {
@@ -88,7 +100,7 @@ fn fetch(source: &Source, args: &Args) -> Result<Blob, HostError> {
         Source::ConfigMap(_) => tokio::runtime::Handle::current().block_on(Cluster::connect(args.cluster.options())),
         _ => Err(ConnectError::NotTried),
     };
-    let mut sources = Sources::new(cluster, args.registry.options(), DiskCache::open(args.cache_dir.clone()));
+    let mut sources = Sources::new(cluster, args.registry.options(), DiskCache::open(args.flags.cache_dir.clone()));
     let plugin = Plugin {
         at: Place::default(),
         source: source.clone(),
@@ -116,9 +128,17 @@ fn show(report: &Report<'_>, out: &mut Output) {
     };
     section("Source", std::slice::from_ref(&report.source));
     section("Roles", &Vec::from_iter((!report.roles.is_empty()).then(|| report.roles.join(", "))));
-    if let Some(entry) = report.bundled {
-        section("Purpose", &[entry.purpose.to_owned()]);
-        section("Settings", &plugins::settings(entry));
+    let Summary { purpose, settings, paths, .. } = report.summary;
+    let unknown = report.description_problem.as_ref().map(|problem| format!("unknown: {problem}"));
+    if let Some(purpose) = purpose.clone().or(unknown) {
+        section("Purpose", &[purpose]);
+    }
+    if let Some(settings) = settings {
+        section("Settings", &Vec::from_iter(settings.iter().map(Setting::line)));
+    }
+    if !paths.is_empty() {
+        let of = |kind: &Option<Kind>| kind.as_ref().map(|it| format!(" of {}", it.kind)).unwrap_or_default();
+        section("Looks at", &Vec::from_iter(paths.iter().map(|it| it.path.clone() + &of(&it.of))));
     }
     section("Contract", &Vec::from_iter(report.contract.map(str::to_owned)));
     section("Size", &[format!("{} bytes", report.size)]);

@@ -56,7 +56,7 @@ enum Command {
     /// Describe a plugin, and say whether this host can load it
     Inspect(inspect::Args),
     /// List the bundled plugins with their settings
-    Plugins(output::OutputArgs),
+    Plugins(plugins::Flags),
     #[command(flatten)]
     Ask(ask::Command),
     /// Print the script that completes these commands in a shell
@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
             Command::Completions(args) => completions::run(&args, Cli::command()),
             Command::New(args) => new::run(&args),
             Command::Inspect(args) => inspect::run(&args),
-            Command::Plugins(output) => plugins::run(output),
+            Command::Plugins(flags) => plugins::run(&flags),
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };

@@ -1,13 +1,23 @@
-//! `rewire plugins`.
+//! `rewire plugins`, and the summary of a plugin that `rewire inspect` shares.
 
-use kube_rewire_sandbox as sandbox;
-use kube_rewire_sandbox::Interfaces;
+use std::path::PathBuf;
+
+use kube_rewire_core::policy::Limits;
+use kube_rewire_sandbox::{Description, DiskCache, Interfaces, LookedAt, Sandbox, Schema};
 use serde::Serialize;
 
 use super::output::{Outcome, OutputArgs};
 use crate::error::HostError;
 use crate::sources::bundled;
-use crate::sources::catalog::{CATALOG, Entry};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
+    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
+    pub cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
 
 #[derive(Serialize)]
 struct Report {
@@ -16,27 +26,65 @@ struct Report {
 
 #[derive(Serialize)]
 struct Plugin {
+    name: &'static str,
     #[serde(flatten)]
-    entry: &'static Entry,
+    summary: Summary,
     roles: Vec<&'static str>,
     digest: String,
 }
 
-pub fn run(output: OutputArgs) -> Outcome {
-    let describe = |entry: &'static Entry| {
-        let bytes = bundled::get(entry.name).unwrap_or_default();
-        Ok(Plugin {
-            entry,
-            roles: Interfaces::read(bytes).map_err(HostError::failure)?.roles(),
-            digest: sandbox::digest(bytes),
-        })
+/// What a plugin says about itself before it has settings. A member is null where the plugin does not say.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub purpose: Option<String>,
+    pub settings: Option<Vec<Setting>>,
+    settings_schema: Option<Schema>,
+    pub paths: Vec<LookedAt>,
+}
+
+#[derive(Serialize)]
+pub struct Setting {
+    name: String,
+    required: bool,
+    description: String,
+}
+
+impl From<Description> for Summary {
+    fn from(Description { purpose, settings: schema, paths, .. }: Description) -> Self {
+        let settings = schema.as_ref().map(|schema| {
+            Vec::from_iter(schema.properties.iter().map(|(name, property)| Setting {
+                name: name.clone(),
+                required: schema.required.contains(name),
+                description: property["description"].as_str().unwrap_or_default().to_owned(),
+            }))
+        });
+        Self { purpose, settings, settings_schema: schema, paths }
+    }
+}
+
+impl Setting {
+    pub fn line(&self) -> String {
+        let need = if self.required { " (required)" } else { "" };
+        let colon = if self.description.is_empty() { "" } else { ": " };
+        format!("{}{need}{colon}{}", self.name, self.description)
+    }
+}
+
+pub fn run(flags: &Flags) -> Outcome {
+    let sandbox = Sandbox::new(DiskCache::open(flags.cache_dir.clone())).map_err(HostError::failure)?;
+    let describe = |&(name, bytes): &(&'static str, &[u8])| {
+        let module = sandbox.load(bytes).map_err(HostError::failure)?;
+        let summary = module.describe(None, Limits::default()).map_err(HostError::failure)?.into();
+        let roles = Interfaces::read(bytes).map_err(HostError::failure)?.roles();
+        Ok(Plugin { name, summary, roles, digest: module.digest.clone() })
     };
-    let report = Report { plugins: CATALOG.iter().map(describe).collect::<Result<_, HostError>>()? };
-    output.print(&report, |report, out| {
-        for Plugin { entry, roles, .. } in &report.plugins {
-            out.line(format_args!("{} ({})", entry.name, roles.join(", ")));
-            out.line(format_args!("  {}", entry.purpose));
-            settings(entry).iter().for_each(|setting| out.line(format_args!("    {setting}")));
+    let report = Report { plugins: bundled::PLUGINS.iter().map(describe).collect::<Result<_, HostError>>()? };
+    flags.output.print(&report, |report, out| {
+        for Plugin { name, summary, roles, .. } in &report.plugins {
+            out.line(format_args!("{name} ({})", roles.join(", ")));
+            summary.purpose.iter().for_each(|purpose| out.line(format_args!("  {purpose}")));
+            summary.settings.iter().flatten().for_each(|setting| out.line(format_args!("    {}", setting.line())));
             out.line("");
         }
         out.line(
@@ -44,10 +92,4 @@ pub fn run(output: OutputArgs) -> Outcome {
         );
     })?;
     Ok(true)
-}
-
-/// A line for each.
-pub fn settings(entry: &Entry) -> Vec<String> {
-    let need = |required| if required { " (required)" } else { "" };
-    entry.settings.iter().map(|it| format!("{}{}: {}", it.name, need(it.required), it.description)).collect()
 }

@@ -173,3 +173,17 @@ impl fmt::Display for Source {
         }
     }
 }
+
+/// Every use of a plugin in `predicates`, with whether it stands under an odd number of `not`s.
+pub fn uses<'a>(predicates: impl Iterator<Item = &'a Predicate>) -> Vec<(&'a PluginUse, bool)> {
+    fn walk<'a>(predicate: &'a Predicate, negated: bool, found: &mut Vec<(&'a PluginUse, bool)>) {
+        match predicate {
+            Predicate::Plugin(used) => found.push((used, negated)),
+            Predicate::All(inner) | Predicate::Any(inner) => inner.iter().for_each(|inner| walk(inner, negated, found)),
+            Predicate::Not(inner) => walk(inner, !negated, found),
+        }
+    }
+    let mut found = Vec::new();
+    predicates.for_each(|predicate| walk(predicate, false, &mut found));
+    found
+}

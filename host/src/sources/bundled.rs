@@ -1,30 +1,7 @@
-//! The plugins that the host carries. `cargo xtask plugins` builds them from `plugins/`.
+//! The plugins that the host carries: every component in `bundled/`, which `cargo xtask plugins` builds.
 
-macro_rules! bundled {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm")))),*]
-    };
-}
-
-/// As a constant, it would be in the binary once for each part of the crate that uses it.
-static PLUGINS: &[(&str, &[u8])] = bundled![
-    "annotations-changed",
-    "cel",
-    "event-kind",
-    "field-changed",
-    "field-ref",
-    "generation-changed",
-    "label-selector",
-    "labels-changed",
-    "namespace",
-    "owner",
-    "placement-decision",
-    "policyset-diff",
-    "referenced-by",
-    "rescan-due",
-    "resource-version-changed",
-    "self",
-];
+/// This is a static because a constant would be copied into each codegen unit that uses it.
+pub static PLUGINS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     PLUGINS.iter().map(|(name, _)| *name)

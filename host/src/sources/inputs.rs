@@ -8,7 +8,7 @@ use kube_rewire_core::policy::Limits;
 
 use super::{Fetched, Sources, bundled};
 use crate::config;
-use crate::config::{Config, Origin, Place, Plugin, Predicate, Problem, Problems, Source};
+use crate::config::{Config, Origin, Place, Plugin, Problem, Problems, Source, uses};
 
 /// What the sources of a configuration, and of every plugin that it names, held at one poll.
 #[derive(Clone)]
@@ -98,18 +98,12 @@ impl Inputs {
 }
 
 fn entries(config: &Config) -> BTreeMap<String, Plugin> {
-    fn used<'a>(predicate: &'a Predicate, names: &mut Vec<&'a str>) {
-        match predicate {
-            Predicate::Plugin(plugin) => names.push(&plugin.name),
-            Predicate::All(inner) | Predicate::Any(inner) => inner.iter().for_each(|inner| used(inner, names)),
-            Predicate::Not(inner) => used(inner, names),
-        }
-    }
     let mut names = Vec::new();
     for controller in &config.controllers {
         let logic = controller.watches.iter().flat_map(|watch| std::iter::once(&watch.logic).chain(&watch.shadow));
         names.extend(logic.clone().map(|logic| logic.mapper.as_ref().map_or("owner", |mapper| &mapper.name)));
-        controller.predicates.iter().chain(logic.flat_map(|logic| &logic.predicates)).for_each(|p| used(p, &mut names));
+        let predicates = controller.predicates.iter().chain(logic.flat_map(|logic| &logic.predicates));
+        names.extend(uses(predicates).into_iter().map(|(used, _)| used.name.as_str()));
     }
     let mut entries = config.plugins.clone();
     for name in names.into_iter().filter(|name| bundled::get(name).is_some()) {

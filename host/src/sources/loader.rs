@@ -81,21 +81,21 @@ impl Loader {
 
     /// As [`Self::gather`], and then compiles and configures every plugin.
     pub fn load(&self) -> Result<Loaded, HostError> {
-        self.examine()?.map_err(|(problems, _)| HostError::input(problems))
+        let (origin, inputs) = self.gather()?;
+        self.examine(&origin, &inputs)?.map_err(|(problems, _)| HostError::input(problems))
     }
 
     /// Gives all mistakes at once, those of the text and those of its plugins, and the configuration if its text is sound.
-    pub fn examine(&self) -> Result<Result<Loaded, Mistakes>, HostError> {
-        let (origin, inputs) = self.gather()?;
-        let mut problems = match inputs.config(&origin) {
+    pub fn examine(&self, origin: &Origin, inputs: &Inputs) -> Result<Result<Loaded, Mistakes>, HostError> {
+        let mut problems = match inputs.config(origin) {
             Ok(config) => {
-                let built = self.build(&config, &inputs)?.map(|specs| Loaded { config: config.clone(), specs });
+                let built = self.build(&config, inputs)?.map(|specs| Loaded { config: config.clone(), specs });
                 return Ok(built.map_err(|problems| (problems, Some(config))));
             }
             Err(Unready::Invalid(Problems(problems))) => problems,
             Err(unready) => return Err(unready.into_error()),
         };
-        if let Some((rest, inputs)) = inputs.salvage(&mut self.sources(Err(ConnectError::NotTried)), &origin) {
+        if let Some((rest, inputs)) = inputs.salvage(&mut self.sources(Err(ConnectError::NotTried)), origin) {
             problems.extend(self.build(&rest, &inputs)?.err().into_iter().flat_map(|Problems(more)| more));
             problems.sort();
         }

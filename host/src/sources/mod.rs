@@ -4,7 +4,6 @@
 
 mod build;
 pub mod bundled;
-pub mod catalog;
 mod configmap;
 mod fetched;
 pub mod file;

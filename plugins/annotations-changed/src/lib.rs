@@ -1,14 +1,16 @@
-//! Passes updates that change the annotations.
-
 use std::collections::BTreeMap;
 
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
 const PATH: &str = "/metadata/annotations";
 
-#[derive(Deserialize)]
+/// Passes updates that change the annotations.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(looks_at(PATH), compares(self.strict))]
 struct AnnotationsChanged {
+    /// `true` gives exactly controller-runtime's answer, which drops more.
     #[serde(default)]
     strict: bool,
 }

@@ -1,18 +1,19 @@
-//! Passes events, or makes requests, by a CEL expression.
-
 mod check;
 mod field;
 mod program;
 
 use cel::Value;
 use cel::objects::{Key, Map};
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Parsed;
 use program::Program;
 
-#[derive(Deserialize)]
+/// Passes events, or makes requests, by a CEL expression.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
 struct Cel {
+    /// CEL over object, oldObject and event. It gives a boolean, or a list of names or of {namespace, name}.
     expression: Parsed<Program>,
 }
 

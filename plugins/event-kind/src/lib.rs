@@ -1,10 +1,12 @@
-//! Passes the given kinds of event.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-#[derive(Deserialize)]
+/// Passes the given kinds of event.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(passes_only(&self.kinds))]
 struct OfKind {
+    /// A list of create, update, delete and generic.
     kinds: Vec<EventKind>,
 }
 

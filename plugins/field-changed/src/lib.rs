@@ -1,12 +1,15 @@
-//! Passes updates that change any of the given paths.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::FieldPath;
 
-#[derive(Deserialize)]
+/// Passes updates that change any of the given paths.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(compares(self.strict))]
 struct FieldChanged {
+    /// A list of paths, such as /spec/replicas.
     paths: Vec<FieldPath>,
+    /// `true` gives exactly controller-runtime's answer, which drops more.
     #[serde(default)]
     strict: bool,
 }

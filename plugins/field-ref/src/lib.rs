@@ -1,11 +1,12 @@
-//! Requests the names at a path in the old and the new object.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::WildPath;
 
-#[derive(Deserialize)]
+/// Requests the names at a path in the old and the new object.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
 struct FieldRef {
+    /// Where the names are, such as /subjects/*/name.
     path: WildPath,
 }
 

@@ -1,10 +1,12 @@
-//! Passes updates that change metadata.generation.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-#[derive(Deserialize)]
+/// Passes updates that change metadata.generation.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(compares_generation, compares(self.strict))]
 struct GenerationChanged {
+    /// `true` gives exactly controller-runtime's answer, which drops more.
     #[serde(default)]
     strict: bool,
 }

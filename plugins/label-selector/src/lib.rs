@@ -1,13 +1,15 @@
-//! Passes events whose object, or old object, matches a label selector.
-
-use kube_rewire_sdk::Selector;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Parsed;
+use kube_rewire_sdk::{Describe, Selector};
 
-#[derive(Deserialize)]
+/// Passes events whose object, or old object, matches a label selector.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(looks_at("/metadata/labels"), selects_labels(&self.selector))]
 struct LabelSelector {
+    /// A label selector in kubectl's syntax.
     selector: Parsed<Selector>,
+    /// `true` gives exactly controller-runtime's answer, which drops more.
     #[serde(default)]
     strict: bool,
 }

@@ -1,14 +1,16 @@
-//! Passes updates that change the labels.
-
 use std::collections::BTreeMap;
 
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
 const PATH: &str = "/metadata/labels";
 
-#[derive(Deserialize)]
+/// Passes updates that change the labels.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(looks_at(PATH), compares(self.strict))]
 struct LabelsChanged {
+    /// `true` gives exactly controller-runtime's answer, which drops more.
     #[serde(default)]
     strict: bool,
 }

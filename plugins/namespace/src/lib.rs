@@ -1,13 +1,16 @@
-//! Passes objects whose namespace matches one regex and not another.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Parsed;
 use regex_lite::Regex;
 
-#[derive(Deserialize)]
+/// Passes objects whose namespace matches one regex and not another.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(selects_namespaces(pattern(&self.include), pattern(&self.exclude)))]
 struct Namespace {
+    /// An unanchored regex that must match.
     include: Option<Parsed<Regex>>,
+    /// An unanchored regex that must not match.
     exclude: Option<Parsed<Regex>>,
 }
 
@@ -17,6 +20,10 @@ impl Predicate for Namespace {
         let matches = |regex: &Parsed<Regex>| regex.is_match(&namespace);
         Ok(self.include.as_ref().is_none_or(matches) && !self.exclude.as_ref().is_some_and(matches))
     }
+}
+
+fn pattern(regex: &Option<Parsed<Regex>>) -> Option<&str> {
+    regex.as_deref().map(Regex::as_str)
 }
 
 kube_rewire_sdk::export!(predicate: Namespace);

@@ -1,20 +1,27 @@
-//! Requests the owners of one group and kind, of the old and the new object.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::{ApiVersion, Kind};
 
-#[derive(Deserialize)]
+const OWNERS: &str = "/metadata/ownerReferences";
+
+/// Requests the owners of one group and kind, of the old and the new object.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[describe(looks_at(OWNERS), requests_owners(&self.api_version, &self.kind, self.scope == Scope::Cluster))]
 struct Owner {
+    /// The owners' apiVersion; only its group counts.
     api_version: ApiVersion,
+    /// The owners' kind.
     kind: Kind,
+    /// `true` takes only the owner that is the controller.
     #[serde(default)]
     controller_only: bool,
+    /// The owners' scope: Namespaced, the default, or Cluster.
     #[serde(default)]
     scope: Scope,
 }
 
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Default, Deserialize, Describe, PartialEq)]
 enum Scope {
     #[default]
     Namespaced,
@@ -34,7 +41,7 @@ impl Mapper for Owner {
     fn requests(&self, event: &Event) -> Result<Vec<Request>> {
         let mut requests = Vec::new();
         for object in event.objects() {
-            let mut owners: Vec<OwnerReference> = object.field("/metadata/ownerReferences")?.unwrap_or_default();
+            let mut owners: Vec<OwnerReference> = object.field(OWNERS)?.unwrap_or_default();
             if self.controller_only {
                 // An object has one controller. Where it claims more, Kubernetes takes the first.
                 owners.retain(|owner| owner.controller == Some(true));

@@ -1,7 +1,6 @@
-//! Requests the subjects that are bound to a PlacementDecision's Placement.
-
 use std::borrow::Cow;
 
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Kind;
 
@@ -11,9 +10,14 @@ const POLICY_GROUP: &str = "policy.open-cluster-management.io";
 const BINDING_VERSION: &str = "policy.open-cluster-management.io/v1";
 const BINDING_KIND: &str = "PlacementBinding";
 
-#[derive(Deserialize)]
+/// Requests the subjects that are bound to a PlacementDecision's Placement.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[describe(looks_at("/metadata/labels"))]
+#[describe(reads(BINDING_VERSION, BINDING_KIND, "/placementRef"), reads(BINDING_VERSION, BINDING_KIND, "/subjects"))]
+#[allow(clippy::duplicated_attributes, reason = "these are arguments")]
 struct PlacementDecision {
+    /// The kind to request; PolicySet by default.
     subject_kind: Option<Kind>,
 }
 

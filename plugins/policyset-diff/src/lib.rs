@@ -1,18 +1,18 @@
-//! Requests the policies that joined or left a PolicySet, or whose exclusions changed.
-
 mod scan;
 
 use std::borrow::Cow;
 
-use kube_rewire_sdk::Json;
 use kube_rewire_sdk::prelude::*;
+use kube_rewire_sdk::{Describe, Json};
 use serde_json::{Map, Value};
 
 const POLICIES: &str = "/spec/policies";
 const EXCLUSIONS: &str = "/spec/exclusions";
 
-#[derive(Deserialize)]
+/// Requests the policies that joined or left a PolicySet, or whose exclusions changed.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(looks_at(POLICIES), looks_at(EXCLUSIONS))]
 struct PolicySetDiff {}
 
 /// A name that borrows from the list's text, unless it has escapes.

@@ -1,14 +1,17 @@
-//! Requests the objects of a kind that hold this object's name at a path.
-
-use kube_rewire_sdk::CacheErrorKind;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::{ApiVersion, Kind, WildPath};
+use kube_rewire_sdk::{CacheErrorKind, Describe};
 
-#[derive(Deserialize)]
+/// Requests the objects of a kind that hold this object's name at a path.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct ReferencedBy {
+    /// The apiVersion of the objects to request.
     api_version: ApiVersion,
+    /// The kind of the objects to request; the watch's reads must list it.
     kind: Kind,
+    /// Where they hold the name, such as /spec/secrets/*/name.
+    #[describe(reads(&self.api_version, &self.kind, &self.path))]
     path: WildPath,
 }
 

@@ -1,17 +1,20 @@
-//! Passes objects whose timestamp is older than an interval, or requests each when it is due.
-
 use std::time::{Duration, UNIX_EPOCH};
 
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::{FieldPath, GoDuration};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-#[derive(Deserialize)]
+/// Passes objects whose timestamp is older than an interval, or requests each when it is due.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct RescanDue {
+    /// The path of an RFC 3339 time, such as /status/lastScanTime.
     timestamp: FieldPath,
+    /// A duration, such as 12h.
     interval: GoDuration,
+    /// A path; the mapper does not wait where its value differs from the generation.
     observed_generation: Option<FieldPath>,
 }
 

@@ -1,9 +1,10 @@
-//! Passes everything but resyncs.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-#[derive(Deserialize)]
+/// Passes everything but resyncs.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
+#[describe(drops_only_resyncs)]
 struct ResourceVersionChanged {}
 
 impl Predicate for ResourceVersionChanged {

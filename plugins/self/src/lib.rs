@@ -1,8 +1,8 @@
-//! Requests the object itself.
-
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-#[derive(Deserialize)]
+/// Requests the object itself.
+#[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields)]
 struct Itself {}
 

@@ -2,6 +2,9 @@
 
 mod cluster;
 
+use std::collections::HashMap;
+
+use kube_rewire_sandbox::{DescribeError, Description, Sandbox};
 use serde::Serialize;
 use tokio::runtime::Handle;
 
@@ -11,8 +14,9 @@ use super::output::{Outcome, Output, OutputArgs};
 use super::show::count;
 use crate::config;
 use crate::config::check::Warning;
-use crate::config::{Place, Problem, Problems, check};
+use crate::config::{Place, PluginUse, Problem, Problems, check};
 use crate::error::HostError;
+use crate::sources::{Fetched, Inputs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,11 +61,12 @@ impl<'a> Finding<'a> {
 
 pub fn run(args: &Args) -> Outcome {
     let loader = args.config.loader();
+    let (origin, inputs) = loader.gather()?;
     let mut unavailable = None;
-    let (mut errors, config) = match loader.examine() {
+    let (mut errors, config) = match loader.examine(&origin, &inputs) {
         Ok(Ok(loaded)) => (Vec::new(), Some(loaded.config)),
         Ok(Err((Problems(errors), config))) => (errors, config),
-        // The cause may be a permission, and the others are still worth knowing.
+        // A missing permission may be why a source cannot be read, so the other permissions are still checked.
         Err(error) if args.cluster.is_asked() => {
             unavailable = Some(Problem::new(Place::whole_file(loader.config.display()), error.to_string()));
             (Vec::new(), Some(loader.text_only()?))
@@ -72,7 +77,8 @@ pub fn run(args: &Args) -> Outcome {
     let asked = config.as_ref().filter(|_| loads && args.cluster.is_asked());
     let verdict = asked.map(|config| Handle::current().block_on(args.cluster.run(config, &loader))).transpose()?;
     let scopes = |api_version: &str, kind: &str| verdict.as_ref()?.kinds.scope(api_version, kind);
-    let mut warnings = config.as_ref().map(|config| check::warnings(config, &scopes)).unwrap_or_default();
+    let describe = describer(&loader.sandbox()?, &inputs);
+    let mut warnings = config.as_ref().map(|config| check::warnings(config, &scopes, &describe)).unwrap_or_default();
     if let Some(verdict) = verdict {
         errors.extend(verdict.errors.into_iter().chain(unavailable));
         warnings.extend(verdict.warnings);
@@ -95,7 +101,8 @@ pub fn run(args: &Args) -> Outcome {
         }
         if let Some(config) = config.as_ref().filter(|_| errors.is_empty()) {
             let watches: usize = config.controllers.iter().map(|controller| controller.watches.len()).sum();
-            let (file, controllers) = (loader.config.display(), count(config.controllers.len(), "controller"));
+            let file = loader.config.display();
+            let controllers = count(config.controllers.len(), "controller");
             let watches = format!("{watches} watch{}", if watches == 1 { "" } else { "es" });
             out.line(format_args!("{file} loads: {controllers}, {watches}, {}", count(warnings.len(), "warning")));
             if args.cluster.is_asked() {
@@ -109,6 +116,19 @@ pub fn run(args: &Args) -> Outcome {
         Err(HostError::failure(Problems(errors)))
     } else {
         Err(HostError::input(Problems(errors)))
+    }
+}
+
+/// A plugin that does not load gets an empty description, because it has been reported as an error already.
+fn describer(sandbox: &Sandbox, inputs: &Inputs) -> impl Fn(&PluginUse) -> Result<Description, DescribeError> + use<> {
+    let loaded = inputs.plugins.iter().filter_map(|(name, (entry, fetched))| match fetched {
+        Fetched::Ready(blob) => Some((name.clone(), (sandbox.load(&blob.bytes).ok()?, entry.limits))),
+        _ => None,
+    });
+    let modules: HashMap<_, _> = loaded.collect();
+    move |used| match modules.get(&used.name) {
+        Some((module, limits)) => module.describe(Some(&used.settings), *limits),
+        None => Ok(Description::default()),
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use kube_rewire_sdk::__private::{FILES, MANIFEST, WIT};
+use kube_rewire_sdk::__private::{WIT, standalone_copy};
 
 use crate::error::HostError;
 
@@ -14,7 +14,7 @@ macro_rules! template {
     ($($part:expr),+) => { include_str!(concat!("../../../scaffold/", $($part),+)) };
 }
 
-/// The crates that a plugin is built with, and the mapper that its configuration needs.
+/// Names that a new plugin cannot have: the crates that it is built with, and the mapper that its configuration needs.
 const TAKEN: [&str; 9] =
     ["alloc", "core", "kube_rewire_sdk", "proc_macro", "self", "serde", "serde_json", "std", "test"];
 
@@ -100,7 +100,7 @@ impl Scaffold {
             Language::Rust => "cargo build --release --target wasm32-wasip2".into(),
             Language::Python => {
                 format!(
-                    ".venv/bin/componentize-py -d wit -w {}-plugin componentize app -o {}",
+                    ".venv/bin/componentize-py -d wit -w described-{}-plugin componentize app -o {}",
                     self.role(),
                     self.component()
                 )
@@ -132,15 +132,14 @@ impl Scaffold {
                     ("README.md", template!("rust/README.md")),
                     (".gitignore", template!("rust/gitignore")),
                 ]);
-                copies.push(("sdk/Cargo.toml".into(), sdk_manifest()));
-                copies.push(("sdk/wit/plugin.wit".into(), WIT.to_owned()));
-                copies.extend(FILES.iter().map(|&(name, content)| (format!("sdk/{name}"), content.to_owned())));
+                copies.extend(standalone_copy().into_iter().map(|(name, content)| (format!("sdk/{name}"), content)));
             }
             Language::Python => {
                 templates.extend([
                     ("plugin.py", of_role!("plugin.py")),
                     ("test_plugin.py", of_role!("test_plugin.py")),
                     ("app.py", of_role!("app.py")),
+                    ("common.py", template!("python/common.py")),
                     ("requirements.txt", template!("python/requirements.txt")),
                     ("README.md", template!("python/README.md")),
                     (".gitignore", template!("python/gitignore")),
@@ -154,27 +153,6 @@ impl Scaffold {
         };
         templates.into_iter().map(|(name, text)| (name.to_owned(), fill(text))).chain(copies).collect()
     }
-}
-
-/// The SDK's own manifest, with the values that it takes from the workspace. This crate takes the same ones.
-fn sdk_manifest() -> String {
-    let inherited = [
-        ("rust-version", env!("CARGO_PKG_RUST_VERSION")),
-        ("version", env!("CARGO_PKG_VERSION")),
-        ("license", env!("CARGO_PKG_LICENSE")),
-        ("repository", env!("CARGO_PKG_REPOSITORY")),
-        ("edition", "2024"),
-    ];
-    let manifest = MANIFEST.replace("[lints]\nworkspace = true\n\n", "");
-    let line = |line: &str| match line.strip_suffix(".workspace = true") {
-        Some(key) => inherited
-            .iter()
-            .filter(|(known, _)| *known == key)
-            .map(|(_, value)| format!("{key} = {value:?}\n"))
-            .collect(),
-        None => format!("{line}\n"),
-    };
-    manifest.lines().map(line).collect()
 }
 
 fn create(path: &Path, content: &str) -> io::Result<()> {

@@ -1,15 +1,15 @@
 //! Predicates that no event can pass.
 //!
-//! Each distinct use of a plugin is an unknown that may answer either way, but for what is known of the bundled ones.
-//! So a warning is a proof, and some impossible predicates get none.
+//! Each distinct use of a plugin may answer either way, unless its description fixes the answer. So a warning is
+//! never a guess, and some impossible predicates get none.
 
 use kube_rewire_core::event::EventKind;
-use kube_rewire_core::object::Selector;
-use kube_rewire_core::object::selector::{Test, requirements};
+use kube_rewire_core::object::Scope;
+use kube_rewire_core::object::selector::is_contradictory;
+use kube_rewire_sandbox::Namespaces;
 
-use super::traps::COMPARING;
-use super::{Subject, Warning, uses};
-use crate::config::{PluginUse, Predicate};
+use super::subject::{Subject, Warning};
+use crate::config::{PluginUse, Predicate, uses};
 
 /// More unknowns than this are not tried in every combination.
 const MAX_UNKNOWNS: usize = 12;
@@ -52,9 +52,12 @@ fn can_pass(subject: &Subject<'_>, predicates: &[&Predicate]) -> bool {
 
 fn is_satisfiable(subject: &Subject<'_>, predicates: &[&Predicate], kind: EventKind, resync: bool) -> bool {
     let same = |a: &PluginUse, b: &PluginUse| a.name == b.name && a.settings == b.settings;
+    let mut fixed = Vec::new();
     let mut unknowns = Vec::<&PluginUse>::new();
     for (used, _) in uses(predicates.iter().copied()) {
-        if known(subject, used, kind, resync).is_none() && !unknowns.iter().any(|other| same(other, used)) {
+        if let Some(answer) = known(subject, used, kind, resync) {
+            fixed.push((used, answer));
+        } else if !unknowns.iter().any(|other| same(other, used)) {
             unknowns.push(used);
         }
         if unknowns.len() > MAX_UNKNOWNS {
@@ -65,7 +68,7 @@ fn is_satisfiable(subject: &Subject<'_>, predicates: &[&Predicate], kind: EventK
         let guess = |used: &PluginUse| {
             unknowns.iter().position(|other| same(other, used)).is_some_and(|bit| answers >> bit & 1 == 1)
         };
-        let answer = |used: &PluginUse| known(subject, used, kind, resync).unwrap_or_else(|| guess(used));
+        let answer = |used: &PluginUse| fixed.iter().find(|it| same(it.0, used)).map_or_else(|| guess(used), |it| it.1);
         predicates.iter().all(|predicate| holds(predicate, &answer))
     })
 }
@@ -79,46 +82,24 @@ fn holds(predicate: &Predicate, answer: &dyn Fn(&PluginUse) -> bool) -> bool {
     }
 }
 
-/// A bundled predicate's answer, where it is the same for every such event.
+/// A predicate's answer, if its description says that it is the same for every such event.
 fn known(subject: &Subject<'_>, used: &PluginUse, kind: EventKind, resync: bool) -> Option<bool> {
-    let settings = &used.settings;
-    match subject.bundled(used)? {
-        "event-kind" => Some(settings["kinds"].as_array()?.iter().any(|listed| listed == kind.as_str())),
-        "resource-version-changed" => Some(!resync),
-        name if COMPARING.contains(&name) && resync => Some(settings["strict"] != true),
-        name if COMPARING.contains(&name) => (kind != EventKind::Update).then_some(true),
-        "label-selector" => {
-            is_contradictory(&settings["selector"].as_str()?.parse().ok()?, &subject.watch.resource.labels)
-                .then_some(false)
-        }
-        "namespace" => excludes_every_namespace(subject, settings["include"].as_str(), settings["exclude"].as_str())
-            .then_some(false),
-        _ => None,
+    let description = subject.description(used)?;
+    let labels = &subject.watch.resource.labels;
+    let selector = description.label_selector.as_ref().and_then(|text| text.parse().ok());
+    let selects_nothing = selector.is_some_and(|it| is_contradictory(&it, labels))
+        || description.namespaces.as_ref().is_some_and(|it| excludes_every_namespace(subject, it));
+    if selects_nothing {
+        Some(false)
+    } else {
+        *description.passes.get(if resync { "resync" } else { kind.as_str() })?
     }
 }
 
-/// Whether no labels match both selectors.
-fn is_contradictory(a: &Selector, b: &Selector) -> bool {
-    let all = || requirements(a).iter().chain(requirements(b));
-    all().any(|requirement| {
-        let others = || all().filter(|other| other.key == requirement.key).map(|other| &other.test);
-        let refuses = |value: &String| {
-            others().any(|test| match test {
-                Test::In(values) => !values.contains(value),
-                Test::NotIn(values) => values.contains(value),
-                _ => false,
-            })
-        };
-        match &requirement.test {
-            Test::Absent => others().any(|test| !matches!(test, Test::Absent | Test::NotIn(_))),
-            Test::In(values) => values.iter().all(refuses),
-            _ => false,
-        }
-    })
-}
-
 /// Only regexes that are plain names, perhaps anchored, are understood.
-fn excludes_every_namespace(subject: &Subject<'_>, include: Option<&str>, exclude: Option<&str>) -> bool {
+fn excludes_every_namespace(subject: &Subject<'_>, namespaces: &Namespaces) -> bool {
+    let include = namespaces.include.as_deref();
+    let exclude = namespaces.exclude.as_deref();
     let resource = &subject.watch.resource;
     let matches = |regex: &str, namespace: &str| {
         let name = regex.trim_start_matches('^').trim_end_matches('$');
@@ -137,7 +118,7 @@ fn excludes_every_namespace(subject: &Subject<'_>, include: Option<&str>, exclud
     };
     match subject.scope(&resource.api_version, &resource.kind) {
         _ if matches!(exclude, Some("" | ".*" | "^.*$" | "^" | "$")) || exclude.is_some() && include == exclude => true,
-        Some(kube_rewire_core::object::Scope::Cluster) => is_out(""),
+        Some(Scope::Cluster) => is_out(""),
         _ => !resource.namespaces.is_empty() && resource.namespaces.iter().all(|namespace| is_out(namespace)),
     }
 }

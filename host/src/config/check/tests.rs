@@ -1,8 +1,18 @@
-use crate::config;
-use crate::config::Origin;
+use kube_rewire_sandbox::{DescribeError, Description, DiskCache, Sandbox};
+
+use crate::config::{self, Config, Origin, PluginUse, Source};
+use crate::sources::bundled;
 
 const APP: &str = "apiVersion: example.com/v1, kind: App";
 const STRICT: &str = "{plugin: generation-changed, settings: {strict: true}}";
+
+/// Asks the real bundled plugins, which are compiled once into the build's folder. Others have no description.
+fn describe(config: &Config, used: &PluginUse) -> Result<Description, DescribeError> {
+    let source = config.plugins.get(&used.name).map_or(Source::Bundled(used.name.clone()), |it| it.source.clone());
+    let Source::Bundled(name) = source else { return Ok(Description::default()) };
+    let sandbox = Sandbox::new(DiskCache::open(Some(env!("OUT_DIR").into()))).unwrap();
+    sandbox.load(bundled::get(&name).unwrap()).unwrap().describe(Some(&used.settings), Default::default())
+}
 
 /// The codes of the warnings for one controller, given as the inside of a flow mapping.
 #[track_caller]
@@ -10,7 +20,7 @@ fn codes(controller: &str) -> Vec<&'static str> {
     let plugins = "{gen: {source: 'bundled:generation-changed'}, field-ref: {source: ./own.wasm}}";
     let text = format!("{{version: 1, plugins: {plugins}, controllers: [{{name: c, {controller}}}]}}");
     let config = config::parse(text.as_bytes(), &Origin::File("rewire.yaml".into())).unwrap();
-    let warnings = super::warnings(&config, &|_, _| None);
+    let warnings = super::warnings(&config, &|_, _| None, &|used| describe(&config, used));
     assert!(warnings.iter().all(|w| w.message.contains("missed") && !w.remedy.is_empty()), "{warnings:#?}");
     warnings.iter().map(|warning| warning.code).collect()
 }

@@ -1,48 +1,44 @@
 //! Traps of generations, resyncs, reads and owners.
 
-use kube_rewire_core::object::{Scope, kinds};
+use kube_rewire_core::object::{Resource, Scope, kinds};
 use kube_rewire_core::time::go_duration;
 use kube_rewire_core::watch::Role;
 
-use super::{Subject, Warning, uses};
-use crate::config::PluginUse;
-
-/// The predicates that compare an update's two states.
-pub const COMPARING: [&str; 4] = ["generation-changed", "labels-changed", "annotations-changed", "field-changed"];
+use super::subject::{Subject, Warning};
+use crate::config::{PluginUse, uses};
 
 pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
     let mut warnings = controller_wide_generation(subject);
     for (used, negated) in uses(subject.predicates()) {
-        if !negated && used.settings["strict"] == true {
-            warnings
-                .extend(strict_without_generation(subject, used).into_iter().chain(strict_with_resync(subject, used)));
+        if !negated && subject.description(used).is_some_and(|it| it.strict) {
+            warnings.extend(strict_without_generation(subject, used));
+            warnings.extend(strict_with_resync(subject, used));
         }
     }
     warnings.extend(read_and_not_watched(subject).into_iter().chain(stated_scope(subject)).chain(owner_scope(subject)));
     warnings
 }
 
-/// Told once, with the `for` watch.
+/// Only the `for` watch reports this, so that a controller gets the warning once.
 fn controller_wide_generation(subject: &Subject<'_>) -> Vec<Warning> {
     let Subject { controller, watch, .. } = subject;
     let others: Vec<String> =
         controller.watches.iter().skip(1).map(|watch| format!("{:?} ({})", watch.name, watch.resource.kind)).collect();
-    let victims = if others.is_empty() {
-        "each watch that is added later".into()
-    } else {
-        format!("the watches {}", others.join(", "))
+    let victims = match others.len() {
+        0 => "each watch that is added later".into(),
+        _ => format!("the watches {}", others.join(", ")),
     };
     let uses = uses(controller.predicates.iter()).into_iter();
     let uses = uses.filter(|(used, negated)| {
-        watch.role == Role::For && !negated && subject.bundled(used) == Some("generation-changed")
+        watch.role == Role::For && !negated && subject.description(used).is_some_and(|it| it.compares_generation)
     });
     let warn = |(used, _): (&PluginUse, bool)| Warning {
         at: used.at.clone(),
         code: "controller-wide-generation",
         message: format!(
-            "controller {:?}: generation-changed is on the whole controller, so it also filters {victims}. \
+            "controller {:?}: {} is on the whole controller, so it also filters {victims}. \
              Changes to their status, labels, annotations and owners do not move the generation, and will be missed",
-            controller.name
+            controller.name, used.name
         ),
         remedy: "move it to the `predicates` of `for`".into(),
     };
@@ -50,28 +46,19 @@ fn controller_wide_generation(subject: &Subject<'_>) -> Vec<Warning> {
 }
 
 fn strict_without_generation(subject: &Subject<'_>, used: &PluginUse) -> Option<Warning> {
-    let resource = &subject.watch.resource;
-    (subject.bundled(used)? == "generation-changed" && kinds::lacks_generation(&resource.api_version, &resource.kind))
-        .then(|| {
-            let message = format!(
-                "a {} has no generation, so a strict generation-changed passes no update: every edit will be missed",
-                resource.kind
-            );
-            subject.warn(
-                &used.at,
-                "strict-without-generation",
-                message,
-                "remove `strict`, or use field-changed on the paths that matter",
-            )
-        })
+    let Resource { api_version, kind, .. } = &subject.watch.resource;
+    let is_trap = subject.description(used)?.compares_generation && kinds::lacks_generation(api_version, kind);
+    let name = &used.name;
+    let message = format!("a {kind} has no generation, so a strict {name} passes no update: every edit will be missed");
+    let remedy = "remove `strict`, or use field-changed on the paths that matter";
+    is_trap.then(|| subject.warn(&used.at, "strict-without-generation", message, remedy))
 }
 
 fn strict_with_resync(subject: &Subject<'_>, used: &PluginUse) -> Option<Warning> {
-    let (name, period) = (subject.bundled(used).filter(|name| COMPARING.contains(name))?, subject.watch.resync?);
-    let message = format!(
-        "a strict {name} drops every resync, so the reconcile that should come each {} will be missed",
-        go_duration(period)
-    );
+    let name = &used.name;
+    let period = go_duration(subject.watch.resync?);
+    let message =
+        format!("a strict {name} drops every resync, so the reconcile that should come each {period} will be missed");
     let remedy = "remove `strict`; or, if no periodic reconcile is wanted, say so with `resync: 0`";
     (!super::never::passes_resyncs(subject)).then(|| subject.warn(&used.at, "strict-with-resync", message, remedy))
 }
@@ -81,12 +68,8 @@ fn read_and_not_watched(subject: &Subject<'_>) -> Vec<Warning> {
         let mut watched = subject.controller.watches.iter().map(|watch| &watch.resource);
         watched.any(|other| other.kind == kind && kinds::group(&other.api_version) == kinds::group(api_version))
     };
-    let unwatched = subject
-        .watch
-        .logic
-        .mapper_reads
-        .iter()
-        .filter(|read| !is_watched(&read.resource.api_version, &read.resource.kind));
+    let reads = subject.watch.logic.mapper_reads.iter();
+    let unwatched = reads.filter(|read| !is_watched(&read.resource.api_version, &read.resource.kind));
     let warnings = unwatched.map(|read| {
         let kind = &read.resource.kind;
         let message = format!("{kind} is read and not watched. A change to what is read wakes nothing, so a new, edited or deleted {kind} will be missed");
@@ -96,29 +79,29 @@ fn read_and_not_watched(subject: &Subject<'_>) -> Vec<Warning> {
 }
 
 fn stated_scope(subject: &Subject<'_>) -> Option<Warning> {
-    let (resource, stated) =
-        (&subject.watch.resource, subject.controller.scope.filter(|_| subject.watch.role == Role::For)?);
-    let real = subject.scope(&resource.api_version, &resource.kind).filter(|real| *real != stated)?;
+    let Resource { api_version, kind, .. } = &subject.watch.resource;
+    let stated = subject.controller.scope.filter(|_| subject.watch.role == Role::For)?;
+    let real = subject.scope(api_version, kind).filter(|real| *real != stated)?;
     let message = format!(
-        "the scope of {} is {real:?}, not {stated:?}, so in a replay its owners' keys will be wrong, and their reconciles missed",
-        resource.kind
+        "the scope of {kind} is {real:?}, not {stated:?}, so in a replay its owners' keys will be wrong, and their reconciles missed"
     );
     Some(subject.warn(&subject.watch.at, "owner-scope", message, format!("set `scope: {real:?}`")))
 }
 
 fn owner_scope(subject: &Subject<'_>) -> Option<Warning> {
-    let (main, owned) = (&subject.controller.watches.first()?.resource, &subject.watch.resource);
+    let main = &subject.controller.watches.first()?.resource;
+    let owned = &subject.watch.resource;
     let (at, api_version, kind, told) = match &subject.watch.logic.mapper {
         None => (&subject.watch.at, main.api_version.as_str(), main.kind.as_str(), None),
-        Some(used) if subject.bundled(used)? == "owner" => {
-            let told = serde_json::from_value(used.settings["scope"].clone()).unwrap_or(Scope::Namespaced);
-            (&used.at, used.settings["apiVersion"].as_str()?, used.settings["kind"].as_str()?, Some(told))
+        Some(used) => {
+            let owner = subject.description(used)?.owner.as_ref()?;
+            (&used.at, owner.api_version.as_str(), owner.kind.as_str(), Some(owner.scope))
         }
-        Some(_) => return None,
     };
-    let (real, owned_is_global) =
-        (subject.scope(api_version, kind), subject.scope(&owned.api_version, &owned.kind) == Some(Scope::Cluster));
+    let real = subject.scope(api_version, kind);
+    let owned_is_global = subject.scope(&owned.api_version, &owned.kind) == Some(Scope::Cluster);
     let owned = &owned.kind;
+    let place = if told.is_some() { "in the mapper's settings" } else { "on `for`" };
     let (message, remedy) = match (real, told) {
         (Some(Scope::Namespaced), _) if owned_is_global => (
             format!(
@@ -136,10 +119,7 @@ fn owner_scope(subject: &Subject<'_>) -> Option<Warning> {
             format!(
                 "a {owned} has no namespace, and its owner {kind} is taken to have one. If it has, no key can name it, and these events will be missed"
             ),
-            format!(
-                "if {kind} has no namespace, set `scope: Cluster` {}; else map from labels",
-                if told.is_some() { "in the mapper's settings" } else { "on `for`" }
-            ),
+            format!("if {kind} has no namespace, set `scope: Cluster` {place}; else map from labels"),
         ),
         _ => return None,
     };

@@ -5,10 +5,12 @@
 mod act;
 
 use act::Act;
+use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Describe)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[describe(looks_at(self.described_path()))]
 struct Unruly {
     does: Option<Act>,
     /// It does so for objects whose name starts with this.
@@ -17,9 +19,18 @@ struct Unruly {
     at_start: bool,
     /// Goes ahead of each name that it requests, which tells versions apart.
     prefix: String,
+    /// What it does in `describe`, if the act needs no event.
+    describing: Option<Act>,
+    /// The path that its description gives, unchecked.
+    looks_at: String,
 }
 
 impl Unruly {
+    fn described_path(&self) -> &str {
+        _ = self.describing.as_ref().map(Act::alone);
+        &self.looks_at
+    }
+
     /// The names that the act comes up with, if any.
     fn misbehave(&self, event: &Event) -> Result<Option<Vec<String>>> {
         match &self.does {
