@@ -11,9 +11,10 @@ use crate::bindings::CONTRACT;
 use crate::bindings::exports::rewire::plugin::{mapper, predicate, setup};
 use crate::disk::{DiskCache, digest};
 use crate::error::{EngineError, LoadError, one_line};
-use crate::state::State;
+use crate::guest::state::State;
+use crate::guest::{imports, wasi};
 use crate::ticker::Ticker;
-use crate::{imports, validate, wasi};
+use crate::validate;
 
 pub struct Sandbox {
     linker: Linker<State>,

@@ -16,9 +16,9 @@ use crate::bindings::exports::rewire::plugin::{description, mapper, predicate};
 use crate::description::{DescribeError, Description};
 use crate::engine::Module;
 use crate::error::one_line;
+use crate::guest::output::{Output, PluginLog};
+use crate::guest::state::{Handles, MAX_HANDLES, State, Wasi};
 use crate::limits::{Interrupted, Memory, Stopwatch};
-use crate::output::{Output, PluginLog};
-use crate::state::{Handles, MAX_HANDLES, State, Wasi};
 
 /// Bytes that a guest may hand over in one host call or return, besides its requests.
 const TRANSFER: usize = 8 << 20;

@@ -9,15 +9,12 @@ mod description;
 mod disk;
 mod engine;
 mod error;
-mod imports;
+mod guest;
 mod instance;
 mod interfaces;
 mod limits;
-mod output;
-mod state;
 mod ticker;
 mod validate;
-mod wasi;
 
 pub use bindings::CONTRACT;
 pub use description::{DescribeError, Description, Kind, LookedAt, Namespaces, Schema};

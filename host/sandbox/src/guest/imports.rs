@@ -13,8 +13,8 @@ use wasmtime::{Result, StoreContextMut};
 
 use crate::bindings::rewire::plugin::{cache, log, types};
 use crate::bindings::{CONTRACT, DescribedFullPlugin};
+use crate::guest::state::{ObjectHandle, State};
 use crate::limits::stop;
-use crate::state::{ObjectHandle, State};
 
 /// Conditions on fields in one `find`.
 const MAX_FIELDS: usize = 64;

@@ -12,8 +12,8 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::WasiCtx;
 
 use crate::bindings::rewire::plugin::types;
+use crate::guest::output::Output;
 use crate::limits::{Memory, Stopwatch, stop};
-use crate::output::Output;
 
 /// Object handles that one call may get.
 pub const MAX_HANDLES: usize = 1_000_000;

@@ -16,9 +16,9 @@ use wasmtime_wasi::p2::bindings::random::{insecure, insecure_seed, random};
 use wasmtime_wasi::p2::{DynOutputStream, DynPollable, OutputStream, Pollable, StreamResult};
 use wasmtime_wasi::{WasiCtxView, WasiView, async_trait};
 
+use crate::guest::output::{Output, Stream};
+use crate::guest::state::State;
 use crate::limits::stop;
-use crate::output::{Output, Stream};
-use crate::state::State;
 
 /// Bytes in one write, and in one request for random ones.
 const MAX_BYTES: usize = 64 << 10;

@@ -1,0 +1,6 @@
+//! What a running plugin can call, and the state behind those calls.
+
+pub mod imports;
+pub mod output;
+pub mod state;
+pub mod wasi;
