@@ -48,6 +48,13 @@ impl Visit<'_> for File {
     fn visit_item(&mut self, item: &syn::Item) {
         match item {
             syn::Item::Mod(module) if module.ident == "tests" => return,
+            syn::Item::Mod(syn::ItemMod { content: Some((_, items)), .. }) => {
+                let mut inline = File::default();
+                items.iter().for_each(|item| inline.visit_item(item));
+                // There, `super` is this file.
+                let outside = |path: Segments| if path[0] == "super" { path[1..].to_vec() } else { path };
+                return self.mentioned.extend(inline.mentioned.into_iter().map(outside));
+            }
             syn::Item::Use(it) => return self.import(&it.tree, Vec::new(), it.vis != syn::Visibility::Inherited),
             syn::Item::Struct(syn::ItemStruct { ident, .. }) | syn::Item::Enum(syn::ItemEnum { ident, .. }) => {
                 self.defined.insert(ident.to_string());
