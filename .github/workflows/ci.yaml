@@ -38,5 +38,5 @@ jobs:
             target
           key: ${{ runner.os }}-${{ hashFiles('**/Cargo.lock', 'tests/harness/src/*.rs') }}
       - run: .ci/run
-      - name: Build both crates from their packages
-        run: cargo package --locked --package kube-rewire-sdk-derive --package kube-rewire-sdk --package kube-rewire
+      - name: Build the crates from their packages
+        run: cargo package --locked --package 'kube-rewire*'
