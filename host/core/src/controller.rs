@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::cache::{Cache, Grant};
+use crate::event::Event;
 use crate::object::Key;
 use crate::queue::{Backoff, Cause};
 use crate::time::Moment;
@@ -53,6 +54,11 @@ pub struct Sweeps {
 }
 
 impl ActiveWatch {
+    /// Whether `spec` has this watch's name and kind, whatever its namespaces and selectors.
+    fn is_replaced_by(&self, spec: &WatchSpec) -> bool {
+        self.spec.name == spec.name && self.watch.cache.resource.kind == spec.source.cache.resource.kind
+    }
+
     /// Whether `spec` is a later version of this watch, and not another watch.
     pub fn continues_as(&self, spec: &WatchSpec) -> bool {
         self.spec.name == spec.name && Arc::ptr_eq(&self.watch.cache, &spec.source.cache)
@@ -93,6 +99,7 @@ impl Controller {
 
         let mut old = std::mem::take(&mut state.watches);
         let mut runners = Vec::new();
+        let first_later_event = Event::reserve_ids(0);
         for mut spec in specs {
             let kept = old.iter().position(|active| active.continues_as(&spec)).map(|index| old.remove(index));
             let watch = if let Some(kept) = kept {
@@ -105,7 +112,8 @@ impl Controller {
                 kept.watch.reconfigure(&spec);
                 kept.watch
             } else {
-                let watch = Watch::new(&spec, self.downstream.clone());
+                let replaced = old.iter().find(|active| active.is_replaced_by(&spec));
+                let watch = Watch::new(&spec, self.downstream.clone(), replaced.map(|active| &*active.watch));
                 if state.started {
                     watch.cache.subscribe(watch.clone(), now);
                 }
@@ -115,7 +123,11 @@ impl Controller {
             state.watches.push(ActiveWatch { watch, spec });
         }
         // Removed watches close last, so that no event falls between a watch and the one that replaces it.
-        old.iter().for_each(|active| active.watch.close(Closing::Drain));
+        for removed in old {
+            let successor = state.watches.iter().find(|active| removed.is_replaced_by(&active.spec));
+            let successor = successor.map(|active| active.watch.cache.clone());
+            removed.watch.close(Closing::Drain { successor, first_later_event });
+        }
         self.downstream.needs_step.notify_one();
         runners
     }

@@ -74,6 +74,12 @@ impl Event {
         Self { id, kind, occasion, object, old, at, version }
     }
 
+    /// The bytes that only this event keeps in memory: the state that the cache no longer has.
+    pub fn own_size(&self) -> usize {
+        let gone = self.old.as_ref().or((self.kind == EventKind::Delete).then_some(&self.object));
+        gone.map_or(0, |object| object.text().len())
+    }
+
     /// The priority of a request that sets none.
     pub fn priority(&self) -> i32 {
         if self.occasion == Occasion::Live { 0 } else { LOW_PRIORITY }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube_rewire_core::cache::Grant;
+use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::{Event, KeyRequest};
 use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::{Factory, Fault, FaultKind, Limits, Mode, Plugin, PluginConfig};
@@ -34,6 +34,7 @@ pub struct Setup {
     pub module: Arc<Module>,
     pub config: PluginConfig,
     pub grants: Arc<[Grant]>,
+    pub index_user: IndexUser,
     pub is_mapper: bool,
 }
 
@@ -150,8 +151,10 @@ impl Sandboxed {
     }
 
     fn instantiate(&self) -> Result<Instance, Fault> {
-        let Setup { module, config: PluginConfig { limits, settings, .. }, grants, is_mapper } = &*self.setup;
+        let Setup { module, config: PluginConfig { limits, settings, .. }, grants, index_user, is_mapper } =
+            &*self.setup;
         let mut store = new_store(module, *limits, grants.clone(), self.log.clone());
+        store.data_mut().index_user = index_user.clone();
         let requests =
             if *is_mapper { limits.requests.saturating_mul(TRANSFER_PER_REQUEST).min(limits.memory) } else { 0 };
         store.set_hostcall_fuel(TRANSFER.saturating_add(requests));
@@ -174,6 +177,7 @@ fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<
         event: None,
         handles: Handles::default(),
         grants,
+        index_user: IndexUser::default(),
         stopwatch: Stopwatch::new(limits.time),
         memory: Memory { limit: limits.memory, used: 0 },
         output: Arc::new(Mutex::new(Output::new(log))),

@@ -45,6 +45,11 @@ impl RequestError {
         if let Self::Status { code, .. } = self { Some(*code) } else { None }
     }
 
+    /// Whether the server refuses the credentials or the request, so that waiting alone will not help.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(401 | 403))
+    }
+
     /// Makes the error from a `Status` object, or from whatever body came in its place.
     pub(super) fn status(code: Option<StatusCode>, body: &str, retry_after: Option<Duration>) -> Self {
         let status: serde_json::Value = serde_json::from_str(body).unwrap_or_default();

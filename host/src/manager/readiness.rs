@@ -1,5 +1,7 @@
 //! Whether a host is ready, for `/readyz`, `status` and a program that embeds it.
 
+use kube_rewire_core::cache::{Grant, Trouble};
+
 use super::Controllers;
 
 impl Controllers {
@@ -20,12 +22,8 @@ impl Controllers {
             let before = reasons.len();
             for active in running.controller().watches() {
                 for need in active.spec.needs() {
-                    let why = match need.cache.trouble() {
-                        Some(trouble) if trouble.refused || !need.is_settled() => trouble.message,
-                        None if !need.is_settled() => format!("waiting for the first list of {}", need.cache.resource),
-                        _ => continue,
-                    };
-                    reasons.push(format!("controller {controller:?}, watch {:?}: {why}", active.watch.name));
+                    let place = format!("controller {controller:?}, watch {:?}", active.watch.name);
+                    reasons.extend(awaited(need).into_iter().map(|why| format!("{place}: {why}")));
                 }
             }
             if reasons.len() == before && !running.controller().is_started() {
@@ -34,4 +32,15 @@ impl Controllers {
         }
         reasons
     }
+}
+
+/// What one cache keeps the host waiting for.
+fn awaited(need: &Grant) -> Vec<String> {
+    let is_incomplete = !need.is_settled() || need.cache.lacks(None);
+    let matters = |trouble: &Trouble| is_incomplete || trouble.refused || trouble.not_served && !need.optional;
+    let reasons: Vec<String> = need.cache.troubles().into_iter().filter(matters).map(|it| it.message).collect();
+    if reasons.is_empty() && is_incomplete {
+        return vec![format!("waiting for the first list of {}", need.cache.resource)];
+    }
+    reasons
 }

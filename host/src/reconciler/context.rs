@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use kube_rewire_core::cache::{Grant, Query, ReadDenied};
-use kube_rewire_core::object::{Key, Object};
+use kube_rewire_core::cache::{Grant, IndexUser, Query, ReadDenied};
+use kube_rewire_core::object::{Key, Object, Resource};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +34,7 @@ struct Inner {
     cluster: Arc<Cluster>,
     /// The `for` cache comes first.
     caches: Vec<Grant>,
+    index_user: IndexUser,
     stopping: CancellationToken,
 }
 
@@ -47,7 +48,7 @@ pub enum ReadError {
     /// The kind is optional, and the cluster does not serve it.
     #[error("the cluster does not serve {0}")]
     KindMissing(String),
-    /// The cache has not synced.
+    /// The cache has not synced, or the server forbids a namespace that the read covers.
     #[error("the cache of {0} has not synced")]
     Unavailable(String),
     /// A path or a selector is malformed.
@@ -80,7 +81,7 @@ pub struct Search<'a> {
 
 impl Context {
     pub(crate) fn new(cluster: Arc<Cluster>, caches: Vec<Grant>, stopping: CancellationToken) -> Self {
-        Self(Arc::new(Inner { cluster, caches, stopping }))
+        Self(Arc::new(Inner { cluster, caches, index_user: IndexUser::default(), stopping }))
     }
 
     /// A client with the host's credentials. Take a new one for each run: they may be rotated.
@@ -90,7 +91,7 @@ impl Context {
 
     /// The cached `for` object. None is no proof of a delete: the object may have left a selector.
     pub fn object<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, ReadError> {
-        self.cached(key).as_ref().map(decode).transpose()
+        self.cached(key)?.as_ref().map(decode).transpose()
     }
 
     /// A cached object of any kind that the controller watches or reads.
@@ -109,8 +110,13 @@ impl Context {
         self.0.stopping.cancelled().await;
     }
 
-    pub(super) fn cached(&self, key: &Key) -> Option<Object> {
-        self.0.caches.first()?.cache.get(key)
+    pub(super) fn cached(&self, key: &Key) -> Result<Option<Object>, ReadError> {
+        let Some(Grant { cache, .. }) = self.0.caches.first() else { return Ok(None) };
+        if cache.lacks(key.namespace()) {
+            let Resource { api_version, kind, .. } = &cache.resource;
+            return Err(ReadError::Unavailable(describe(api_version, kind, key.namespace())));
+        }
+        Ok(cache.get(key))
     }
 
     /// Every cache of the kind, as selectors may split it among several. Whole objects go before metadata.
@@ -121,15 +127,16 @@ impl Context {
         let (metadata, whole): (Vec<_>, Vec<_>) =
             self.0.caches.iter().filter(covers).partition(|grant| grant.cache.resource.metadata_only);
         let caches = if whole.is_empty() { metadata } else { whole };
-        let what =
-            || format!("{kind} ({api_version}){}", namespace.map(|name| format!(" in {name}")).unwrap_or_default());
+        let what = || describe(api_version, kind, namespace);
         if caches.is_empty() {
             return Err(ReadError::NotCached(what()));
         }
-        caches.iter().try_for_each(|grant| grant.open()).map(|()| caches).map_err(|denied| match denied {
-            ReadDenied::NotGranted => ReadError::NotCached(what()),
-            ReadDenied::KindMissing => ReadError::KindMissing(what()),
-            ReadDenied::Unavailable => ReadError::Unavailable(what()),
+        caches.iter().try_for_each(|grant| grant.check_readable(namespace)).map(|()| caches).map_err(|denied| {
+            match denied {
+                ReadDenied::NotGranted => ReadError::NotCached(what()),
+                ReadDenied::KindMissing => ReadError::KindMissing(what()),
+                ReadDenied::Unavailable => ReadError::Unavailable(what()),
+            }
         })
     }
 }
@@ -159,13 +166,17 @@ impl Search<'_> {
             .map_err(|error| ReadError::Invalid(error.to_string()))?;
         let mut found = Vec::new();
         for grant in self.context.caches(self.api_version, self.kind, query.namespace.as_deref())? {
-            let Ok(objects) = grant.cache.search(&query).finish(|| Ok::<_, Infallible>(()));
+            let Ok(objects) = grant.cache.search(&query, &self.context.0.index_user).finish(|| Ok::<_, Infallible>(()));
             found.extend(objects);
         }
         found.sort_by(|a, b| a.key().cmp(b.key()));
         found.dedup_by(|a, b| a.key() == b.key());
         found.iter().map(decode).collect()
     }
+}
+
+fn describe(api_version: &str, kind: &str, namespace: Option<&str>) -> String {
+    format!("{kind} ({api_version}){}", namespace.map(|name| format!(" in {name}")).unwrap_or_default())
 }
 
 fn decode<T: DeserializeOwned>(object: &Object) -> Result<T, ReadError> {

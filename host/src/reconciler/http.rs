@@ -38,7 +38,7 @@ impl Endpoint {
 
     pub async fn post(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
         let mut body = payload.json();
-        let object = context.cached(&payload.run.key);
+        let object = context.cached(&payload.run.key)?;
         let as_is = self.config.include_secret_data;
         let object = object.as_ref().map(|object| if as_is { object.text().into() } else { object.redacted() });
         // The cached text goes out as it is, as the last member.

@@ -105,19 +105,23 @@ fn watch(ActiveWatch { watch, spec }: &ActiveWatch) -> WatchStatus {
 }
 
 fn cache(Grant { cache, optional }: &Grant) -> CacheStatus {
-    let trouble = cache.trouble();
+    let troubles = cache.troubles();
+    // A lost connection is the same story in every namespace, and each refusal is its own.
+    let told = troubles.iter().enumerate().filter(|(index, trouble)| *index == 0 || trouble.refused);
+    let messages: Vec<&str> = told.map(|(_, trouble)| trouble.message.as_str()).collect();
     CacheStatus {
         api_version: cache.resource.api_version.clone(),
         kind: cache.resource.kind.clone(),
         optional: *optional,
-        state: match (cache.phase(), &trouble) {
+        state: match (cache.phase(), troubles.first()) {
             (_, Some(trouble)) if trouble.refused => CacheState::Forbidden,
             (Phase::Listing, _) => CacheState::Listing,
             (Phase::Missing, _) => CacheState::Missing,
+            (Phase::Synced, Some(trouble)) if trouble.not_served => CacheState::Missing,
             (Phase::Synced, Some(_)) => CacheState::Reconnecting,
             (Phase::Synced, None) => CacheState::Synced,
         },
-        trouble: trouble.map(|trouble| trouble.message),
+        trouble: (!messages.is_empty()).then(|| messages.join("; ")),
         objects: cache.size().0,
         relists: cache.relists.load(Relaxed),
     }

@@ -188,7 +188,8 @@ impl Builder<'_> {
             limits: entry.limits,
             fresh_instance: entry.fresh_instance,
         };
-        let setup = Setup { module, config: config.clone(), grants: grants.clone(), is_mapper };
+        let setup =
+            Setup { module, config: config.clone(), grants: grants.clone(), index_user: Default::default(), is_mapper };
         let factory = setup.factory(&draft.controller.name, &draft.log_name);
         if let Err(fault) = factory(Mode::Live).prepare() {
             let what = if fault.kind == FaultKind::Error { "refuses its settings" } else { "cannot start" };

@@ -43,6 +43,7 @@ struct Shared {
 struct State {
     authorization: String,
     page_size: Option<usize>,
+    no_bookmarks: bool,
     rules: Vec<Rule>,
     log: Vec<Request>,
     /// A watch is open while its sender has a receiver.
@@ -108,6 +109,11 @@ impl Proxy {
     /// Makes the pages of paged lists this long, so that a few objects fill several.
     pub fn set_page_size(&self, objects: usize) {
         self.shared.state.lock().page_size = Some(objects);
+    }
+
+    /// Makes new watches get no bookmarks, as from a server that has none.
+    pub fn withhold_bookmarks(&self) {
+        self.shared.state.lock().no_bookmarks = true;
     }
 
     /// Gives `fault` to each new request that `matches`. The oldest rule that matches wins.

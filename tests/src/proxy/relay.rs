@@ -55,6 +55,9 @@ async fn forward(
     {
         *limit = size.to_string();
     }
+    if shared.state.lock().no_bookmarks {
+        query.remove("allowWatchBookmarks");
+    }
     for name in [AUTHORIZATION, CONNECTION, HOST] {
         parts.headers.remove(name);
     }

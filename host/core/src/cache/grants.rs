@@ -19,13 +19,18 @@ pub enum ReadDenied {
 }
 
 impl Grant {
-    /// Whether whoever holds this grant can start.
+    /// Whether whoever holds this grant can start. A forbidden namespace does not keep the others waiting.
     pub fn is_settled(&self) -> bool {
-        self.open() != Err(ReadDenied::Unavailable)
+        self.check_phase() != Err(ReadDenied::Unavailable)
     }
 
-    /// Checks that the cache can be read. It fails until the cache has synced, since a partial one gives wrong answers.
-    pub fn open(&self) -> Result<(), ReadDenied> {
+    /// Checks that `namespace` can be read, or with `None` all of the cache. A partial cache gives no answer.
+    pub fn check_readable(&self, namespace: Option<&str>) -> Result<(), ReadDenied> {
+        self.check_phase()?;
+        if self.cache.lacks(namespace) { Err(ReadDenied::Unavailable) } else { Ok(()) }
+    }
+
+    fn check_phase(&self) -> Result<(), ReadDenied> {
         match self.cache.phase() {
             Phase::Synced => Ok(()),
             Phase::Missing if self.optional => Err(ReadDenied::KindMissing),

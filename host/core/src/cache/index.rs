@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Weak};
 
 use hashbrown::{Equivalent, HashMap};
+use parking_lot::Mutex;
 
 use super::slots::Slots;
 use crate::object::{Object, Path};
@@ -58,16 +60,34 @@ pub enum Reach {
     AllNamespaces,
 }
 
+/// Keeps the indexes that its holder has searched. A use of a plugin has one, so they go when a reload replaces it.
+#[derive(Clone, Default)]
+pub struct IndexUser(Arc<()>);
+
 pub struct Index {
     pub what: Indexed,
     pub reach: Reach,
     /// No set in this map is empty.
     slots: HashMap<IndexKey, Slots>,
+    /// The index is dropped once all who have searched it are gone.
+    users: Mutex<Vec<Weak<()>>>,
 }
 
 impl Index {
     pub fn new(what: Indexed, reach: Reach) -> Self {
-        Self { what, reach, slots: HashMap::new() }
+        Self { what, reach, slots: HashMap::new(), users: Mutex::default() }
+    }
+
+    pub fn add_user(&self, user: &IndexUser) {
+        let mut users = self.users.lock();
+        if !users.iter().any(|known| known.as_ptr() == Arc::as_ptr(&user.0)) {
+            users.retain(|known| known.strong_count() > 0);
+            users.push(Arc::downgrade(&user.0));
+        }
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.users.lock().iter().any(|user| user.strong_count() > 0)
     }
 
     /// The slots of the objects that have `term`. `namespace` is `Some` for a [`Reach::OneNamespace`] index only.

@@ -6,6 +6,7 @@
 mod grants;
 mod index;
 mod query;
+mod reflector;
 mod slots;
 mod store;
 #[cfg(test)]
@@ -16,17 +17,19 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use grants::{Grant, ReadDenied, granted};
-use parking_lot::RwLock;
+pub use index::IndexUser;
+use parking_lot::{Mutex, RwLock};
 pub use query::{Query, QueryError};
+pub use reflector::{Failure, PageEnd, Reflector, Step};
 use store::Store;
 use tokio::sync::watch;
 
 use crate::event::{Event, Occasion};
 use crate::object::{Key, Object, Resource, Scope};
-use crate::time::Moment;
+use crate::time::{Moment, RateLimit};
 
 pub struct Cache {
     /// Unique in the process.
@@ -37,6 +40,7 @@ pub struct Cache {
     pub era: Arc<AtomicU32>,
     /// Lists after the first.
     pub relists: AtomicU64,
+    scan_warnings: Mutex<RateLimit>,
     /// Notified when the phase or a trouble changes.
     status_changed: watch::Sender<()>,
 }
@@ -46,11 +50,26 @@ struct State {
     store: Store,
     phase: Phase,
     scope: Option<Scope>,
-    /// How often the phase has become `Synced`.
+    /// The lists that have never been completed, by namespace, each with whether the server forbids it. In `Synced`
+    /// these are namespaces that the cache went on without: they cannot be read, and their objects make no events.
+    unlisted: BTreeMap<Option<String>, bool>,
+    has_any_list: bool,
+    /// How often the phase has become `Synced`, or a namespace has been listed late.
     sync_count: u64,
     /// The current trouble of each list-and-watch stream, by the stream's namespace.
     troubles: BTreeMap<Option<String>, Trouble>,
     subscribers: Vec<Arc<dyn Subscriber>>,
+}
+
+impl State {
+    fn lacks(&self, namespace: Option<&str>) -> bool {
+        !self.unlisted.is_empty() && namespace.is_none_or(|name| self.unlisted.contains_key(&Some(name.to_owned())))
+    }
+
+    /// Whether subscribers are told of `object`.
+    fn shows(&self, object: &Object) -> bool {
+        self.phase == Phase::Synced && (self.unlisted.is_empty() || !self.lacks(object.key().namespace()))
+    }
 }
 
 /// Outside `Synced`, changes are cached and make no events.
@@ -60,7 +79,7 @@ pub enum Phase {
     #[default]
     Listing,
     Synced,
-    /// The server did not serve the kind, and no list has been completed since.
+    /// The server does not serve the kind, nothing is cached of it, and no list has been completed since.
     Missing,
 }
 
@@ -70,11 +89,18 @@ pub struct Trouble {
     pub message: String,
     /// The server refuses the credentials or the request, so waiting alone will not help.
     pub refused: bool,
+    /// Discovery says that the kind is not served, or cannot be watched.
+    pub not_served: bool,
 }
 
 /// Gets a cache's events. Its methods are called under the cache's lock, and must not wait.
 pub trait Subscriber: Send + Sync {
     fn event(&self, event: &Event);
+    /// An event that a list found, and no watch brought. All of a list's come at once, so a subscriber should hold
+    /// `allowance` bytes of them beside its backlog.
+    fn found_by_list(&self, event: &Event, _allowance: usize) {
+        self.event(event);
+    }
     fn listing(&self, listing: Listing);
     /// The server does not serve the kind.
     fn missing(&self) {}
@@ -129,6 +155,7 @@ impl Cache {
             state: RwLock::default(),
             era: Arc::default(),
             relists: AtomicU64::new(0),
+            scan_warnings: Mutex::new(RateLimit::new(1, Duration::from_secs(600))),
             status_changed,
         })
     }
@@ -148,7 +175,20 @@ impl Cache {
 
     /// The most serious trouble of any stream: a refusal, if there is one.
     pub fn trouble(&self) -> Option<Trouble> {
-        self.state.read().troubles.values().max_by_key(|trouble| trouble.refused).cloned()
+        self.state.read().troubles.values().max_by_key(|trouble| (trouble.refused, trouble.not_served)).cloned()
+    }
+
+    /// The troubles of up to ten streams, refusals first.
+    pub fn troubles(&self) -> Vec<Trouble> {
+        let troubles = &self.state.read().troubles;
+        let those = |refused| troubles.values().filter(move |trouble| trouble.refused == refused);
+        those(true).chain(those(false)).take(10).cloned().collect()
+    }
+
+    /// Whether the cache has synced without `namespace`. `None` asks whether it has synced without any.
+    pub fn lacks(&self, namespace: Option<&str>) -> bool {
+        let state = self.state.read();
+        state.phase == Phase::Synced && state.lacks(namespace)
     }
 
     pub fn set_trouble(&self, namespace: Option<&str>, trouble: Option<Trouble>) {
@@ -167,6 +207,10 @@ impl Cache {
     pub fn size(&self) -> (usize, usize) {
         let store = &self.state.read().store;
         (store.len(), store.bytes)
+    }
+
+    fn count_in(&self, namespace: Option<&str>) -> usize {
+        self.state.write().store.slots_in(namespace).len()
     }
 
     pub fn slot_count(&self) -> usize {
@@ -223,7 +267,7 @@ impl Cache {
         occasion: Occasion,
         at: Moment,
     ) -> Listing {
-        let objects: Vec<Object> = if state.phase == Phase::Synced { objects.cloned().collect() } else { Vec::new() };
+        let objects: Vec<Object> = objects.filter(|object| state.shows(object)).cloned().collect();
         let next_id = Event::reserve_ids(objects.len());
         let era = self.era.load(Ordering::Relaxed);
         Listing { objects: objects.into_iter(), next_id, occasion, era, at, phase: state.phase, scope: state.scope }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use smallvec::{SmallVec, smallvec};
 
 use super::Cache;
-use super::index::{Index, Indexed, Reach};
+use super::index::{Index, IndexUser, Indexed, Reach};
 use super::slots::Slots;
 use super::store::Store;
 use crate::object::selector::{Requirement, SelectorError, Test, requirements};
@@ -95,23 +95,37 @@ impl Candidates<'_> {
 
 impl Cache {
     /// Starts a search, and indexes each path on its first use.
-    pub fn search<'a>(&self, query: &'a Query) -> Candidates<'a> {
+    pub fn search<'a>(&self, query: &'a Query, user: &IndexUser) -> Candidates<'a> {
         let conditions = query.conditions();
         let namespace = query.namespace.as_deref();
         let reach = if namespace.is_some() { Reach::OneNamespace } else { Reach::AllNamespaces };
         let mut indexing = Duration::ZERO;
         loop {
-            let narrowed = narrow(&self.state.read().store, &conditions, namespace, reach);
+            let narrowed = narrow(&self.state.read().store, &conditions, namespace, reach, user);
             match narrowed {
-                Ok((objects, unindexed)) => return Candidates { objects, labels: &query.labels, unindexed, indexing },
-                Err(wanted) => indexing += self.ensure_index(wanted, reach),
+                Ok((objects, unindexed)) => {
+                    if let Some((Indexed::Path(path), _)) = unindexed.first() {
+                        self.warn_of_scan(path);
+                    }
+                    return Candidates { objects, labels: &query.labels, unindexed, indexing };
+                }
+                Err(wanted) => indexing += self.ensure_index(wanted, reach, user),
             }
+        }
+    }
+
+    #[cold]
+    fn warn_of_scan(&self, path: &Path) {
+        if self.scan_warnings.lock().admit(Instant::now()).is_some() {
+            let kind = &self.resource.kind;
+            let why = format_args!("the cache already has the {MAX_INDEXED_PATHS} indexes that it may");
+            tracing::warn!(kind, %path, "each search of this path scans the objects, which is slow: {why}");
         }
     }
 
     /// Builds the index from a snapshot, so that the informer waits only while what changed since is added.
     #[cold]
-    fn ensure_index(&self, what: Indexed<&Path>, reach: Reach) -> Duration {
+    fn ensure_index(&self, what: Indexed<&Path>, reach: Reach, user: &IndexUser) -> Duration {
         let state = self.state.read();
         if !wants_index(&state.store, what, reach) {
             return Duration::ZERO;
@@ -121,7 +135,9 @@ impl Cache {
         drop(state);
         let mut index = Index::new(what.owned(), reach);
         (0..).zip(&snapshot).for_each(|(slot, object)| index.update(slot, None, object.as_ref()));
+        index.add_user(user);
         let store = &mut self.state.write().store;
+        store.drop_unused_indexes();
         if wants_index(store, what, reach) {
             for slot in 0..store.slot_count().max(snapshot.len()) as u32 {
                 let then = snapshot.get(slot as usize).and_then(Option::as_ref);
@@ -137,7 +153,8 @@ impl Cache {
 }
 
 fn wants_index(store: &Store, what: Indexed<&Path>, reach: Reach) -> bool {
-    let paths = || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_))).count();
+    let paths =
+        || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_)) && index.is_used()).count();
     store.index(what, reach).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
 }
 
@@ -147,18 +164,20 @@ fn narrow<'a>(
     conditions: &[Condition<'a>],
     namespace: Option<&str>,
     reach: Reach,
+    user: &IndexUser,
 ) -> Result<(Vec<Object>, Vec<Condition<'a>>), Indexed<&'a Path>> {
     let mut indexed = SmallVec::<[Postings<'_>; 4]>::new();
     let mut unindexed = Vec::new();
+    let index_of = |what| store.index(what, reach).inspect(|index| index.add_user(user));
     for (what, terms) in conditions {
-        match store.index(*what, reach) {
+        match index_of(*what) {
             Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(namespace, term)).collect()),
             None if wants_index(store, *what, reach) => return Err(*what),
             None => unindexed.push((*what, terms.clone())),
         }
     }
     if indexed.is_empty() && namespace.is_some() {
-        let index = store.index(Indexed::Everything, reach).ok_or(Indexed::Everything)?;
+        let index = index_of(Indexed::Everything).ok_or(Indexed::Everything)?;
         indexed.push(index.slots(namespace, "").into_iter().collect());
     }
     Ok((intersect(store, &mut indexed), unindexed))

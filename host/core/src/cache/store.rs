@@ -16,8 +16,12 @@ pub struct Store {
     by_key: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
     pub(super) indexes: Vec<Index>,
+    /// Kept from the first time that a single namespace is listed.
+    by_namespace: Option<Index>,
     /// The size of the cached JSON.
     pub(super) bytes: usize,
+    /// The most that `bytes` has been.
+    pub(super) peak_bytes: usize,
 }
 
 #[derive(Default)]
@@ -69,14 +73,32 @@ impl Store {
 
     /// Marks each object in `namespace`, or in all namespaces, as unconfirmed until it is `put` again.
     pub fn mark_unconfirmed(&mut self, namespace: Option<&str>) {
-        for slot in &mut self.slots {
-            slot.unconfirmed |= slot.object.as_ref().is_some_and(|object| within(object, namespace));
-        }
+        self.slots_in(namespace).into_iter().for_each(|slot| self.slots[slot as usize].unconfirmed = true);
     }
 
-    pub fn unconfirmed(&self, namespace: Option<&str>) -> Vec<Object> {
-        let unconfirmed = self.slots.iter().filter(|slot| slot.unconfirmed).filter_map(|slot| slot.object.as_ref());
-        unconfirmed.filter(|object| within(object, namespace)).cloned().collect()
+    pub fn unconfirmed(&mut self, namespace: Option<&str>) -> Vec<Object> {
+        let slots = self.slots_in(namespace).into_iter().map(|slot| &self.slots[slot as usize]);
+        slots.filter(|slot| slot.unconfirmed).filter_map(|slot| slot.object.clone()).collect()
+    }
+
+    /// The slots of the objects in `namespace`, or of all objects, in order. It visits no other namespace's.
+    pub fn slots_in(&mut self, namespace: Option<&str>) -> Vec<u32> {
+        let Self { slots, by_namespace, .. } = self;
+        let all = || (0..).zip(slots.iter()).filter_map(|(number, slot)| Some((number, slot.object.as_ref()?)));
+        let Some(namespace) = namespace else { return all().map(|(number, _)| number).collect() };
+        let index = by_namespace.get_or_insert_with(|| {
+            let mut index = Index::new(Indexed::Everything, Reach::OneNamespace);
+            all().for_each(|(number, object)| index.update(number, None, Some(object)));
+            index
+        });
+        let mut found = Vec::new();
+        index.slots(Some(namespace), "").into_iter().for_each(|slots| slots.for_each(|slot| found.push(slot)));
+        found.sort_unstable();
+        found
+    }
+
+    pub fn drop_unused_indexes(&mut self) {
+        self.indexes.retain(Index::is_used);
     }
 
     pub(super) fn index(&self, what: Indexed<&Path>, reach: Reach) -> Option<&Index> {
@@ -105,11 +127,9 @@ impl Store {
         let old = std::mem::replace(&mut self.slots[slot as usize].object, new.cloned());
         let size = |object: Option<&Object>| object.map_or(0, |object| object.text().len());
         self.bytes = self.bytes + size(new) - size(old.as_ref());
-        self.indexes.iter_mut().for_each(|index| index.update(slot, old.as_ref(), new));
+        self.peak_bytes = self.peak_bytes.max(self.bytes);
+        let by_namespace = self.by_namespace.iter_mut().filter(|_| old.is_some() != new.is_some());
+        self.indexes.iter_mut().chain(by_namespace).for_each(|index| index.update(slot, old.as_ref(), new));
         old
     }
-}
-
-fn within(object: &Object, namespace: Option<&str>) -> bool {
-    namespace.is_none() || object.key().namespace() == namespace
 }

@@ -86,14 +86,71 @@ fn after_a_restore_an_old_version_with_new_content_is_an_update() {
 }
 
 #[test]
+fn other_content_under_an_equal_version_is_an_update_and_another_spelling_is_not() {
+    let (cache, seen) = synced();
+    let text = r#"{"kind":"Widget","apiVersion":"test/v1","metadata":{"uid":"x","resourceVersion":"1","name":"x","namespace":"a"}}"#;
+    let mut writer = cache.write(Moment::now());
+    writer.put_listed(Object::parse(text).unwrap());
+    writer.put_listed(widget("b/y", 2, json!({"metadata": {"uid": "y"}, "spec": {"defaulted": true}})));
+    assert_eq!(seen.take(), ["update b/y 2"]);
+}
+
+#[test]
+fn a_kind_that_stops_being_served_keeps_its_objects() {
+    let (cache, seen) = synced();
+    cache.write(Moment::now()).missing();
+    assert_eq!((seen.take().len(), cache.phase(), cache.size().0), (0, Phase::Synced, 2));
+}
+
+#[test]
 fn a_kind_that_comes_back_is_an_initial_list() {
     let (cache, seen) = synced();
     let mut writer = cache.write(Moment::now());
+    writer.delete(with_uid("a/x", 3, "x"));
+    writer.delete(with_uid("b/y", 4, "y"));
     writer.missing();
     writer.put(with_uid("a/x", 7, "new"));
-    assert_eq!(seen.take(), ["delete a/x ", "delete b/y "]);
+    assert_eq!(seen.take(), ["delete a/x 3", "delete b/y 4"]);
     writer.synced();
     assert_eq!(seen.take(), ["listed a/x 7"]);
+}
+
+#[test]
+fn a_forbidden_namespace_cannot_be_read_and_shows_no_object_until_its_list_is_complete() {
+    let cache = Cache::new(Resource::new("test/v1", "Widget"), watch::Sender::new(()));
+    let (seen, now) = (Arc::<Seen>::default(), Moment::now());
+    let grant = Grant { cache: cache.clone(), optional: false };
+    let readable = || [Some("a"), Some("b"), None].map(|namespace| grant.check_readable(namespace).is_ok());
+    cache.subscribe(seen.clone(), now);
+    cache.write(now).expect_lists(&[Some("a".into()), Some("b".into())]);
+    cache.write(now).list_forbidden(Some("b"));
+    assert!(!grant.is_settled());
+
+    cache.write(now).put_listed(with_uid("a/x", 1, "x"));
+    cache.write(now).end_list(Some("a"), "2");
+    cache.write(now).put_listed(with_uid("b/y", 2, "y"));
+    cache.sweep(&*seen, now);
+    assert_eq!(seen.take(), ["listed a/x 1", "listed a/x 1"]);
+    assert_eq!((grant.is_settled(), readable()), (true, [true, false, false]));
+
+    cache.write(now).end_list(Some("b"), "2");
+    assert_eq!((seen.take(), readable(), cache.sync_count()), (vec!["create b/y 2".to_owned()], [true; 3], 2));
+}
+
+#[test]
+fn an_index_goes_with_its_last_user_and_makes_room_for_another() {
+    let (cache, _) = synced();
+    let search = |path: usize, user: &IndexUser| {
+        _ = cache.search(&Query::parse(None, "", vec![(format!("/{path}"), "x".into())]).unwrap(), user);
+    };
+    let indexed = || Vec::from_iter(cache.state.read().store.indexes.iter().map(|index| index.what.clone()));
+    let path = |path: &str| index::Indexed::Path(Path::parse(path).unwrap());
+    let lasting = IndexUser::default();
+    search(0, &lasting);
+    (0..100).for_each(|path| search(path, &IndexUser::default()));
+    assert_eq!(indexed(), [path("/0"), path("/99")]);
+    drop(cache.write(Moment::now()));
+    assert_eq!(indexed(), [path("/0")]);
 }
 
 #[test]
@@ -104,7 +161,14 @@ fn a_slash_in_a_string_does_not_carry_it_into_another_namespace() {
     }
     let find = |namespace: Option<&str>, value: &str| {
         let query = Query::parse(namespace.map(Into::into), "", vec![("/spec".into(), value.into())]).unwrap();
-        Vec::from_iter(cache.search(&query).finish(|| Ok::<_, ()>(())).unwrap().iter().map(|it| it.key().to_string()))
+        Vec::from_iter(
+            cache
+                .search(&query, &IndexUser::default())
+                .finish(|| Ok::<_, ()>(()))
+                .unwrap()
+                .iter()
+                .map(|it| it.key().to_string()),
+        )
     };
     assert_eq!([find(Some("n"), "b/c"), find(None, "n/b/c"), find(None, "c")], [["n/first"], ["third"], ["m/second"]]);
     assert!(find(Some("n/b"), "c").is_empty() && find(Some("n"), "c").is_empty());
@@ -117,14 +181,17 @@ proptest! {
     #[test]
     fn find_answers_as_a_scan_does(seed: u64, full: bool) {
         let (cache, _) = synced();
-        let find = |query: &Query| cache.search(query).finish(|| Ok::<_, ()>(())).unwrap();
+        let user = IndexUser::default();
+        let find = |query: &Query| cache.search(query, &user).finish(|| Ok::<_, ()>(())).unwrap();
         for n in 0..if full { 32 } else { 0 } {
             find(&Query { fields: vec![(Path::parse(format!("/{n}")).unwrap(), "x".into())], ..Query::default() });
         }
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut pick = |from: &[&'static str]| *rng.choice(from).unwrap();
         let mut model = BTreeMap::new();
-        cache.write(Moment::now()).missing();
+        for (key, uid) in [("a/x", "x"), ("b/y", "y")] {
+            cache.write(Moment::now()).delete(with_uid(key, 2, uid));
+        }
         for version in 3..80 {
             let (namespace, name) = (pick(&["a", "a-b", "b"]), pick(&["p", "q", "r", "s"]));
             let (label, value) = (pick(&["t", "u"]), pick(&["1", "2", ""]));

@@ -9,6 +9,9 @@ use crate::event::{Event, EventKind, Occasion, Version};
 use crate::object::{Object, Scope, json};
 use crate::time::Moment;
 
+/// The least that a subscriber should hold of what lists find, in bytes.
+const MIN_ALLOWANCE: usize = 64 << 20;
+
 /// Holds the cache's lock for a batch of changes, and wakes the subscribers once at its end.
 pub struct Writer<'a> {
     cache: &'a Cache,
@@ -16,45 +19,72 @@ pub struct Writer<'a> {
     at: Moment,
 }
 
+/// What told the cache of a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Via {
+    Watch,
+    List,
+}
+
 impl Cache {
     pub fn write(&self, at: Moment) -> Writer<'_> {
-        Writer { cache: self, state: self.state.write(), at }
+        let mut state = self.state.write();
+        state.store.drop_unused_indexes();
+        Writer { cache: self, state, at }
     }
 }
 
 impl Writer<'_> {
-    /// The server says that `object` was added, modified or listed.
+    /// A watch says that `object` was added or modified.
     pub fn put(&mut self, object: Object) {
-        // After a restore the server hands out old versions again, so an equal one no longer proves equal content.
-        let trust_versions = self.cache.era.load(Ordering::Relaxed) == 0;
+        self.store(object, Via::Watch);
+    }
+
+    pub(super) fn put_listed(&mut self, object: Object) {
+        self.store(object, Via::List);
+    }
+
+    fn store(&mut self, object: Object, via: Via) {
+        // An equal version does not prove equal content. A CRD's new default changes what the server sends without a
+        // write, and after a restore the server hands out old versions again.
         let unchanged = |cached: &Object| {
             let version = object.resource_version();
-            (!version.is_empty() && version == cached.resource_version() && same_uid(cached, &object))
-                && (trust_versions || json::equal(cached.text(), object.text()))
+            !version.is_empty() && version == cached.resource_version() && json::equal(cached.text(), object.text())
         };
         match self.state.store.put(&object, unchanged) {
             None => {}
-            Some(None) => self.emit(EventKind::Create, object, None, None),
-            Some(Some(old)) if same_uid(&old, &object) => self.emit(EventKind::Update, object, Some(old), None),
+            Some(None) => self.emit(via, EventKind::Create, object, None, None),
+            Some(Some(old)) if same_uid(&old, &object) => self.emit(via, EventKind::Update, object, Some(old), None),
             Some(Some(old)) => {
-                self.emit(EventKind::Delete, old, None, Some(&object.resource_version()));
-                self.emit(EventKind::Create, object, None, None);
+                self.emit(via, EventKind::Delete, old, None, Some(&object.resource_version()));
+                self.emit(via, EventKind::Create, object, None, None);
             }
         }
     }
 
-    /// The server says that `object` was deleted, or left the selector.
+    /// A watch says that `object` was deleted, or left the selector.
     pub fn delete(&mut self, object: Object) {
         match self.state.store.remove(object.key()) {
             None => {}
-            Some(cached) if same_uid(&cached, &object) => self.emit(EventKind::Delete, object, None, None),
-            Some(cached) => self.emit(EventKind::Delete, cached, None, Some(&object.resource_version())),
+            Some(cached) if same_uid(&cached, &object) => self.emit(Via::Watch, EventKind::Delete, object, None, None),
+            Some(cached) => self.emit(Via::Watch, EventKind::Delete, cached, None, Some(&object.resource_version())),
         }
     }
 
-    /// A list of `namespace`, or of everything, begins. Its pages are `put` as they come, so no second copy is held.
+    /// A cache that has not synced is to wait for a list of each of `namespaces`, where `None` stands for all.
+    pub(super) fn expect_lists(&mut self, namespaces: &[Option<String>]) {
+        if self.state.phase != Phase::Synced {
+            self.state.unlisted = namespaces.iter().map(|namespace| (namespace.clone(), false)).collect();
+            self.state.has_any_list = false;
+        } else {
+            self.state.unlisted.retain(|namespace, _| namespaces.contains(namespace));
+        }
+    }
+
+    /// A list of `namespace`, or of everything, begins. Its pages are stored as they come, so no second copy is held.
     pub fn begin_list(&mut self, namespace: Option<&str>) {
-        self.cache.relists.fetch_add((self.state.phase == Phase::Synced).into(), Ordering::Relaxed);
+        let is_relist = self.state.phase == Phase::Synced && !self.state.lacks(namespace);
+        self.cache.relists.fetch_add(is_relist.into(), Ordering::Relaxed);
         self.state.store.mark_unconfirmed(namespace);
     }
 
@@ -62,7 +92,34 @@ impl Writer<'_> {
     pub fn end_list(&mut self, namespace: Option<&str>, version: &str) {
         for object in self.state.store.unconfirmed(namespace) {
             self.state.store.remove(object.key());
-            self.emit(EventKind::Delete, object, None, Some(version));
+            self.emit(Via::List, EventKind::Delete, object, None, Some(version));
+        }
+        if self.state.unlisted.remove(&namespace.map(str::to_owned)).is_none() {
+            return;
+        }
+        self.state.has_any_list = true;
+        if self.state.phase != Phase::Synced {
+            return self.sync_if_complete();
+        }
+        for slot in self.state.store.slots_in(namespace) {
+            let object = self.state.store.at(slot).cloned();
+            object.into_iter().for_each(|object| self.emit(Via::List, EventKind::Create, object, None, None));
+        }
+        self.state.sync_count += 1;
+        self.cache.status_changed.send_replace(());
+    }
+
+    /// The server forbids the list of `namespace`, so the cache does not wait for it.
+    pub(super) fn list_forbidden(&mut self, namespace: Option<&str>) {
+        if let Some(forbidden) = self.state.unlisted.get_mut(&namespace.map(str::to_owned)) {
+            *forbidden = true;
+            self.sync_if_complete();
+        }
+    }
+
+    fn sync_if_complete(&mut self) {
+        if self.state.has_any_list && self.state.unlisted.values().all(|forbidden| *forbidden) {
+            self.synced();
         }
     }
 
@@ -79,10 +136,14 @@ impl Writer<'_> {
         }
     }
 
-    /// The server does not serve the kind, so whatever is cached is gone.
+    /// Discovery says that the kind is not served. That deletes nothing: a gateway says the same while it restarts, and
+    /// the server deletes a CRD's objects, with an event for each, before it stops serving them.
     pub fn missing(&mut self) {
-        self.state.store.mark_unconfirmed(None);
-        self.end_list(None, "");
+        let holds_objects = self.state.phase == Phase::Synced && self.state.store.len() > 0;
+        if holds_objects || self.state.phase == Phase::Missing {
+            return;
+        }
+        self.state.store = Default::default();
         self.state.phase = Phase::Missing;
         self.state.troubles.clear();
         self.state.subscribers.iter().for_each(|subscriber| subscriber.missing());
@@ -105,15 +166,21 @@ impl Writer<'_> {
     }
 
     /// Sends an event to the subscribers. `version` is the change's resourceVersion, if that is not the object's own.
-    fn emit(&self, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
-        if self.state.phase != Phase::Synced || self.state.subscribers.is_empty() {
+    fn emit(&self, via: Via, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
+        if !self.state.shows(&object) || self.state.subscribers.is_empty() {
             return;
         }
         let era = self.cache.era.load(Ordering::Relaxed);
         let version = Version::new(era, &version.map_or_else(|| object.resource_version(), Into::into));
         let event =
             Event { id: Event::reserve_ids(1), kind, occasion: Occasion::Live, object, old, at: self.at, version };
-        self.state.subscribers.iter().for_each(|subscriber| subscriber.event(&event));
+        for subscriber in &self.state.subscribers {
+            match via {
+                Via::Watch => subscriber.event(&event),
+                // That is room for two whole lists in which every object has changed.
+                Via::List => subscriber.found_by_list(&event, MIN_ALLOWANCE.max(4 * self.state.store.peak_bytes)),
+            }
+        }
     }
 }
 

@@ -129,6 +129,21 @@ impl WorkQueue {
         self.queue.lock().forget_idle(age, now);
     }
 
+    /// The timers that a watch has set, each as its key and the object that it is for.
+    pub fn timers_of(&self, watch: WatchId) -> Vec<(Key, Key)> {
+        let of_watch = |timer: &Timer| match &timer.source {
+            Source::Object(owner, object) if *owner == watch => Some((timer.key.clone(), object.clone())),
+            _ => None,
+        };
+        self.queue.lock().timers().iter().filter_map(of_watch).collect()
+    }
+
+    /// Cancels some of [`Self::timers_of`], but none that an event from the id `first_kept` on has set.
+    pub fn cancel_timers(&self, watch: WatchId, timers: Vec<(Key, Key)>, first_kept: u64) {
+        let mut queue = self.queue.lock();
+        timers.into_iter().for_each(|(key, object)| queue.cancel_timer(&key, watch, object, first_kept));
+    }
+
     /// Has the workers try [`Self::pop`] again.
     pub fn notify_workers(&self) {
         self.work_ready.notify_one();

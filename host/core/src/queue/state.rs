@@ -121,6 +121,15 @@ impl Queue {
         self.timers.set(timer);
     }
 
+    /// Cancels the timer that an object of a watch set for `key`, unless an event from the id `first_kept` on set it.
+    pub fn cancel_timer(&mut self, key: &Key, watch_id: WatchId, object: Key, first_kept: u64) {
+        let source = Source::Object(watch_id, object);
+        if self.timers.get(key, &source).is_some_and(|timer| timer.event < first_kept) {
+            self.timers.cancel(key, source);
+            self.uncount_outstanding(Some(watch_id));
+        }
+    }
+
     /// Hands out the next key.
     pub fn pop(&mut self, now: Instant) -> Option<Run> {
         self.advance(now);

@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::history::{Checked, History, Tick};
-use super::logic::{Logic, own_key};
-use super::server::{Change, State};
+use super::informer::Change;
+use super::logic::{Logic, is_delayed};
+use super::server::State;
 use crate::event::{EventKind, Occasion};
 use crate::journal::{Entry, MapOutcome, Pass, Verdict};
 use crate::object::Key;
@@ -32,11 +33,12 @@ pub struct Ledger {
 struct WatchRecord {
     /// Changes that have had no first try.
     waiting: VecDeque<(Change, Tick)>,
+    /// Changes that were in a backlog when it overflowed, and so must be discarded.
+    overflowed: VecDeque<(Change, Tick)>,
     /// The changes that have had a first try, by the id of their event.
     taken: BTreeMap<u64, Taken>,
-    /// The largest backlog that did not overflow, and the changes that must go with one that did.
+    /// The largest backlog that does not overflow.
     backlog: usize,
-    overflowed: usize,
     /// When the watch last heard of each object.
     heard: HashMap<u32, Tick>,
     listed: Tick,
@@ -91,8 +93,10 @@ impl Ledger {
 
     pub fn shown(&mut self, watch: usize, change: Change, tick: Tick) {
         let record = &mut self.watches[watch];
-        if record.waiting.len() - record.overflowed >= record.backlog {
-            record.overflowed = record.waiting.len();
+        let is_live = |(change, _): &&(Change, Tick)| !change.found_by_list;
+        if !change.found_by_list && record.waiting.iter().filter(is_live).count() >= record.backlog {
+            record.overflowed.extend(record.waiting.iter().filter(is_live));
+            record.waiting.retain(|(change, _)| change.found_by_list);
         }
         record.waiting.push_back((change, tick));
         record.heard.insert(change.state.name, tick);
@@ -146,20 +150,20 @@ impl Ledger {
             return Ok(());
         }
         if pass == Pass::First {
-            // Objects that one list finds gone come in any order. Each object's own events do not.
-            let next = record.waiting.iter().position(|(change, _)| own_key(change.state) == *object);
-            let in_order =
-                |at: &usize| record.waiting[*at].1 == record.waiting[0].1 && record.waiting[*at].0.kind == kind;
-            let Some((change, seen)) = next.filter(in_order).and_then(|at| record.waiting.remove(at)) else {
-                let due = record.waiting.front().map_or("nothing".into(), |(change, _)| change.to_string());
+            let has_overflowed = !record.overflowed.is_empty();
+            let due = if has_overflowed { &mut record.overflowed } else { &mut record.waiting };
+            // The objects that one list finds come in any order. Each object's own events do not.
+            let next = due.iter().position(|(change, _)| change.state.key() == *object);
+            let in_order = |at: &usize| due[*at].1 == due[0].1 && due[*at].0.kind == kind;
+            let Some((change, seen)) = next.filter(in_order).and_then(|at| due.remove(at)) else {
+                let due = due.front().map_or("nothing".into(), |(change, _)| change.to_string());
                 return Err(format!("watch {watch} was due {due}, and took the {} of {object}", kind.as_str()));
             };
-            let may_discard = record.overflowed > 0 || record.removed.is_some();
+            let may_discard = has_overflowed || record.removed.is_some();
             ensure(what != "discarded" || may_discard, || {
                 format!("watch {watch} discarded {change} with room to spare")
             })?;
-            ensure(what == "discarded" || record.overflowed == 0, || format!("watch {watch} outgrew its backlog"))?;
-            record.overflowed = record.overflowed.saturating_sub(1);
+            ensure(what == "discarded" || !has_overflowed, || format!("watch {watch} outgrew its backlog"))?;
             record.taken.insert(summary.id, Taken { change, seen, standing: Standing::Retrying });
         }
         let Taken { change, seen, standing } = record.taken.get_mut(&summary.id).ok_or("a retry had no first try")?;
@@ -173,7 +177,7 @@ impl Ledger {
         };
         match what {
             "mapped" => logic.keys(change).into_iter().for_each(|(key, _)| require(key)),
-            "parked" | "discarded" if watch == 0 => require(own_key(change.state)),
+            "parked" | "discarded" if watch == 0 => require(change.state.key()),
             _ => {}
         }
         ensure(what != "dropped" || !logic.passes(change), || format!("{logic:?} passes {change}, and it was dropped"))
@@ -199,7 +203,7 @@ impl Ledger {
         for state in cached {
             let (change, heard) = (Change::new(EventKind::Create, state), record.heard.get(&state.name));
             let since = record.listed.max(self.last_sweep).max(heard.copied().unwrap_or(0));
-            let excused = record.last_swap_without_catch_up > since || record.stuck.get(&own_key(state)) == Some(&true);
+            let excused = record.last_swap_without_catch_up > since || record.stuck.get(&state.key()) == Some(&true);
             if !excused && logic.passes(&change) {
                 let why = ("the cached state of", logic.watch, change);
                 let keys = logic.keys(&change).into_iter();
@@ -211,7 +215,7 @@ impl Ledger {
     /// Checks, once all is at rest, that every change was handled and every required run happened.
     pub fn settle(&mut self) -> Checked {
         for (watch, record) in self.watches.iter().enumerate() {
-            if let Some((change, _)) = record.waiting.front() {
+            if let Some((change, _)) = record.waiting.front().or(record.overflowed.front()) {
                 return Err(format!("watch {watch} never took {change}"));
             }
             for Taken { change, standing, .. } in record.taken.values() {
@@ -229,6 +233,8 @@ impl Ledger {
         for RequiredRun { key, since, or_sweep, why: (what, watch, change) } in self.required.drain(..) {
             let ran =
                 self.done.get(&key).is_some_and(|(start, _)| *start > since) || (or_sweep && self.last_sweep > since);
+            // The timers of a removed watch are cancelled.
+            let ran = ran || self.watches[watch].removed.is_some() && is_delayed(&key);
             ensure(ran, || format!("{key} has not run since step {since}, for watch {watch}: {what} {change}"))?;
         }
         for (key, due) in std::mem::take(&mut self.requeues) {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use super::server::{Change, State};
+use super::informer::Change;
+use super::server::State;
 use crate::event::{Event, KeyRequest};
 use crate::object::Key;
 use crate::policy::{Condition, Fault, FaultKind, Policy, PolicyInfo, native};
@@ -36,8 +37,9 @@ impl FaultInjector {
     }
 }
 
-pub fn own_key(state: State) -> Key {
-    key(format!("o{}", state.name))
+/// Whether mappers ask for `key` with a delay.
+pub fn is_delayed(key: &Key) -> bool {
+    key.name().ends_with("-later")
 }
 
 fn key(name: String) -> Key {
@@ -59,7 +61,7 @@ impl Logic {
         for state in change.old.into_iter().chain([change.state]) {
             let serial = state.serial;
             // Shared keys collide in the queue. A key of this state alone runs for no other reason, and so shows a loss.
-            let shared = if watch == 0 { own_key(state) } else { key(format!("o{}", serial % 3)) };
+            let shared = if watch == 0 { state.key() } else { State { name: serial % 3, ..state }.key() };
             keys.extend([shared, key(format!("w{watch}-s{serial}"))].map(|key| (key, Duration::ZERO)));
             if self.picks(state, 3) {
                 keys.push((key(format!("w{watch}-s{serial}-v{version}")), Duration::ZERO));
@@ -91,5 +93,10 @@ impl Logic {
 }
 
 fn change(event: &Event) -> Change {
-    Change { kind: event.kind, state: State::of(&event.object), old: event.old.as_ref().map(State::of) }
+    Change {
+        kind: event.kind,
+        state: State::of(&event.object),
+        old: event.old.as_ref().map(State::of),
+        found_by_list: false,
+    }
 }

@@ -6,6 +6,7 @@
 //! `cargo xtask simulate` runs 100,000 seeds, and `cargo xtask simulate SEED` prints the steps of one.
 
 mod history;
+mod informer;
 mod ledger;
 mod logic;
 mod server;
@@ -25,7 +26,7 @@ use world::World;
 const USUAL: Range<u64> = 0..400;
 
 /// What the usual seeds must bring about, or they would prove nothing of it.
-const MUST_HAPPEN: [&str; 17] = [
+const MUST_HAPPEN: [&str; 23] = [
     "create",
     "update",
     "delete",
@@ -33,7 +34,13 @@ const MUST_HAPPEN: [&str; 17] = [
     "cut",
     "delete found by a relist",
     "restore",
+    "restore that has caught up",
+    "restore found by verifying",
     "kind missing",
+    "kind hidden by a gateway",
+    "equal version with other content",
+    "namespace listed late",
+    "throttled page",
     "retry",
     "parked",
     "discarded",

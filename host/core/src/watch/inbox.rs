@@ -11,6 +11,9 @@ use crate::watch::OnSwap;
 
 /// The backlog from which the informer pauses to let a fast runner catch up.
 const PAUSE_BACKLOG: usize = 256;
+/// A backlog may hold this many bytes for each event that it has room for, and at least [`MIN_BACKLOG_BYTES`].
+const BYTES_PER_EVENT: usize = 8 << 10;
+const MIN_BACKLOG_BYTES: usize = 64 << 20;
 /// A runner that takes longer than this for each event is slow, and no informer waits for it.
 const FAST_EVENT: Duration = Duration::from_micros(100);
 
@@ -19,6 +22,9 @@ pub struct Inbox {
     items: VecDeque<Item>,
     /// How many of the items are live events.
     backlog: usize,
+    /// The [`Event::own_size`] of the live events, and the [`Event::size`] of those that lists found.
+    backlog_bytes: usize,
+    found_bytes: usize,
     /// When [`Self::is_outpaced`] was last called, and how many live events were taken since.
     last_check: Option<Instant>,
     taken_since_check: u32,
@@ -28,7 +34,12 @@ pub struct Inbox {
 
 enum Item {
     Live(Event),
-    Listing { listing: Listing, begun: bool },
+    /// It does not count toward the backlog, since no sweep could stand in for the deletes among these.
+    FoundByList(Event),
+    Listing {
+        listing: Listing,
+        begun: bool,
+    },
 }
 
 impl Inbox {
@@ -48,8 +59,24 @@ impl Inbox {
             && since.is_some_and(|since| now.saturating_duration_since(since) < FAST_EVENT * taken)
     }
 
+    /// Whether the backlog has reached `limit` events, or the bytes that go with them.
+    pub fn is_full(&self, limit: usize) -> bool {
+        self.backlog >= limit || self.backlog_bytes >= MIN_BACKLOG_BYTES.max(limit.saturating_mul(BYTES_PER_EVENT))
+    }
+
+    /// Takes an event that a list found, unless `allowance` bytes of those are waiting.
+    pub fn push_found(&mut self, event: &Event, allowance: usize) -> bool {
+        let has_room = self.found_bytes < allowance;
+        if has_room {
+            self.found_bytes += event.size();
+            self.items.push_back(Item::FoundByList(event.clone()));
+        }
+        has_room
+    }
+
     pub fn push(&mut self, event: Event) {
         self.backlog += 1;
+        self.backlog_bytes += event.own_size();
         self.items.push_back(Item::Live(event));
     }
 
@@ -68,13 +95,18 @@ impl Inbox {
         self.items.len() > self.backlog && self.items.iter().any(is_match)
     }
 
-    /// Takes every live event out. Listings stay.
-    pub fn discard(&mut self) -> Vec<Event> {
+    /// Takes the backlog out, and with `found_too` also what lists found. Listings stay.
+    pub fn discard(&mut self, found_too: bool) -> Vec<Event> {
+        self.backlog_bytes = 0;
         let mut discarded = Vec::with_capacity(std::mem::take(&mut self.backlog));
         for item in std::mem::take(&mut self.items) {
             match item {
                 Item::Live(event) => discarded.push(event),
-                listing => self.items.push_back(listing),
+                Item::FoundByList(event) if found_too => {
+                    self.found_bytes -= event.size();
+                    discarded.push(event);
+                }
+                other => self.items.push_back(other),
             }
         }
         discarded
@@ -94,7 +126,12 @@ impl Inbox {
                 Some(Item::Listing { listing, .. }) => listed |= listing.occasion == Occasion::InitialList,
                 Some(Item::Live(event)) => {
                     self.backlog -= 1;
+                    self.backlog_bytes -= event.own_size();
                     self.taken_since_check = self.taken_since_check.saturating_add(1);
+                    return (Some(event), listed);
+                }
+                Some(Item::FoundByList(event)) => {
+                    self.found_bytes -= event.size();
                     return (Some(event), listed);
                 }
                 None => return (None, listed),
@@ -110,7 +147,20 @@ mod tests {
     use crate::time::Moment;
 
     #[test]
-    fn only_a_pile_in_front_of_a_brisk_runner_holds_the_informer_back() {
+    fn the_backlog_and_what_lists_find_are_each_bounded_in_bytes() {
+        let object = widget("a/x", 1, serde_json::json!({"spec": "x".repeat(1 << 20)}));
+        let (mut inbox, update) = (Inbox::default(), Event::from_cache(1, Occasion::Resync, object, 0, Moment::now()));
+        assert_eq!((0..1000).take_while(|_| inbox.push_found(&update, 20 << 20)).count(), 10);
+        while !inbox.is_full(10_000) {
+            inbox.push(update.clone());
+        }
+        assert_eq!((inbox.discard(false).len(), inbox.is_full(1)), (79, false));
+        assert!(inbox.pop().0.is_some() && inbox.push_found(&update, 20 << 20));
+        assert_eq!((inbox.discard(true).len(), inbox.is_empty()), (10, true));
+    }
+
+    #[test]
+    fn only_a_long_backlog_in_front_of_a_fast_runner_holds_the_informer_back() {
         let event = Event::from_cache(1, Occasion::Live, widget("a/x", 1, serde_json::json!({})), 0, Moment::now());
         let (mut inbox, mut now) = (Inbox::default(), event.at.instant);
         let mut after_a_millisecond = |pushed: usize, taken: usize| {

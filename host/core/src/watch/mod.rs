@@ -61,15 +61,21 @@ struct Shared {
     closing: Option<Closing>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Closing {
     /// The watch first maps the events that it has taken in, because its controller keeps running.
-    Drain,
+    Drain {
+        /// The cache of the watch that replaces this one.
+        successor: Option<Arc<Cache>>,
+        /// Events from this id on may be the successor's.
+        first_later_event: u64,
+    },
     Now,
 }
 
 impl Watch {
-    pub fn new(spec: &WatchSpec, downstream: Arc<Downstream>) -> Arc<Self> {
+    /// A watch that `replaces` another takes over its timers, so that each object keeps one for each key.
+    pub fn new(spec: &WatchSpec, downstream: Arc<Downstream>, replaces: Option<&Self>) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let shared = Shared {
             inbox: Inbox::default(),
@@ -80,7 +86,7 @@ impl Watch {
             closing: None,
         };
         Arc::new(Self {
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: replaces.map_or_else(|| NEXT_ID.fetch_add(1, Relaxed), |old| old.id),
             name: spec.name.clone(),
             cache: spec.source.cache.clone(),
             stats: Stats::default(),
@@ -156,9 +162,19 @@ impl Watch {
         }
     }
 
+    /// Cancels the timers of the objects that a removed watch leaves unwatched. Those of deleted objects still fire,
+    /// because nothing would set them again.
+    fn cancel_timers(&self, successor: Option<&Cache>, first_later_event: u64) {
+        let mut timers = self.downstream.queue.timers_of(self.id);
+        timers.retain(|(_, object)| {
+            self.cache.get(object).is_some() && successor.is_none_or(|it| it.get(object).is_none())
+        });
+        self.downstream.queue.cancel_timers(self.id, timers, first_later_event);
+    }
+
     /// Gives up on the backlog, and has a sweep stand in for it.
     fn discard(&self, shared: &mut Shared, now: Instant) -> usize {
-        let events = shared.inbox.discard();
+        let events = shared.inbox.discard(shared.closing.is_some());
         let info = &shared.running.info;
         for event in &events {
             // A sweep cannot bring back an object that is gone.
@@ -180,7 +196,7 @@ impl Subscriber for Watch {
         {
             recorder.triggered(&shared.running.info, event);
         }
-        if shared.inbox.backlog() >= shared.settings.backlog {
+        if shared.inbox.is_full(shared.settings.backlog) {
             let is_first_overflow = self.downstream.wanted_sweep().is_none();
             let events = self.discard(&mut shared, event.at.instant);
             if is_first_overflow {
@@ -189,6 +205,13 @@ impl Subscriber for Watch {
             }
         }
         shared.inbox.push(event.clone());
+    }
+
+    fn found_by_list(&self, event: &Event, allowance: usize) {
+        let taken = self.shared.lock().inbox.push_found(event, allowance);
+        if !taken {
+            self.event(event);
+        }
     }
 
     fn listing(&self, listing: Listing) {

@@ -19,7 +19,9 @@ use crate::time::{Moment, RateLimit};
 const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
 /// The most events that may wait for a retry. Further failures are parked at once.
 const MAX_RETRYING: usize = 10_000;
+const MAX_RETRYING_BYTES: usize = 32 << 20;
 const MAX_PARKED: usize = 1000;
+const MAX_PARKED_BYTES: usize = 16 << 20;
 /// How many new events may go ahead of a retry that is due.
 const EVENTS_PER_RETRY: u32 = 8;
 
@@ -31,9 +33,11 @@ pub struct Runner {
     resync: Option<Resync>,
     /// The events that wait for a retry, by due time and event id.
     retries: BTreeMap<(Instant, u64), Retry>,
+    retrying_bytes: usize,
     events_since_retry: u32,
     /// The events that the mapper failed on too often, oldest first. The next swap tries them again.
     parked: VecDeque<Event>,
+    parked_bytes: usize,
     catch_up: Option<CatchUpGuard>,
     warnings: RateLimit,
 }
@@ -77,8 +81,10 @@ impl Runner {
             shadow: None,
             resync: None,
             retries: BTreeMap::new(),
+            retrying_bytes: 0,
             events_since_retry: 0,
             parked: VecDeque::new(),
+            parked_bytes: 0,
             catch_up: None,
             warnings: RateLimit::new(100, Duration::from_millis(200)),
         }
@@ -110,8 +116,8 @@ impl Runner {
                 self.resync = self.settings.resync.map(|period| Resync::new(period, now.instant));
             }
         }
-        let closing = shared.closing;
-        if closing == Some(Closing::Now) {
+        let closing = shared.closing.clone();
+        if matches!(closing, Some(Closing::Now)) {
             return Step::Closed;
         }
         if let Some((policy, on_swap)) = shared.inbox.swap.take() {
@@ -181,6 +187,7 @@ impl Runner {
     }
 
     fn retry(&mut self, Retry { event, attempt }: Retry, now: Moment) {
+        self.retrying_bytes -= event.size();
         let decision =
             if attempt.pass == Pass::Retry { self.evaluator.map(&event) } else { self.evaluator.evaluate(&event) };
         self.apply_decision(&event, decision, attempt, now);
@@ -215,13 +222,14 @@ impl Runner {
             watch.stats.keys.0.observe(decision.requests.len() as f64);
         }
 
-        let delay = RETRY_DELAYS_MS.get(retries).filter(|_| self.retries.len() < MAX_RETRYING);
+        let has_room = self.retries.len() < MAX_RETRYING && self.retrying_bytes < MAX_RETRYING_BYTES;
+        let delay = RETRY_DELAYS_MS.get(retries).filter(|_| has_room);
         let outcome = match (decision.mapper_failed(), delay) {
             (false, _) => MapOutcome::Mapped,
             (true, Some(delay)) => {
                 let due = now.instant + Duration::from_millis(*delay);
                 let attempt = Attempt { pass: Pass::Retry, retries: retries + 1, span };
-                self.retries.insert((due, event.id), Retry { event: event.clone(), attempt });
+                self.schedule_retry(due, Retry { event: event.clone(), attempt });
                 MapOutcome::ToRetry
             }
             (true, None) => {
@@ -235,6 +243,11 @@ impl Runner {
         self.watch.downstream.journal.decided(event, self.evaluator.info(), pass, &decision, outcome);
     }
 
+    fn schedule_retry(&mut self, due: Instant, retry: Retry) {
+        self.retrying_bytes += retry.event.size();
+        self.retries.insert((due, retry.event.id), retry);
+    }
+
     fn park(&mut self, event: Event, now: Moment) {
         let downstream = &self.watch.downstream;
         if self.settings.role == Role::For {
@@ -246,10 +259,14 @@ impl Runner {
         // Each sweep brings a bad object again, and its copies must not push out other events.
         if event.occasion != Occasion::Live {
             let same_kind = |old: &Event| old.occasion != Occasion::Live && old.kind == event.kind;
-            self.parked.retain(|old| !same_kind(old) || old.object.key() != event.object.key());
+            let copy = self.parked.iter().position(|old| same_kind(old) && old.object.key() == event.object.key());
+            self.parked_bytes -= copy.and_then(|at| self.parked.remove(at)).map_or(0, |old| old.size());
         }
-        if self.parked.len() == MAX_PARKED {
-            self.parked.pop_front();
+        self.parked_bytes += event.size();
+        while (self.parked.len() >= MAX_PARKED || self.parked_bytes > MAX_PARKED_BYTES)
+            && let Some(oldest) = self.parked.pop_front()
+        {
+            self.parked_bytes -= oldest.size();
         }
         self.parked.push_back(event);
     }
@@ -275,8 +292,9 @@ impl Runner {
 
     fn switch(&mut self, policy: &Arc<Policy>, on_swap: OnSwap, now: Moment) -> Step {
         let old = std::mem::replace(&mut self.evaluator, live_evaluator(&self.watch, policy)).policy;
-        for event in self.parked.drain(..) {
-            self.retries.insert((now.instant, event.id), Retry { event, attempt: Attempt::fresh(Pass::Unparked) });
+        self.parked_bytes = 0;
+        for event in std::mem::take(&mut self.parked) {
+            self.schedule_retry(now.instant, Retry { event, attempt: Attempt::fresh(Pass::Unparked) });
         }
         self.publish_counts();
         self.catch_up = None;
@@ -302,6 +320,11 @@ impl Runner {
         let mut shared = self.watch.shared.lock();
         if !shared.inbox.is_empty() {
             self.watch.discard(&mut shared, now.instant);
+        }
+        let closing = shared.closing.clone();
+        drop(shared);
+        if let Some(Closing::Drain { successor, first_later_event }) = closing {
+            self.watch.cancel_timers(successor.as_deref(), first_later_event);
         }
         Step::Closed
     }

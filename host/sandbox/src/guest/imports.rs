@@ -109,7 +109,9 @@ impl State {
 
     fn readable(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Result<Arc<Cache>, cache::Error> {
         // `configure` must give the same answer at any time, so outside an event a read only tells whether it is granted.
-        let open = |grant: &Grant| if self.event.is_some() { grant.open() } else { Err(ReadDenied::Unavailable) };
+        let open = |grant: &Grant| {
+            if self.event.is_some() { grant.check_readable(namespace) } else { Err(ReadDenied::Unavailable) }
+        };
         let grant = granted(&self.grants, api_version, kind, namespace);
         grant.and_then(|grant| open(grant).map(|()| grant.cache.clone())).map_err(|refusal| match refusal {
             ReadDenied::NotGranted => cache::Error::NotGranted,
@@ -195,7 +197,7 @@ impl cache::Host for State {
             Ok(prepared) => prepared,
             Err(error) => return Ok(Err(error)),
         };
-        let candidates = cache.search(&query);
+        let candidates = cache.search(&query, &self.index_user);
         self.stopwatch.excuse(candidates.indexing);
         let found = candidates.finish(|| self.stopwatch.check())?;
         found.into_iter().map(|object| self.handles.give(object)).collect::<Result<_>>().map(Ok)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kube_rewire_core::cache::Grant;
+use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::Event;
 use kube_rewire_core::object::Object;
 use kube_rewire_core::policy::FaultKind;
@@ -27,6 +27,7 @@ pub struct State {
     pub event: Option<Event>,
     pub handles: Handles,
     pub grants: Arc<[Grant]>,
+    pub index_user: IndexUser,
     pub stopwatch: Stopwatch,
     pub memory: Memory,
     pub output: Arc<Mutex<Output>>,

@@ -1,6 +1,8 @@
-//! How long an informer waits after a failure.
+//! What an informer says after a failure, and how long it waits.
 
 use std::time::Duration;
+
+use kube_rewire_core::cache::{Cache, Trouble};
 
 use crate::k8s::RequestError;
 
@@ -16,7 +18,27 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    pub fn next(&mut self, error: &RequestError) -> Duration {
+    /// Logs a failure, sets it as the cache's trouble, and gives the time to wait before the next try.
+    pub fn report(
+        &mut self,
+        cache: &Cache,
+        namespace: Option<&str>,
+        trouble: Trouble,
+        error: &RequestError,
+    ) -> Duration {
+        let delay = self.next(error);
+        let retry_in = kube_rewire_core::time::go_duration(delay);
+        match error.code() {
+            // A kind can be missing for good, and an expired version is routine.
+            Some(404) if cache.trouble().as_ref() == Some(&trouble) => {}
+            Some(410) => tracing::info!(retry_in, "{}", trouble.message),
+            _ => tracing::warn!(retry_in, "{}", trouble.message),
+        }
+        cache.set_trouble(namespace, Some(trouble));
+        delay
+    }
+
+    fn next(&mut self, error: &RequestError) -> Duration {
         let longest = if matches!(error.code(), Some(401 | 403 | 404)) { LONGEST_WHILE_REFUSED } else { LONGEST };
         let delay = (FIRST * (1 << self.failures.min(8))).min(longest);
         self.failures = self.failures.saturating_add(1);

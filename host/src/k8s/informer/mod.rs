@@ -1,26 +1,30 @@
 //! Informers: one for each resource, shared by all that want it, and stopped when the last lets go.
 
 mod backoff;
+mod endpoint;
 mod frames;
-mod list;
 mod page;
 mod stream;
+mod watch;
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, Weak};
 
 use futures::stream::{FuturesUnordered, StreamExt};
-use kube_rewire_core::cache::{Cache, Phase};
+use kube_rewire_core::cache::{Cache, Reflector, Trouble};
 use kube_rewire_core::object::{Resource, Scope};
 use kube_rewire_core::time::Moment;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::backoff::Backoff;
-use self::stream::{Stream, pause};
+use self::endpoint::Endpoint;
+use self::stream::Stream;
 use super::{Cluster, RequestError};
+
+/// How many of one informer's namespaces are verified at a time.
+const VERIFICATIONS: usize = 4;
 
 pub struct Informer {
     pub cache: Arc<Cache>,
@@ -30,7 +34,7 @@ pub struct Informer {
 #[derive(Default)]
 pub struct Informers {
     /// Notified when any cache's phase or trouble changes.
-    pub status_changed: watch::Sender<()>,
+    pub status_changed: tokio::sync::watch::Sender<()>,
     running: Mutex<HashMap<Resource, Weak<Informer>>>,
 }
 
@@ -58,38 +62,41 @@ async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
     let resource = &cache.resource;
     let mut backoff = Backoff::default();
     loop {
-        let (message, error) = match cluster.discover(&resource.api_version, &resource.kind).await {
+        let (message, not_served, error) = match cluster.discover(&resource.api_version, &resource.kind).await {
             Ok(served) => {
                 let sync_count = cache.sync_count();
-                cache.write(Moment::now()).discovered(served.scope);
-                let namespaces: Vec<Option<&str>> = match served.scope {
-                    Scope::Namespaced if !resource.namespaces.is_empty() => {
-                        cache.set_trouble(None, None);
-                        resource.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect()
-                    }
-                    _ => vec![None],
-                };
-                let unlisted = AtomicUsize::new(namespaces.len());
-                let stream = |namespace| Stream { cluster: &cluster, cache: &cache, served: &served, namespace };
-                let streams: Vec<Stream<'_>> = namespaces.into_iter().map(stream).collect();
-                // The streams run until one of them ends. `FuturesUnordered` polls only the one that was woken.
-                FuturesUnordered::from_iter(streams.iter().map(|stream| stream.run(&unlisted))).next().await;
+                follow(&Endpoint { cluster: &cluster, cache: &cache, served }, &cache).await;
                 if cache.sync_count() > sync_count {
                     backoff = Backoff::default();
                 }
-                // One 404 may come from a server that is starting. Discovery says whether the kind is really gone.
-                streams.iter().for_each(|stream| cache.set_trouble(stream.namespace, None));
                 let message = format!("the cluster has stopped serving {resource}");
-                (message.clone(), RequestError::Status { code: 404, message, retry_after: None })
+                (message.clone(), true, RequestError::Status { code: 404, message, retry_after: None })
             }
             Err(error) if error.code() == Some(404) => {
-                if cache.phase() != Phase::Missing {
-                    cache.write(Moment::now()).missing();
-                }
-                (error.to_string(), error)
+                cache.write(Moment::now()).missing();
+                (error.to_string(), true, error)
             }
-            Err(error) => (format!("cannot look up the kind {}: {error}", resource.kind), error),
+            Err(error) => (format!("cannot look up the kind {}: {error}", resource.kind), false, error),
         };
-        pause(&cache, None, &message, &error, &mut backoff).await;
+        let trouble = Trouble { message, refused: error.is_refusal(), not_served };
+        tokio::time::sleep(backoff.report(&cache, None, trouble, &error)).await;
     }
+}
+
+/// Lists and watches each of the cache's namespaces, until the endpoint is outdated.
+async fn follow(endpoint: &Endpoint<'_>, cache: &Arc<Cache>) {
+    cache.write(Moment::now()).discovered(endpoint.served.scope);
+    let namespaces: Vec<Option<String>> = match endpoint.served.scope {
+        Scope::Namespaced if !cache.resource.namespaces.is_empty() => {
+            cache.set_trouble(None, None);
+            cache.resource.namespaces.iter().cloned().map(Some).collect()
+        }
+        _ => vec![None],
+    };
+    let verifying = Semaphore::new(VERIFICATIONS);
+    let reflectors = Reflector::for_each(cache, namespaces.clone(), Moment::now());
+    let streams = reflectors.into_iter().map(|reflector| Stream::new(endpoint, &verifying, reflector).run());
+    // `FuturesUnordered` polls only the stream that was woken.
+    FuturesUnordered::from_iter(streams).next().await;
+    namespaces.iter().flatten().for_each(|namespace| cache.set_trouble(Some(namespace), None));
 }

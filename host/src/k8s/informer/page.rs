@@ -1,5 +1,6 @@
 //! Reads a list's page as it arrives, so that memory never holds more of its text than a few objects.
 
+use kube_rewire_core::cache::PageEnd;
 use kube_rewire_core::object::json::Children;
 use kube_rewire_core::object::{Object, Resource, json};
 
@@ -10,13 +11,6 @@ use crate::k8s::RequestError;
 const BATCH: usize = 128 << 10;
 /// The largest object, and the most that may surround a page's items.
 const MAX_TEXT: usize = 32 << 20;
-
-#[derive(Debug, Default, PartialEq)]
-pub struct PageEnd {
-    pub version: String,
-    /// Empty on the last page.
-    pub continue_token: String,
-}
 
 pub struct PageReader<'a> {
     resource: &'a Resource,
@@ -56,6 +50,7 @@ impl<'a> PageReader<'a> {
         let text = self.head.unwrap_or_default() + &self.text;
         let mut members = Children::of(&text, json::skip_space(&text, 0));
         let mut end = None;
+        let mut has_items = false;
         while let Some((member, value)) = members.next_whole() {
             match (member.name.as_deref(), value) {
                 (Some("metadata"), _) => {
@@ -65,11 +60,12 @@ impl<'a> PageReader<'a> {
                     });
                 }
                 (Some("kind"), "\"Status\"") => return Err(RequestError::Malformed),
-                (Some("items"), items) if items != "[]" && items != "null" => return Err(RequestError::Malformed),
+                (Some("items"), "[]" | "null") => has_items = true,
+                (Some("items"), _) => return Err(RequestError::Malformed),
                 _ => {}
             }
         }
-        members.end().and(end).ok_or(RequestError::Malformed)
+        members.end().and(end).filter(|_| has_items).ok_or(RequestError::Malformed)
     }
 
     fn read(&mut self, objects: &mut Vec<Object>) {
@@ -126,7 +122,8 @@ mod tests {
             }
             (0..text.len()).for_each(|end| assert!(read(&text.as_bytes()[..end], 7).is_err(), "{end}"));
         }
-        for bad in ["{}", "<html>", r#"{"kind":"Status","metadata":{}}"#, r#"{"metadata":{},"items":[7,{}]}"#] {
+        let table = r#"{"kind":"Table","metadata":{},"rows":[]}"#;
+        for bad in ["{}", "<html>", table, r#"{"kind":"Status","metadata":{}}"#, r#"{"metadata":{},"items":[7,{}]}"#] {
             assert!(read(bad.as_bytes(), 3).is_err(), "{bad}");
         }
         assert!(read(br#"{"metadata":{},"items":null}"#, 3).unwrap().0.is_empty());

@@ -1,274 +1,133 @@
-//! Keeps one namespace of a cache, or all of it, up to date: lists, watches, and recovers.
+//! Sends the requests that a [`Reflector`] asks for, and waits after each failure.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures::FutureExt;
-use kube::api::WatchParams;
-use kube_rewire_core::cache::{Cache, Trouble};
-use kube_rewire_core::event::Version;
+use kube_rewire_core::cache::{Failure, Reflector, Step, Trouble};
 use kube_rewire_core::time::Moment;
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use super::backoff::Backoff;
-use super::frames::{self, Frame};
-use crate::k8s::cluster::next_chunk;
-use crate::k8s::transport::OwnConnection;
-use crate::k8s::{Cluster, RequestError, Served};
+use super::endpoint::{Endpoint, PageRequest};
+use super::watch::{Ended, Watch};
+use crate::k8s::RequestError;
 
-/// The longest line of a watch.
-const MAX_FRAME: usize = 32 << 20;
-/// The capacity that a stream keeps for a line that comes in pieces.
-const LINE_CAPACITY: usize = 128 << 10;
-/// A server that has sent anything on a watch sends a bookmark each minute from then on.
-const MAX_SILENCE: Duration = Duration::from_secs(90);
-/// kube refuses to ask for a longer watch.
-const MAX_WATCH_SECONDS: u64 = 290;
-/// How long a watch may overrun the time that it was asked to last.
-const GRACE: Duration = Duration::from_secs(10);
-/// Frames that are applied under one hold of the cache's lock, and wake the watches once.
-const BATCH: usize = 64;
-/// The longest that a stream waits for its watches, after a full batch.
-const MAX_PAUSE: Duration = Duration::from_millis(1);
-/// Errors in a row within the stream, after which it is taken to be stuck at its version.
-const STUCK: u32 = 3;
+/// The longest rest between two pages of a verification.
+const MAX_REST: Duration = Duration::from_secs(1);
 
+/// Keeps one namespace of a cache up to date, or all of it.
 pub(super) struct Stream<'a> {
-    pub cluster: &'a Cluster,
-    pub cache: &'a Cache,
-    pub served: &'a Served,
-    pub namespace: Option<&'a str>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Next {
-    List,
-    Watch,
-    /// Check the server's resourceVersion: the connection broke, so it may have been restored from a backup.
-    Probe,
-}
-
-/// Where a stream has got to.
-#[derive(Default)]
-struct Progress {
-    version: String,
+    endpoint: &'a Endpoint<'a>,
+    /// The cache's streams take turns to verify, as the server has only just come back.
+    verifying: &'a Semaphore,
+    reflector: Reflector,
     backoff: Backoff,
-    errors_in_stream: u32,
+    /// The continue token of the last page that was asked for.
+    last_token: Option<String>,
+    has_listed: bool,
 }
 
-impl Stream<'_> {
-    /// Runs until the kind is not served any more. `unlisted` counts the cache's streams that have yet to list.
-    pub async fn run(&self, unlisted: &AtomicUsize) {
-        let mut next = Next::List;
-        let mut progress = Progress::default();
-        let mut listed = false;
+impl<'a> Stream<'a> {
+    pub fn new(endpoint: &'a Endpoint<'a>, verifying: &'a Semaphore, reflector: Reflector) -> Self {
+        Self { endpoint, verifying, reflector, backoff: Backoff::default(), last_token: None, has_listed: false }
+    }
+
+    /// Runs until the kind is not served any more, or not at this endpoint.
+    pub async fn run(mut self) {
         loop {
-            let outcome = match next {
-                Next::List => self.list().await.map(|version| {
-                    progress.version = version;
-                    progress.errors_in_stream = 0;
-                    if !std::mem::replace(&mut listed, true) {
-                        self.cache.set_trouble(self.namespace, None);
-                        if unlisted.fetch_sub(1, Ordering::Relaxed) == 1 {
-                            self.cache.write(Moment::now()).synced();
-                        }
-                    }
-                    Next::Watch
-                }),
-                Next::Watch => self.watch(&mut progress).await.map(|()| Next::Watch),
-                Next::Probe => self.probe().await.map(|present| {
-                    if !Version::new(0, &present).precedes(&Version::new(0, &progress.version)) {
-                        return Next::Watch;
-                    }
-                    let kind = &self.cache.resource.kind;
-                    let seen = &progress.version;
-                    tracing::warn!(kind, seen, present, "the server's resourceVersion went backwards; listing again");
-                    self.cache.write(Moment::now()).begin_era();
-                    Next::List
-                }),
+            let step = self.reflector.step();
+            let outcome = match step {
+                Step::List => self.list().await,
+                Step::Watch => self.watch().await,
+                Step::Probe => self.probe().await,
+                Step::Verify => self.verify().await,
             };
-            let error = match outcome {
-                Ok(then) => {
-                    next = then;
-                    continue;
-                }
-                Err(error) if error.code() == Some(404) => return,
-                Err(error) => error,
-            };
-            let verb = if next == Next::Watch { "watch" } else { "list" };
-            next = match next {
-                Next::Watch if error.code() == Some(410) || progress.errors_in_stream >= STUCK => Next::List,
-                Next::Watch | Next::Probe => Next::Probe,
-                Next::List => Next::List,
-            };
-            let within = self.namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
-            let doing = format!("{verb} {} ({}){within}", self.served.plural, self.cache.resource.kind);
-            pause(self.cache, self.namespace, &format!("cannot {doing}: {error}"), &error, &mut progress.backoff).await;
+            let Err(error) = outcome else { continue };
+            if error.code() == Some(404) && self.endpoint.is_outdated().await {
+                return;
+            }
+            // The trouble is set first, so that a cache which goes on without this namespace already says why.
+            let delay = self.backoff.report(
+                self.endpoint.cache,
+                self.reflector.namespace(),
+                self.trouble(step, &error),
+                &error,
+            );
+            self.reflector.failed(failure(&error), Moment::now());
+            tokio::time::sleep(delay).await;
         }
     }
 
-    /// Watches for as long as the server was asked to. An earlier end is an error.
-    async fn watch(&self, progress: &mut Progress) -> Result<(), RequestError> {
-        let options = &self.cluster.options;
-        let lifetime = options.watch_timeout.mul_f64(1.0 + fastrand::f64() / 5.0).as_secs().clamp(1, MAX_WATCH_SECONDS);
-        let started = Instant::now();
-        let request = self.watch_request(&progress.version, lifetime)?;
-        let end = started + Duration::from_secs(lifetime);
-        let deadline = end + GRACE.min(options.request_timeout);
-        let response = timeout_at(deadline.min(started + options.request_timeout), self.cluster.send(request)).await;
-        let mut body = response.unwrap_or(Err(RequestError::Timeout))?.into_body();
-        self.cache.set_trouble(self.namespace, None);
-
-        let mut partial = Vec::new();
-        let mut frames = Vec::new();
-        let mut last_frame = None::<Instant>;
-        let mut alarm = std::pin::pin!(tokio::time::sleep_until(deadline.min(started + MAX_SILENCE)));
-        let outcome = loop {
-            // Whatever has already arrived joins the batch. It is applied before any wait.
-            let ready = if (1..BATCH).contains(&frames.len()) { next_chunk(&mut body).now_or_never() } else { None };
-            let chunk = match ready {
-                Some(chunk) => chunk,
-                None => {
-                    let is_full = frames.len() >= BATCH;
-                    if self.apply(&mut frames, progress) {
-                        last_frame = Some(Instant::now());
-                    }
-                    if is_full {
-                        self.yield_to_others().await;
-                    }
-                    tokio::select! {
-                        biased;
-                        chunk = next_chunk(&mut body) => chunk,
-                        () = &mut alarm => {
-                            let now = Instant::now();
-                            let silent_at = last_frame.map(|last_frame| last_frame + MAX_SILENCE);
-                            if now >= deadline || silent_at.is_some_and(|at| now >= at) {
-                                break Err(RequestError::Timeout);
-                            }
-                            alarm.as_mut().reset(deadline.min(silent_at.unwrap_or(now + MAX_SILENCE)));
-                            continue;
-                        }
-                    }
-                }
-            };
-            match chunk {
-                Ok(Some(chunk)) => {
-                    if let Err(error) = self.split(&chunk, &mut partial, &mut frames) {
-                        self.apply(&mut frames, progress);
-                        progress.errors_in_stream += 1;
-                        break Err(error);
-                    }
-                }
-                Ok(None) if Instant::now() + Duration::from_millis(500) >= end && partial.is_empty() => {
-                    progress.backoff = Backoff::default();
-                    break Ok(());
-                }
-                Ok(None) => break Err(RequestError::Broken("the server closed it".into())),
-                Err(error) => break Err(error),
-            }
-        };
-        self.apply(&mut frames, progress);
-        outcome
-    }
-
-    /// Lets the workers and the other streams run during a long burst of events.
-    ///
-    /// If a watch that is normally quick falls behind, the stream pauses and the burst waits in the socket. In the
-    /// backlog it would take memory, drop out of the CPU's cache, and in the end overflow.
-    async fn yield_to_others(&self) {
-        if self.cache.outpaces_subscribers(Instant::now().into_std()) {
-            tokio::time::sleep(MAX_PAUSE).await;
-        } else {
-            tokio::task::yield_now().await;
+    async fn list(&mut self) -> Result<(), RequestError> {
+        self.page(None).await?;
+        if self.reflector.step() != Step::List && !std::mem::replace(&mut self.has_listed, true) {
+            self.endpoint.cache.set_trouble(self.reflector.namespace(), None);
         }
-    }
-
-    /// Reads the lines that `chunk` completes. `partial` carries an unfinished one to the next chunk.
-    fn split(&self, chunk: &[u8], partial: &mut Vec<u8>, frames: &mut Vec<Frame>) -> Result<(), RequestError> {
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', chunk) {
-            let mut line = &chunk[start..end];
-            if !partial.is_empty() {
-                partial.extend_from_slice(line);
-                line = partial;
-            }
-            let (line, _) = encoding_rs::UTF_8.decode_without_bom_handling(line);
-            if !line.trim_ascii().is_empty() {
-                frames.push(frames::frame(&line, &self.cache.resource)?);
-            }
-            partial.clear();
-            partial.shrink_to(LINE_CAPACITY);
-            start = end + 1;
-        }
-        if partial.len() + chunk.len() - start > MAX_FRAME {
-            return Err(RequestError::TooLarge(MAX_FRAME));
-        }
-        partial.extend_from_slice(&chunk[start..]);
         Ok(())
     }
 
-    /// Writes the frames to the cache, and returns whether there were any.
-    fn apply(&self, frames: &mut Vec<Frame>, progress: &mut Progress) -> bool {
-        if frames.is_empty() {
-            return false;
+    async fn watch(&mut self) -> Result<(), RequestError> {
+        let watch = Watch { endpoint: self.endpoint, reflector: &mut self.reflector, backoff: &mut self.backoff };
+        if let Ended::Silent = watch.run().await? {
+            self.reflector.failed(Failure::Timeout, Moment::now());
         }
-        progress.backoff = Backoff::default();
-        progress.errors_in_stream = 0;
-        if let Some(version) = frames.iter().rev().find_map(Frame::version) {
-            (*version).clone_into(&mut progress.version);
-        }
-        let mut writer = self.cache.write(Moment::now());
-        for frame in frames.drain(..) {
-            match frame {
-                Frame::Put(object) => writer.put(object),
-                Frame::Delete(object) => writer.delete(object),
-                Frame::Bookmark(_) | Frame::Skipped => {}
-            }
-        }
-        true
+        Ok(())
     }
 
-    fn watch_request(&self, version: &str, seconds: u64) -> Result<http::Request<Vec<u8>>, RequestError> {
-        let (label_selector, field_selector) = self.selectors();
-        let params =
-            WatchParams { label_selector, field_selector, timeout: Some(seconds as u32), ..WatchParams::default() };
-        let builder = self.request();
-        let request = match self.cache.resource.metadata_only {
-            true => builder.watch_metadata(&params, version),
-            false => builder.watch(&params, version),
-        };
-        let mut request = request.map_err(|_| RequestError::Malformed)?;
-        request.extensions_mut().insert(OwnConnection);
-        Ok(request)
+    async fn probe(&mut self) -> Result<(), RequestError> {
+        let namespace = self.reflector.namespace().map(str::to_owned);
+        let request = PageRequest { namespace, limit: 1, continue_token: None, metadata_at: None };
+        let (end, _) = self.endpoint.page(request, Vec::clear).await?;
+        self.reflector.probed(&end.version, Moment::now());
+        Ok(())
     }
 
-    pub(super) fn request(&self) -> kube::core::Request {
-        kube::core::Request::new(self.served.url(self.namespace))
+    /// Fetches one page of a verification. If more follow, it then rests for as long as that took.
+    async fn verify(&mut self) -> Result<(), RequestError> {
+        let _turn = self.verifying.acquire().await;
+        let started = Instant::now();
+        self.page(Some(self.reflector.version().to_owned())).await?;
+        if self.reflector.step() == Step::Verify {
+            tokio::time::sleep(started.elapsed().min(MAX_REST)).await;
+        }
+        Ok(())
     }
 
-    pub(super) fn selectors(&self) -> (Option<String>, Option<String>) {
-        let resource = &self.cache.resource;
-        [resource.labels.to_string(), resource.fields.to_string()].map(|s| Some(s).filter(|s| !s.is_empty())).into()
+    async fn page(&mut self, metadata_at: Option<String>) -> Result<(), RequestError> {
+        let (limit, continue_token) = self.reflector.begin_page(Moment::now());
+        let is_retry = continue_token.is_some() && continue_token == self.last_token;
+        self.last_token.clone_from(&continue_token);
+        let namespace = self.reflector.namespace().map(str::to_owned);
+        let request = PageRequest { namespace, limit, continue_token, metadata_at };
+        let (end, bytes) =
+            self.endpoint.page(request, |objects| self.reflector.page_objects(objects, Moment::now())).await?;
+        self.reflector.end_page(end, bytes, Moment::now());
+        // Any other page is no proof of progress: the list may be failing further on, again and again.
+        if is_retry {
+            self.backoff = Backoff::default();
+        }
+        Ok(())
+    }
+
+    fn trouble(&self, step: Step, error: &RequestError) -> Trouble {
+        let verb = if step == Step::Watch { "watch" } else { "list" };
+        let Endpoint { served, cache, .. } = self.endpoint;
+        let within = self.reflector.namespace().map(|name| format!(" in the namespace {name}")).unwrap_or_default();
+        let message = format!("cannot {verb} {} ({}){within}: {error}", served.plural, cache.resource.kind);
+        Trouble { message, refused: error.is_refusal(), not_served: false }
     }
 }
 
-/// Logs a failure, sets it as the cache's trouble, and waits before the next try.
-pub(super) async fn pause(
-    cache: &Cache,
-    namespace: Option<&str>,
-    message: &str,
-    error: &RequestError,
-    backoff: &mut Backoff,
-) {
-    let delay = backoff.next(error);
-    let trouble = Trouble { message: message.to_owned(), refused: matches!(error.code(), Some(401 | 403)) };
-    let retry_in = kube_rewire_core::time::go_duration(delay);
-    match error.code() {
-        // A kind can be missing for good, and an expired version is routine.
-        Some(404) if cache.trouble().as_ref() == Some(&trouble) => {}
-        Some(410) => tracing::info!(retry_in, "{message}"),
-        _ => tracing::warn!(retry_in, "{message}"),
+fn failure(error: &RequestError) -> Failure {
+    match error {
+        RequestError::Status { code: 403, .. } => Failure::Forbidden,
+        RequestError::Status { code: 404, .. } => Failure::NotFound,
+        RequestError::Status { code: 410, .. } => Failure::Expired,
+        RequestError::Status { code: 429, .. } => Failure::Throttled,
+        RequestError::Status { code: 408 | 504, .. } | RequestError::Timeout => Failure::Timeout,
+        RequestError::Status { code: 500.., .. } => Failure::ServerError,
+        RequestError::Status { .. } => Failure::Rejected,
+        RequestError::Unreachable { .. } => Failure::Unreachable,
+        _ => Failure::Broken,
     }
-    cache.set_trouble(namespace, Some(trouble));
-    tokio::time::sleep(delay).await;
 }

@@ -41,6 +41,9 @@ pub fn why_not_cached(Grant { cache, .. }: &Grant, key: &Key) -> String {
         (_, _, namespace) if !resource.covers_namespace(namespace) => {
             format!("`namespaces` lets in only {}", Vec::from_iter(resource.namespaces.iter().cloned()).join(", "))
         }
+        (_, _, Some(namespace)) if cache.lacks(Some(namespace)) => {
+            format!("the namespace {namespace} could not be listed, so it may well exist")
+        }
         _ if !selectors.is_empty() => {
             format!("either it does not exist, or it does not match the selector {selectors}")
         }

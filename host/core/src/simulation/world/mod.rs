@@ -11,9 +11,11 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 
 use super::history::{Checked, History};
+use super::informer::{Change, Informer};
 use super::ledger::Ledger;
 use super::logic::{FaultInjector, Logic};
-use super::server::{Change, Server};
+use super::server::NAMESPACES;
+use crate::cache::Phase;
 use crate::controller::Controller;
 use crate::journal::Entry;
 use crate::queue::{Outcome, Run, WorkQueue};
@@ -24,7 +26,7 @@ const WORKERS: usize = 3;
 
 /// A watch, which may have been removed.
 struct SimulatedWatch {
-    server: usize,
+    informer: usize,
     spec: WatchSpec,
     watch: Arc<Watch>,
     /// The runner, until the watch has closed.
@@ -41,7 +43,7 @@ pub struct World {
     ledger: Ledger,
     injector: Arc<Mutex<FaultInjector>>,
     /// The `for` kind, and an optional one.
-    servers: [Server; 2],
+    informers: [Informer; 2],
     status_changed: tokio::sync::watch::Receiver<()>,
     controller: Arc<Controller>,
     /// When the controller asked to be called.
@@ -69,7 +71,10 @@ impl World {
             now: Moment { instant: Instant::now(), unix_ms: 0 },
             history,
             ledger: Ledger::default(),
-            servers: [Server::new(sender.clone()), Server::new(sender)],
+            informers: [
+                Informer::new(vec![None], sender.clone()),
+                Informer::new(NAMESPACES.map(|name| Some(name.into())).into(), sender),
+            ],
             status_changed,
             controller: Controller::new("test", downstream),
             alarm: None,
@@ -94,12 +99,13 @@ impl World {
     fn come_to_rest(&mut self) -> Checked {
         self.history.note("rest", format_args!("the trouble ends"));
         (self.injector.lock().flakiness, self.mishaps, self.resyncs) = (0.0, 0.0, false);
+        self.informers.iter_mut().for_each(|informer| (informer.is_served, informer.forbidden) = (true, None));
         self.reload(&[])?;
         for _ in 0..10_000 {
             let mut deadlines = Vec::new();
-            for server in 0..self.servers.len() {
-                while !self.servers[server].is_quiet() {
-                    self.send_from(server)?;
+            for informer in 0..self.informers.len() {
+                while !self.informers[informer].is_quiet() {
+                    self.send_from(informer)?;
                 }
             }
             while !self.catch_ups.is_empty() {
@@ -154,23 +160,23 @@ impl World {
     }
 
     fn write(&mut self) -> Checked {
-        self.servers[self.rng.usize(..2)].write(&mut self.rng, &mut self.history);
+        self.informers[self.rng.usize(..2)].server.write(&mut self.rng, &mut self.history);
         Ok(())
     }
 
     fn send(&mut self) -> Checked {
-        let server = self.rng.usize(..2);
-        self.send_from(server)
+        let informer = self.rng.usize(..2);
+        self.send_from(informer)
     }
 
-    fn send_from(&mut self, server: usize) -> Checked {
-        let sync_count = self.servers[server].cache.sync_count();
-        let changes = self.servers[server].send(self.rng.usize(1..5), self.now, &mut self.history);
-        if self.servers[server].cache.sync_count() > sync_count {
-            let tick = self.history.note("synced", format_args!("server {server}"));
-            self.watching(server).into_iter().for_each(|watch| self.ledger.listed(watch, tick));
+    fn send_from(&mut self, informer: usize) -> Checked {
+        let was_synced = self.informers[informer].cache.phase() == Phase::Synced;
+        let changes = self.informers[informer].step(&mut self.rng, self.now, &mut self.history)?;
+        if !was_synced && self.informers[informer].cache.phase() == Phase::Synced {
+            let tick = self.history.note("synced", format_args!("server {informer}"));
+            self.watching(informer).into_iter().for_each(|watch| self.ledger.listed(watch, tick));
         }
-        self.show(&self.watching(server), &changes)
+        self.show(&self.watching(informer), &changes)
     }
 
     fn show(&mut self, watches: &[usize], changes: &[Change]) -> Checked {
@@ -181,8 +187,8 @@ impl World {
         self.observe()
     }
 
-    fn watching(&self, server: usize) -> Vec<usize> {
-        self.wanted().into_iter().filter(|watch| self.watches[*watch].server == server).collect()
+    fn watching(&self, informer: usize) -> Vec<usize> {
+        self.wanted().into_iter().filter(|watch| self.watches[*watch].informer == informer).collect()
     }
 
     fn wanted(&self) -> Vec<usize> {

@@ -9,7 +9,7 @@ type Move = fn(&mut World) -> Checked;
 /// The ordinary steps, with their greatest weights. A seed scales them, so that in some runs one part falls far behind.
 const MOVES: [(Move, u32); 7] = [
     (World::write, 12),
-    (World::send, 16),
+    (World::send, 30),
     (World::step_watch, 30),
     (World::step_catch_up, 20),
     (World::start_run, 20),
@@ -18,8 +18,12 @@ const MOVES: [(Move, u32); 7] = [
 ];
 
 /// A seed turns each of these on or off, since one trouble's sweep would hide what another loses.
-const TROUBLES: [(Move, u32); 7] = [
+const TROUBLES: [(Move, u32); 11] = [
     (World::cut, 3),
+    (World::throttle, 4),
+    (World::forbid, 2),
+    (World::hide_kind, 1),
+    (World::change_silently, 1),
     (World::restore, 1),
     (World::uninstall, 1),
     (World::swap, 3),
@@ -31,6 +35,9 @@ const TROUBLES: [(Move, u32); 7] = [
 impl World {
     pub fn run(&mut self) -> Checked {
         (0..self.rng.u8(..8)).try_for_each(|_| self.write())?;
+        if self.rng.u8(..4) == 0 {
+            self.forbid()?;
+        }
         self.reload(&[0, 1])?;
         for _ in 0..3 {
             let troubles = TROUBLES.into_iter().filter(|_| self.rng.u8(..5) < 2).collect::<Vec<_>>();
@@ -46,10 +53,10 @@ impl World {
             }
             self.come_to_rest()?;
             for watch in self.watches.iter().filter(|watch| !watch.removed) {
-                let cached = self.servers[watch.server].shown.values().copied();
+                let cached = self.informers[watch.informer].shown().into_iter();
                 self.ledger.expect_converged(Logic::of(&watch.spec.policy.info), cached);
             }
-            self.servers.iter().try_for_each(|server| server.check_cache(self.now))?;
+            self.informers.iter().try_for_each(|informer| informer.check_cache(self.now))?;
             self.ledger.settle()?;
         }
         Ok(())

@@ -3,40 +3,82 @@
 use std::time::Duration;
 
 use super::{SimulatedWatch, World};
-use crate::cache::{Grant, Phase};
+use crate::cache::{Failure, Grant, Phase};
 use crate::controller::ActiveWatch;
 use crate::event::EventKind;
 use crate::queue::Backoff;
 use crate::simulation::history::Checked;
-use crate::simulation::logic::{Logic, own_key};
-use crate::simulation::server::Change;
+use crate::simulation::informer::{Change, Informer};
+use crate::simulation::logic::Logic;
+use crate::simulation::server::NAMESPACES;
 use crate::watch::{OnSwap, Role, SweepReason, WatchSettings, WatchSpec};
 
 const MAX_WATCHES: usize = 3;
 
 impl World {
     pub(super) fn cut(&mut self) -> Checked {
-        let server = self.rng.usize(..2);
-        self.history.note("cut", format_args!("server {server}"));
-        self.servers[server].cut();
+        let failure = [Failure::Expired, Failure::Expired, Failure::Broken, Failure::ServerError][self.rng.usize(..4)];
+        self.disturb("cut").fail_next(failure);
+        Ok(())
+    }
+
+    pub(super) fn throttle(&mut self) -> Checked {
+        let failure = [Failure::Throttled, Failure::Throttled, Failure::Timeout][self.rng.usize(..3)];
+        self.disturb("busy server").fail_next(failure);
+        Ok(())
+    }
+
+    /// Forbids one of the second informer's namespaces, or allows both again.
+    pub(super) fn forbid(&mut self) -> Checked {
+        self.informers[1].forbidden = NAMESPACES.get(self.rng.usize(..3)).copied();
+        self.history.note("forbidden", format_args!("{:?}", self.informers[1].forbidden));
+        Ok(())
+    }
+
+    /// Has a gateway answer 404 although the objects exist, or ends that.
+    pub(super) fn hide_kind(&mut self) -> Checked {
+        self.disturb("kind hidden by a gateway").is_served ^= true;
+        Ok(())
+    }
+
+    /// Only a relist can find such a change, so the watches expire with it.
+    pub(super) fn change_silently(&mut self) -> Checked {
+        let mut rng = self.rng.fork();
+        let informer = self.disturb("equal version with other content");
+        informer.server.change_silently(&mut rng);
+        informer.fail_next(Failure::Expired);
         Ok(())
     }
 
     pub(super) fn restore(&mut self) -> Checked {
-        let server = self.rng.usize(..2);
-        if self.rng.bool() {
-            self.servers[server].back_up();
-        } else {
-            self.history.note("restore", format_args!("server {server}"));
-            self.servers[server].restore(self.now);
-        }
+        let (what, skipped) = match self.rng.u8(..4) {
+            0 => ("restore", 0),
+            1 => ("restore that has caught up", 1000),
+            _ => {
+                self.disturb("backup").server.back_up();
+                return Ok(());
+            }
+        };
+        let informer = self.disturb(what);
+        informer.server.restore();
+        informer.server.skip_versions(skipped);
+        informer.go_down();
         Ok(())
     }
 
+    /// Removes the optional kind with its objects, or installs it again. The deletes may not have been sent yet.
     pub(super) fn uninstall(&mut self) -> Checked {
-        self.history.note("kind missing", format_args!("server 1"));
-        let changes = self.servers[1].uninstall(self.now);
-        self.show(&self.watching(1), &changes)
+        self.history.note("kind missing", format_args!("informer 1"));
+        self.informers[1].is_served ^= true;
+        self.informers[1].server.delete_all();
+        Ok(())
+    }
+
+    /// Picks the informer that `what` happens to.
+    fn disturb(&mut self, what: &'static str) -> &mut Informer {
+        let informer = self.rng.usize(..2);
+        self.history.note(what, format_args!("informer {informer}"));
+        &mut self.informers[informer]
     }
 
     pub(super) fn swap(&mut self) -> Checked {
@@ -68,10 +110,10 @@ impl World {
 
     pub(super) fn trigger(&mut self) -> Checked {
         let Some(watch) = self.rng.choice(self.wanted()) else { return Ok(()) };
-        let server = &self.servers[self.watches[watch].server];
-        let Some(&state) = self.rng.choice(server.shown.values()) else { return Ok(()) };
-        let can = self.controller.is_started() && server.cache.phase() == Phase::Synced;
-        match self.controller.trigger(&watch.to_string(), &own_key(state), self.now) {
+        let informer = &self.informers[self.watches[watch].informer];
+        let Some(state) = self.rng.choice(informer.shown()) else { return Ok(()) };
+        let can = self.controller.is_started() && informer.cache.phase() == Phase::Synced;
+        match self.controller.trigger(&watch.to_string(), &state.key(), self.now) {
             Ok(()) => self.show(&[watch], &[Change::new(EventKind::Generic, state)]),
             Err(error) if can => Err(format!("a trigger was refused: {error}")),
             Err(_) => Ok(()),
@@ -84,16 +126,16 @@ impl World {
     }
 
     /// Applies the specs of the remaining watches with new settings, and adds a watch on each of `servers`.
-    pub(super) fn reload(&mut self, servers: &[usize]) -> Checked {
+    pub(super) fn reload(&mut self, informers: &[usize]) -> Checked {
         let mut specs: Vec<_> =
             self.wanted().into_iter().map(|watch| (watch, self.watches[watch].spec.clone())).collect();
-        for &server in servers {
+        for &informer in informers {
             let watch = self.ledger.add_watch();
-            self.ledger.listed(watch, self.history.note("watch added", format_args!("{watch}, on server {server}")));
+            self.ledger.listed(watch, self.history.note("watch added", format_args!("{watch}, on server {informer}")));
             let role = if watch == 0 { Role::For } else { Role::Watches };
             let spec = WatchSpec {
                 name: watch.to_string(),
-                source: Grant { cache: self.servers[server].cache.clone(), optional: server == 1 },
+                source: Grant { cache: self.informers[informer].cache.clone(), optional: informer == 1 },
                 policy: Logic { watch, version: self.versions }.policy(&self.injector),
                 shadow: None,
                 settings: WatchSettings { role, resync: None, backlog: 0, on_swap: OnSwap::Diff },
@@ -108,11 +150,11 @@ impl World {
         let runners =
             self.controller.apply(specs.into_iter().map(|(_, spec)| spec).collect(), Backoff::default(), self.now);
         let watches = self.controller.watches();
-        let added = &watches[watches.len() - servers.len()..];
-        for ((runner, active), &server) in runners.into_iter().zip(added).zip(servers) {
+        let added = &watches[watches.len() - informers.len()..];
+        for ((runner, active), &informer) in runners.into_iter().zip(added).zip(informers) {
             let ActiveWatch { watch, spec } = active.clone();
             let runner = Some(runner);
-            self.watches.push(SimulatedWatch { server, spec, watch, runner, removed: false, on_swap: OnSwap::None });
+            self.watches.push(SimulatedWatch { informer, spec, watch, runner, removed: false, on_swap: OnSwap::None });
         }
         self.observe()
     }
