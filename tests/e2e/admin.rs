@@ -5,7 +5,9 @@ use std::net::TcpStream;
 
 use rewire_harness::Scratch;
 use rewire_tests::kinds::CONFIG_MAP;
-use rewire_tests::{Cluster, Finished, Host, Scene, assert_says, rewire};
+use rewire_tests::objects::numbered;
+use rewire_tests::plugins::{unruly, with_unruly};
+use rewire_tests::{Cluster, Finished, Host, Scene, assert_says, eventually, rewire};
 use serde_json::{Value, json};
 
 /// The status of one request, sent with exactly these headers.
@@ -92,4 +94,83 @@ fn off_loopback_the_host_does_not_listen_without_a_token() {
     let refused = Finished::run(&mut run);
     refused.assert_refused(&["not on loopback", "--admin-token-file"]);
     assert!(!refused.stderr.contains("listening"), "{refused:?}");
+}
+
+/// Sends the start of a request, and leaves the connection open.
+fn begin(host: &Host, request: &str, length: usize) -> TcpStream {
+    let mut stream = TcpStream::connect(host.url("admin").trim_start_matches("http://")).unwrap();
+    let head =
+        format!("{request} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
+    stream.write_all(head.as_bytes()).unwrap();
+    stream
+}
+
+/// The status and the JSON body of the answer.
+#[track_caller]
+fn finish(mut stream: TcpStream) -> (u16, Value) {
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    let body = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1);
+    (answer[9..12].parse().unwrap(), body.unwrap_or_else(|_| panic!("not JSON: {answer}")))
+}
+
+#[test]
+fn every_refusal_is_json() {
+    let scene = Scene::shared();
+    let host = scene.run(json!({"for": scene.watch(CONFIG_MAP)}));
+    let (code, refusal) = finish(begin(&host, "GET /v1/controllers/%FF/queue", 0));
+    assert!(code == 400 && refusal["error"].is_string(), "{code} {refusal}");
+
+    let mut large = begin(&host, "POST /v1/controllers/test/enqueue", 12 << 20);
+    large.write_all(&vec![b' '; 12 << 20]).unwrap();
+    let (code, refusal) = finish(large);
+    assert_eq!(code, 413);
+    assert_says(refusal["error"].as_str().unwrap(), &["4 MiB"]);
+}
+
+#[test]
+fn requests_that_stall_in_their_bodies_make_room_for_others() {
+    let scene = Scene::shared();
+    let host = scene.run(json!({"for": scene.watch(CONFIG_MAP)}));
+    let mut stalled = Vec::from_iter((0..300).map(|_| begin(&host, "POST /v1/controllers/test/enqueue", 12)));
+    assert_eq!(host.status()["ready"], true);
+    // It was closed to make room, and not answered after a timeout.
+    assert_eq!(stalled[0].read(&mut [0]).unwrap_or(0), 0);
+}
+
+#[test]
+fn dumps_that_nobody_reads_make_room_for_another() {
+    let scene = Scene::shared();
+    // Sockets hold some MiB that nobody has read.
+    scene.create_all(CONFIG_MAP, &numbered("large", 12), &json!({"data": {"text": "x".repeat(900_000)}}));
+    let host = scene.run(json!({"for": scene.watch(CONFIG_MAP), "reconciler": "log"}));
+    let mut stalled = [(); 2].map(|()| begin(&host, "GET /v1/dump", 0));
+    stalled.iter_mut().for_each(|stream| stream.read_exact(&mut [0; 12]).unwrap());
+    let dump = eventually(|| Some(host.get("admin", "/v1/dump")).filter(|it| it.0 == 200).ok_or("503".to_owned())).1;
+    assert!(dump.contains("large-00011"));
+}
+
+#[test]
+fn explain_leaves_a_mapper_that_loops_and_holds_up_no_other_call() {
+    let scene = Scene::shared();
+    let deletes = json!({"plugin": "event-kind", "settings": {"kinds": ["delete"]}});
+    let watch =
+        |name, mapper| scene.watch_with(CONFIG_MAP, json!({"name": name, "predicates": [deletes], "mapper": mapper}));
+    let looping = watch("looping", unruly(json!({"does": "loop"})));
+    let config = scene.config([json!({"for": looping, "watches": [watch("sound", json!("self"))]})]);
+    let host = scene.launch_with(&with_unruly(config, json!({}))).ready();
+    scene.create(CONFIG_MAP, "dropped", json!({}));
+    host.wait_status("/controllers/0/watches", |watches| watches[0]["dropped"] == 1 && watches[1]["dropped"] == 1);
+
+    let explain = format!("GET /v1/controllers/test/explain?key={}/dropped", scene.namespace());
+    let asked = [(); 8].map(|()| begin(&host, &explain, 0));
+    assert_eq!(host.ask(&["enqueue", "test", "a/b"]).code, Some(0));
+    assert_eq!(host.ask(&["queue", "test"]).code, Some(0));
+    assert_eq!(asked.map(|stream| finish(stream).0), [200; 8]);
+    // The one call goes on for as long as the test lasts, and the other watch's mapper is still asked.
+    eventually(|| {
+        let story = finish(begin(&host, &explain, 0)).1;
+        let is_answered = |miss: &Value| miss["relevance"] == "would-wake";
+        story["missed"].as_array().unwrap().iter().any(is_answered).then_some(()).ok_or(format!("{story:#}"))
+    });
 }

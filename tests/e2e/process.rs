@@ -1,9 +1,9 @@
 //! The host as a process: its probes, its output and its end.
 
-use rewire_tests::kinds::{CONFIG_MAP, SECRET};
+use rewire_tests::kinds::{CONFIG_MAP, ROLE, SECRET};
 use rewire_tests::objects::numbered;
 use rewire_tests::proxy::Fault;
-use rewire_tests::{Cluster, Gate, Host, Proxy, Reply, Scene, Stream, eventually, names};
+use rewire_tests::{Cluster, Gate, Host, Proxy, Reply, Scene, Stream, assert_says, eventually, names};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -120,4 +120,70 @@ fn standard_output_that_nobody_reads_blocks_nothing_else() {
 #[test]
 fn standard_error_that_nobody_reads_blocks_nothing() {
     survives_unread(Stream::Stderr);
+}
+
+#[test]
+fn a_reconciler_that_rewrites_its_object_on_each_run_is_named_as_a_hot_key() {
+    let scene = Scene::shared();
+    let api = scene.within(scene.namespace());
+    scene.reconciler.script(move |call| match call.name.as_str() {
+        "restless" => {
+            let api = api.clone();
+            let stamp = json!({"data": {"run": call.earlier.to_string()}});
+            // The reply waits for the write, as a real reconciler's does.
+            let written = Gate::shut();
+            let reply = Reply::done().behind(&written);
+            std::thread::spawn(move || {
+                api.patch(CONFIG_MAP, "restless", stamp);
+                written.open();
+            });
+            reply
+        }
+        _ => Reply::json(json!({"requeueAfter": if call.earlier < 40 { "1ms" } else { "0s" }})),
+    });
+    let host = scene.run(json!({"for": scene.watch(CONFIG_MAP)}));
+    scene.create(CONFIG_MAP, "polling", json!({}));
+    scene.reconciler.wait_for("polling", 40);
+    scene.create(CONFIG_MAP, "restless", json!({}));
+
+    let key = format!("{}/restless", scene.namespace());
+    host.wait_log(&["hot key", &key, "WARN"]);
+    let hot = host.wait_status("/controllers/0/hotKeys", |keys| keys[0]["key"] == key);
+    assert_eq!(json!([hot[0]["kind"], hot[0]["object"], hot[1]]), json!(["ConfigMap", key, null]));
+    eventually(|| {
+        Some(host.tell(&["status"])).filter(|text| text.contains(&format!("hot key {key}"))).ok_or(key.clone())
+    });
+}
+
+#[test]
+fn an_error_with_no_message_fails_with_a_reason() {
+    let scene = Scene::shared();
+    scene.reconciler.script(|call| {
+        Reply::json(json!({"error": if call.earlier == 0 { "" } else { " \n" }, "terminal": call.earlier > 0}))
+    });
+    scene.create(CONFIG_MAP, "mute", json!({}));
+    let host = scene.run(json!({"for": scene.watch(CONFIG_MAP)}));
+    for attempt in [r#""attempt":1"#, r#""attempt":2"#] {
+        assert_says(&host.wait_log(&["the reconcile failed", attempt]), &["an error with no message"]);
+    }
+}
+
+#[test]
+fn control_and_bidirectional_characters_in_a_name_are_escaped_in_every_json_line() {
+    let scene = Scene::shared();
+    scene.reconciler.script(|_| Reply::json(json!({"error": "no", "terminal": true})));
+    let failing = json!({"name": "failing", "for": scene.watch(ROLE)});
+    let host = scene.launch([failing, json!({"for": scene.watch(ROLE), "reconciler": "log"})]).ready();
+    // RBAC's kinds take almost any name.
+    let name = "é\u{7f}\u{9b}2J\u{202e}\u{2066}\u{200f}\u{2028}";
+    scene.create(ROLE, name, json!({}));
+
+    let key = json!(format!("{}/{name}", scene.namespace()));
+    let printed = eventually(|| host.lines(Stream::Stdout).pop().ok_or_else(|| "no line".to_owned()));
+    let explained = host.ask(&["explain", "test", key.as_str().unwrap()]).stdout;
+    let logged = host.wait_log(&["the reconcile failed"]);
+    for (line, member, value) in [(logged, "key", &key), (printed, "name", &json!(name)), (explained, "key", &key)] {
+        assert!(line.trim_end().chars().all(|c| c == 'é' || matches!(c, ' '..='~')), "{line:?}");
+        assert_eq!(&serde_json::from_str::<Value>(&line).unwrap()[member], value);
+    }
 }

@@ -77,6 +77,15 @@ impl Launch {
         self
     }
 
+    /// Runs the host under a limit, such as `-Sn 64`.
+    pub fn ulimit(self, limit: &str) -> Self {
+        let mut command = Command::new("/bin/sh");
+        command.env_clear().envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.arg("-c").arg(format!(r#"ulimit {limit} && exec "$0" "$@""#));
+        command.arg(self.command.get_program()).args(self.command.get_args());
+        Self { command, ..self }
+    }
+
     /// Starts the host and waits until it is ready.
     #[track_caller]
     pub fn ready(self) -> Host {

@@ -8,13 +8,31 @@ pub const MAX_MESSAGE: usize = 2048;
 
 /// `text` on one line, with whatever could move a terminal's cursor or reorder its output spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let needs_escape = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(needs_escape) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);
     text.chars().for_each(|c| if needs_escape(c) { safe.extend(c.escape_default()) } else { safe.push(c) });
     safe.into()
+}
+
+/// Compact JSON with what [`plain`] spells out as `\u` escapes. It stands for the same value.
+pub fn plain_json(json: Vec<u8>) -> Vec<u8> {
+    // JSON escapes what is below a space by itself.
+    if json.iter().fold(0, |highest, byte| highest.max(*byte)) < 0x7f {
+        return json;
+    }
+    let mut safe = String::with_capacity(json.len() + 8);
+    for c in String::from_utf8_lossy(&json).chars() {
+        if c > ' ' && needs_escape(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
+    }
+    safe.into_bytes()
+}
+
+/// Control characters, the separators of lines and paragraphs, and Unicode's `Bidi_Control`.
+fn needs_escape(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Cuts `text` to [`MAX_MESSAGE`] bytes, and escapes it with [`plain`].

@@ -23,7 +23,7 @@ use kube_rewire_core::text;
 use kube_rewire_sandbox::CONTRACT;
 
 use crate::error::HostError;
-use crate::host::Host;
+use crate::host::{Host, limits};
 use crate::telemetry::logging;
 
 /// Runs Kubernetes controllers whose predicates and mappers are WebAssembly components.
@@ -75,6 +75,7 @@ pub fn main() -> ExitCode {
         let _entered = runtime.enter();
         if !matches!(command, Command::Run(_)) {
             logging::install_for_command();
+            limits::adapt();
         }
         match command {
             Command::Run(args) => runtime.block_on(Host::with(Ok(args.options()), true).run()).map(|()| true),

@@ -54,7 +54,8 @@ impl Output {
     /// Writes `value` as one line of JSON.
     pub fn json(&mut self, value: &impl Serialize) {
         self.attempt(|out| {
-            serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| out.write_all(b"\n"))
+            out.write_all(&text::plain_json(serde_json::to_vec(value)?))?;
+            out.write_all(b"\n")
         });
     }
 

@@ -1,6 +1,7 @@
 //! The host as a whole: from its options to its last reconcile.
 
 mod handle;
+pub(crate) mod limits;
 mod signals;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,9 @@ use crate::error::HostError;
 use crate::k8s::Cluster;
 use crate::k8s::election::{ElectionOptions, Elector};
 use crate::k8s::events::EventWriter;
-use crate::manager::{Candidacy, Controllers, Lifecycle, Preparer, Reloader, Reloads, Running, Services, events};
+use crate::manager::{
+    Candidacy, Controllers, Lifecycle, Preparer, Reloader, Reloads, Running, Services, descriptors, events,
+};
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::replay::recording::Recorder;
 use crate::server::{self, HostView, ServerOptions};
@@ -99,6 +102,7 @@ impl Host {
         let owns_process = self.owns_process;
         if owns_process {
             logging::install(options.log_format);
+            limits::adapt();
         }
         let _stop = self.lifecycle.stopping.clone().drop_guard();
         telemetry::start().await;
@@ -133,6 +137,7 @@ impl Host {
         self.controllers.send_replace(Some(controllers.clone()));
         let _events = EventWriter::new(cluster.clone(), &reloads.origin)
             .map(|writer| spawn(events::report(writer, controllers.clone(), reloads.clone())));
+        let _descriptors = spawn(descriptors::report());
         let _signals = signals.map(|signals| spawn(signals.relay(lifecycle.clone(), reloads.clone())));
 
         let mut candidacy = None;

@@ -12,7 +12,9 @@
 mod candidate;
 mod commands;
 mod controllers;
+pub mod descriptors;
 pub mod events;
+mod hot_keys;
 mod lifecycle;
 mod readiness;
 mod reload_status;
@@ -25,6 +27,7 @@ mod workers;
 pub use candidate::Preparer;
 pub use commands::Refused;
 pub use controllers::{Controllers, Running};
+pub use hot_keys::LoopingKey;
 pub use lifecycle::Lifecycle;
 pub use reload_status::{ConfigStatus, Reloads};
 pub use reloader::Reloader;

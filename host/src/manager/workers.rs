@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::k8s::election::Leadership;
+use crate::manager::hot_keys::{HotKeys, LoopingKey};
 use crate::manager::run_counts::RunCounts;
 use crate::reconciler::{Action, Context, Error, Payload, Reconciler};
 use crate::telemetry;
@@ -34,6 +35,8 @@ pub struct Workers {
     pub stopping: CancellationToken,
     pub stats: RunCounts,
     warnings: Mutex<RateLimit>,
+    hot_keys: Mutex<HotKeys>,
+    hot_key_warnings: Mutex<RateLimit>,
 }
 
 impl Workers {
@@ -50,11 +53,17 @@ impl Workers {
             stopping,
             stats: RunCounts::default(),
             warnings: Mutex::new(RateLimit::new(100, Duration::from_millis(100))),
+            hot_keys: Mutex::default(),
+            hot_key_warnings: Mutex::new(RateLimit::new(10, Duration::from_secs(10))),
         })
     }
 
     pub fn size(&self) -> usize {
         self.settings.lock().size
+    }
+
+    pub fn hot_keys(&self) -> Vec<LoopingKey> {
+        self.hot_keys.lock().list(Moment::now().instant)
     }
 
     pub fn configure(&self, settings: WorkerSettings) {
@@ -152,5 +161,26 @@ impl Workers {
             tracing::warn!(controller, key, attempt, terminal, retry_in, unlogged, "the reconcile failed: {error}");
         }
         downstream.journal.ran(controller, &run, started.unix_ms, ending);
+        self.warn_if_hot(&run, started, now);
+    }
+
+    fn warn_if_hot(&self, run: &Run, started: Moment, ended: Instant) {
+        let hot = self.hot_keys.lock().ran(run, started, ended);
+        if let Some(LoopingKey { key, runs, since, watch, kind, object }) = hot
+            && let Some(unlogged) = self.hot_key_warnings.lock().admit(ended)
+        {
+            let controller = &*self.controller.name;
+            let unlogged = Some(unlogged).filter(|count| *count > 0);
+            tracing::warn!(
+                controller,
+                key,
+                runs,
+                since,
+                watch,
+                unlogged,
+                "a hot key: each run is followed by a change to {kind} {object}, which wakes it again. If the \
+                 reconciler makes that change, have it write only what differs, or drop the event with a predicate"
+            );
+        }
     }
 }

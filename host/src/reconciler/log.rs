@@ -33,7 +33,7 @@ static PRINTER: LazyLock<mpsc::Sender<Line>> = LazyLock::new(|| {
 });
 
 pub async fn print(payload: &Payload<'_>, context: &Context) -> Result<Action, Error> {
-    let mut line = payload.json();
+    let mut line = kube_rewire_core::text::plain_json(payload.json());
     line.push(b'\n');
     let result = {
         let mut unprinted = UNPRINTED.lock();

@@ -57,7 +57,9 @@ impl Error {
 
 impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
     fn from(error: E) -> Self {
-        Self { message: text::message(&text::chain(&*error.into())), terminal: false, timed_out: false }
+        let said = text::message(&text::chain(&*error.into()));
+        let message = if said.is_empty() { "the reconciler gave an error with no message".into() } else { said };
+        Self { message, terminal: false, timed_out: false }
     }
 }
 

@@ -15,7 +15,7 @@ use http::header::{self, HeaderValue};
 use http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 
-use super::routes::refusal;
+use super::refusal::refusal;
 use crate::error::HostError;
 use crate::net;
 use crate::net::is_loopback;

@@ -1,25 +1,15 @@
-//! An HTTP/1 server with a bounded number of connections, none of which may sit idle.
+//! A server's address, and its listener.
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
-use std::time::Duration;
 
 use axum::Router;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::connections::{Reserve, accept};
 use crate::error::HostError;
-
-const MAX_CONNECTIONS: usize = 256;
-/// How long a request's head may take to arrive. It also limits the idle time between two requests.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
-/// After this long a connection ends with its present request, which gets as long again.
-const LIFETIME: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]
 pub enum Address {
@@ -76,31 +66,5 @@ pub async fn start(
     };
     let listener = listener.map_err(failed)?;
     tracing::info!(server = name, address = %listener.local_addr().map_err(failed)?, "listening");
-    Ok(AbortOnDropHandle::new(tokio::spawn(accept(listener, router))))
-}
-
-async fn accept(listener: TcpListener, router: Router) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => _ = connections.spawn(serve_connection(stream, router.clone())),
-                // The process is out of file descriptors, most likely.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
-    }
-}
-
-async fn serve_connection(stream: tokio::net::TcpStream, router: Router) {
-    _ = stream.set_nodelay(true);
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(64 << 10);
-    let mut connection =
-        std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
-    if tokio::time::timeout(LIFETIME, connection.as_mut()).await.is_err() {
-        connection.as_mut().graceful_shutdown();
-        _ = tokio::time::timeout(LIFETIME, connection).await;
-    }
+    Ok(AbortOnDropHandle::new(tokio::spawn(accept(listener, router, Reserve::full()))))
 }

@@ -1,10 +1,14 @@
 //! The host's three HTTP servers: probes, metrics, and the admin API with its page.
 
 pub mod api;
+mod body;
+mod connections;
+mod dump;
 mod explain;
 mod guard;
 mod listen;
 mod metrics;
+mod refusal;
 mod routes;
 mod status;
 mod web;

@@ -1,28 +1,27 @@
 //! The admin API. `openapi` describes these routes, and a test holds the two together.
 
-use std::io::{self, BufWriter, Write};
-
-use axum::body::{Body, Bytes};
+use axum::body::Bytes;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
-use axum::response::{IntoResponse, Response};
+use axum::middleware::{from_fn, map_response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use http::{StatusCode, header};
+use http::StatusCode;
 use kube_rewire_core::object::Key;
 use kube_rewire_core::text::quote;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 
 use super::HostView;
+use super::body::buffer;
+use super::dump::dump;
+use super::refusal::{as_json, refusal};
 use crate::manager::Refused;
-use crate::replay::recording;
 use crate::server::api::*;
 use crate::server::explain;
+use crate::server::explain::{Evidence, Turn};
 
-const MAX_BODY: usize = 4 << 20;
-
-/// Limits the requests that walk the journal or a cache, or call plugins. Further ones wait their turn.
+/// Limits the requests that walk the journal or a cache. None of them waits for a plugin or a client meanwhile.
 static HEAVY: Semaphore = Semaphore::const_new(4);
 
 type Host = State<HostView>;
@@ -42,22 +41,9 @@ pub fn router() -> Router<HostView> {
         .route("/v1/controllers/{controller}/sweep", post(sweep))
         .fallback(async || refusal(StatusCode::NOT_FOUND, "there is no such route; /v1/openapi.json lists them"))
         .method_not_allowed_fallback(async || refusal(StatusCode::METHOD_NOT_ALLOWED, "the route takes another method"))
-        .layer(DefaultBodyLimit::max(MAX_BODY))
-}
-
-pub fn refusal(status: StatusCode, error: impl ToString) -> Response {
-    (status, Json(Refusal { error: error.to_string() })).into_response()
-}
-
-impl IntoResponse for Refused {
-    fn into_response(self) -> Response {
-        let status = match self {
-            Self::Invalid(_) => StatusCode::BAD_REQUEST,
-            Self::NotFound(_) => StatusCode::NOT_FOUND,
-            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        refusal(status, self)
-    }
+        .layer(DefaultBodyLimit::disable())
+        .layer(from_fn(buffer))
+        .layer(map_response(as_json))
 }
 
 async fn heavy<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refused> + Send + 'static) -> Answer<T> {
@@ -92,7 +78,17 @@ async fn explain_key(
 ) -> Answer<KeyStory> {
     let running = host.controllers.get(&controller)?;
     let key = key(&query(asked)?.key)?;
-    heavy(move || Ok(explain::key(&host.services, &running, &key))).await
+    let Some(turn) = Turn::wait_for(running.controller()).await else {
+        return heavy(move || Ok(Evidence::gather(host.services, running, key).story(&Default::default()))).await;
+    };
+    let subject = key.clone();
+    let gather = move || {
+        let evidence = Evidence::gather(host.services, running, subject);
+        Ok((evidence.questions(), evidence))
+    };
+    let Json((questions, evidence)) = heavy(gather).await?;
+    let answers = turn.ask(questions, &key).await;
+    heavy(move || Ok(evidence.story(&answers))).await
 }
 
 async fn explain_object(
@@ -131,36 +127,4 @@ async fn trigger(State(host): Host, Path(controller): Path<String>, bytes: Bytes
 
 async fn sweep(State(host): Host, Path(controller): Path<String>) -> Answer<Done> {
     heavy(move || Ok(Done { count: host.controllers.sweep(&controller)?, controller })).await
-}
-
-/// Streams, so that memory holds no second copy of the caches.
-async fn dump(State(host): Host) -> Result<Response, Refused> {
-    static DUMPS: Semaphore = Semaphore::const_new(2);
-    let turn = DUMPS.try_acquire().map_err(|_| Refused::Unavailable("two dumps are under way; try again".into()))?;
-    let (chunks, mut received) = mpsc::channel(4);
-    tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        let watches = host.controllers.all().into_iter().flat_map(|running| running.controller().watches());
-        let watches: Vec<_> =
-            watches.map(|it| (it.spec.policy.info.clone(), it.watch.cache.clone(), it.watch.recent())).collect();
-        let mut out = BufWriter::with_capacity(64 << 10, Chunks(chunks));
-        // It fails only where the client has gone.
-        _ = recording::dump(&host.controllers.caches(), &watches, &mut out).and_then(|()| out.flush());
-    });
-    let stream =
-        futures::stream::poll_fn(move |context| received.poll_recv(context).map(|chunk| chunk.map(Ok::<_, io::Error>)));
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(stream)).into_response())
-}
-
-struct Chunks(mpsc::Sender<Bytes>);
-
-impl Write for Chunks {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Bytes::copy_from_slice(bytes)).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

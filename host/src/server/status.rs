@@ -8,6 +8,7 @@ use kube_rewire_core::controller::ActiveWatch;
 use kube_rewire_core::time::{Moment, rfc3339};
 
 use crate::k8s::election::LeaseName;
+use crate::manager::descriptors::Shortage;
 use crate::manager::{Controllers, Reloads, Running, Services};
 use crate::server::api::*;
 
@@ -21,7 +22,13 @@ pub struct HostView {
 
 impl HostView {
     pub fn waiting_for(&self) -> Vec<String> {
-        self.controllers.waiting_for(self.reloads.status().pending.as_deref())
+        let mut reasons = self.controllers.waiting_for(self.reloads.status().pending.as_deref());
+        if !reasons.is_empty()
+            && let Some(shortage) = Shortage::now()
+        {
+            reasons.insert(0, shortage.to_string());
+        }
+        reasons
     }
 
     pub fn status(&self) -> Status {
@@ -33,6 +40,7 @@ impl HostView {
             now: rfc3339(Moment::now().unix_ms),
             ready: waiting_for.is_empty(),
             waiting_for,
+            descriptor_shortage: Shortage::now().map(|shortage| shortage.to_string()),
             standby: !self.services.leadership.leads(),
             lease: self.services.leadership.lease.clone().map(|LeaseName { namespace, name, identity }| {
                 let state = self.services.leadership.state();
@@ -67,6 +75,7 @@ fn controller(running: &Running) -> ControllerStatus {
         sweeps: sweeps.count,
         last_sweep: sweeps.last.map(|(reason, at)| Sweep { at: rfc3339(at), reason }),
         sweep_due: controller.downstream.wanted_sweep(),
+        hot_keys: running.workers.hot_keys(),
         watches: controller.watches().iter().map(watch).collect(),
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
+use kube_rewire_core::text;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
@@ -26,11 +27,11 @@ pub enum Format {
 
 /// Sets the process's subscriber, unless it has one.
 pub fn install(format: Format) {
-    let (lines, unwritten) = sync_channel::<String>(MAX_LINES);
+    let (lines, unwritten) = sync_channel::<Vec<u8>>(MAX_LINES);
     _ = std::thread::Builder::new().name("stderr".into()).spawn(move || {
         let mut reported = 0;
         for line in unwritten {
-            _ = io::stderr().write_all(line.as_bytes());
+            _ = io::stderr().write_all(&line);
             let dropped = DROPPED.load(Relaxed);
             if UNWRITTEN.load(Relaxed) == 1 && dropped > reported {
                 tracing::warn!(lines = dropped - reported, "log lines were dropped: standard error was not read");
@@ -78,7 +79,7 @@ where
             tracing::Level::WARN => "warning: ",
             _ => "",
         };
-        writeln!(out, "{level}{}", kube_rewire_core::text::plain(&fields))
+        writeln!(out, "{level}{}", text::plain(&fields))
     }
 }
 
@@ -99,17 +100,15 @@ pub fn flush() {
 
 /// Queues lines for the thread that prints them. `tracing` hands it each event in one write.
 struct Sink {
-    lines: SyncSender<String>,
+    lines: SyncSender<Vec<u8>>,
     format: Format,
 }
 
 impl Write for Sink {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let line = String::from_utf8_lossy(event);
-        let line = if self.format == Format::Text {
-            format!("{}\n", kube_rewire_core::text::plain(line.trim_end()))
-        } else {
-            line.into()
+        let line = match self.format {
+            Format::Text => format!("{}\n", text::plain(String::from_utf8_lossy(event).trim_end())).into_bytes(),
+            Format::Json => text::plain_json(event.to_vec()),
         };
         UNWRITTEN.fetch_add(1, Relaxed);
         if self.lines.try_send(line).is_err() {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use super::turns::Seat;
 use super::{SweepReason, Watch};
 use crate::cache::Listing;
 use crate::event::{Event, LOW_PRIORITY};
@@ -50,7 +51,13 @@ impl CatchUp {
 
     pub(super) fn spawn(mut self: Box<Self>) {
         // If the thread cannot start, the catch-up is dropped, which requests a sweep.
-        _ = std::thread::Builder::new().name("catch-up".into()).spawn(move || while self.step(Instant::now()) {});
+        _ = std::thread::Builder::new().name("catch-up".into()).spawn(move || {
+            let mut seat = Seat::new();
+            seat.take_turn();
+            while self.step(Instant::now()) {
+                seat.take_turn();
+            }
+        });
     }
 
     /// Compares the versions on one event. Gives whether to go on.

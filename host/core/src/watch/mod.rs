@@ -14,6 +14,7 @@ mod spec;
 mod stats;
 mod sweep;
 mod trial;
+mod turns;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -9,6 +9,7 @@ use opentelemetry::trace::SpanContext;
 
 use super::catch_up::{CatchUp, CatchUpGuard};
 use super::resync::Resync;
+use super::turns::Seat;
 use super::{Closing, Evaluation, LastFailure, OnSwap, Role, Shadow, SweepReason, Watch, WatchSettings};
 use crate::event::{Event, Occasion};
 use crate::journal::{MapOutcome, Pass};
@@ -92,10 +93,15 @@ impl Runner {
 
     /// Runs the watch on the real clock until it is closed.
     pub fn run(mut self) {
+        let mut seat = Seat::new();
         loop {
+            seat.take_turn();
             match self.step(Moment::now()) {
                 Step::Worked => {}
-                Step::Idle(deadline) => self.watch.wait(deadline),
+                Step::Idle(deadline) => {
+                    seat.end_turn();
+                    self.watch.wait(deadline);
+                }
                 Step::Swapped(catch_up) => catch_up.spawn(),
                 Step::Closed => return,
             }

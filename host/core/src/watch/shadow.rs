@@ -9,6 +9,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 use super::LastFailure;
+use super::turns::Seat;
 use crate::cache::Grant;
 use crate::event::{Event, KeyRequest};
 use crate::policy::diff::{DiffTotals, RequestDiff};
@@ -126,11 +127,14 @@ fn run(shadow: &Weak<Shadow>, mut evaluator: Evaluator) {
     // On Linux this lowers the calling thread alone, so that a shadow that loops yields its core to live work.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(10);
+    let mut seat = Seat::new();
     while let Some(shadow) = shadow.upgrade() {
         if shadow.waiting_for().is_some() {
             std::thread::sleep(IDLE_POLL);
         } else if let Some(case) = shadow.next() {
+            seat.take_turn();
             shadow.compare(case, &mut evaluator);
+            seat.end_turn();
         }
     }
 }

@@ -4,6 +4,7 @@ use kube_rewire_core::text::{short_digest, table};
 
 use super::{count, word};
 use crate::cli::output::Output;
+use crate::manager::LoopingKey;
 use crate::server::api::{ControllerStatus, Status, WatchStatus};
 
 pub fn status(status: &Status, out: &mut Output) {
@@ -11,6 +12,9 @@ pub fn status(status: &Status, out: &mut Output) {
     let standby = if status.standby { ", a standby" } else { "" };
     out.line(format_args!("rewire {}, started {}: {state}{standby}", status.version, status.started_at));
     status.waiting_for.iter().for_each(|why| out.line(format_args!("  waiting: {why}")));
+    if let Some(shortage) = status.descriptor_shortage.as_ref().filter(|it| !status.waiting_for.contains(it)) {
+        out.line(format_args!("  {shortage}"));
+    }
     status.shard.iter().for_each(|shard| out.line(format_args!("Shard {shard}")));
     if let Some(lease) = &status.lease {
         let holder = if status.standby { lease.holder.as_deref().unwrap_or("nobody") } else { "this host" };
@@ -51,6 +55,11 @@ fn controller(controller: &ControllerStatus, out: &mut Output) {
         out.line(format_args!("  {sweeps}, the last at {} ({})", sweep.at, word(sweep.reason)));
     }
     controller.sweep_due.iter().for_each(|reason| out.line(format_args!("  a sweep is due ({})", word(reason))));
+    for LoopingKey { key, runs, since, watch, kind, object } in &controller.hot_keys {
+        out.line(format_args!(
+            "  hot key {key}: {runs} runs since {since}, each followed by a change to {kind} {object} (watch {watch})"
+        ));
+    }
 
     let header =
         ["  WATCH", "KIND", "STATE", "OBJECTS", "EVENTS", "DROPPED", "REQUESTS", "FAILURES", "BACKLOG", "PARKED"];

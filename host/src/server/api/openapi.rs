@@ -50,8 +50,8 @@ fn content<T: JsonSchema>(types: &mut SchemaGenerator) -> Value {
 impl Api {
     fn add<T: JsonSchema>(&mut self, method: &str, path: &str, id: &str, summary: &str) -> Operation<'_> {
         let controller = json!({"name": "controller", "in": "path", "required": true, "schema": {"type": "string"}});
-        let refusals =
-            "400 malformed, 401 no token, 403 foreign Host or Origin, 404 unknown name, 503 standby or not synced";
+        let refusals = "400 malformed, 401 no token, 403 foreign Host or Origin, 404 unknown name, 408 late body, \
+                        413 large body, 503 standby or not synced";
         let value = &mut self.paths[path][method];
         *value = json!({
             "operationId": id,

@@ -8,7 +8,7 @@ use kube_rewire_core::watch::{LastFailure, Role, SweepReason};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::manager::ConfigStatus;
+use crate::manager::{ConfigStatus, LoopingKey};
 
 /// What a host runs, and how it fares.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +21,8 @@ pub struct Status {
     pub ready: bool,
     /// Why it is not ready.
     pub waiting_for: Vec<String>,
+    /// Set while the process has no file descriptor left.
+    pub descriptor_shortage: Option<String>,
     /// Whether it runs no reconcile because it does not hold the Lease.
     pub standby: bool,
     /// Null without `--leader-elect`.
@@ -70,6 +72,9 @@ pub struct ControllerStatus {
     pub last_sweep: Option<Sweep>,
     /// The reason of a sweep that is put off because the last was too recent.
     pub sweep_due: Option<SweepReason>,
+    /// Up to ten keys that keep waking themselves.
+    #[serde(default)]
+    pub hot_keys: Vec<LoopingKey>,
     pub watches: Vec<WatchStatus>,
 }
 

@@ -1,15 +1,15 @@
 //! Explains a key: its runs, its place in the queue, and the events that did not wake it.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use kube_rewire_core::journal::{Entry, MapOutcome, Pass, RunEntry, Verdict};
 use kube_rewire_core::object::Key;
-use kube_rewire_core::policy::{Evaluator, Mode};
 use kube_rewire_core::queue::{Cause, KeyState};
 use kube_rewire_core::time::{Moment, millis};
 use kube_rewire_core::watch::Role;
 
+use super::mappers::{Answers, Questions};
 use super::notes::{horizon, trouble_notes, why_not_cached};
 use super::views::{self, WatchSnapshot};
 use crate::manager::{Running, Services};
@@ -18,49 +18,81 @@ use crate::server::api::{KeyStory, Miss, Relevance};
 const MAX_RUNS: usize = 20;
 const MAX_MISSES: usize = 50;
 const MAX_TIMERS: usize = 50;
-/// The time allowed for asking the mappers about dropped events.
-const BUDGET: Duration = Duration::from_secs(5);
 
-pub fn key(services: &Services, running: &Running, key: &Key) -> KeyStory {
-    let controller = running.controller();
-    let now = Moment::now();
-    let KeyState { running_for, waiting, timers } = controller.downstream.queue.key_state(key, MAX_TIMERS, now.instant);
-    let runs: Vec<RunEntry> = services.journal.runs(&controller.name, |other| other == key.as_str());
-    let entries = services.journal.decisions(0, |info, _| info.controller == *controller.name);
-    // The snapshots are taken last, so that they have the event of every entry that is recent enough.
-    let watches = WatchSnapshot::of(running);
-    let (misses, unexamined) = misses(key, &entries, &runs, &watches);
+/// What the host knew of a key at one moment.
+pub struct Evidence {
+    services: Arc<Services>,
+    running: Running,
+    key: Key,
+    now: Moment,
+    state: KeyState,
+    runs: Vec<RunEntry>,
+    /// All of the controller's, newest first.
+    entries: Vec<Entry>,
+    watches: Vec<WatchSnapshot>,
+}
 
-    let source = watches.first().map(|snapshot| &snapshot.active.spec.source);
-    let cached = source.is_some_and(|source| source.cache.get(key).is_some());
-    let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| why_not_cached(source, key)));
-    if !controller.may_run_keys() {
-        notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
+impl Evidence {
+    pub fn gather(services: Arc<Services>, running: Running, key: Key) -> Self {
+        let controller = running.controller();
+        let now = Moment::now();
+        let state = controller.downstream.queue.key_state(&key, MAX_TIMERS, now.instant);
+        let runs = services.journal.runs(&controller.name, |other| other == key.as_str());
+        let entries = services.journal.decisions(0, |info, _| info.controller == *controller.name);
+        // The snapshots are taken last, so that they have the event of every entry that is recent enough.
+        let watches = WatchSnapshot::of(&running);
+        Self { services, running, key, now, state, runs, entries, watches }
     }
-    if let Some((own, other)) = services.shard.map(|own| (own, own.of(key))).filter(|(own, other)| own != other) {
-        notes.push(format!("the key belongs to shard {other}, and this host is shard {own}"));
-    } else if !services.leadership.leads() {
-        notes.push("this host is a standby and runs no key; ask the leader".into());
+
+    /// The dropped events of each watch. Only its mapper can tell whether they would have woken the key.
+    pub fn questions(&self) -> Vec<Questions> {
+        let none = |snapshot: &WatchSnapshot| Questions { policy: snapshot.policy.clone(), events: Vec::new() };
+        let mut questions = Vec::from_iter(self.watches.iter().map(none));
+        for entry in self.entries.iter().filter(|entry| matches!(entry.verdict, Verdict::Dropped(_))) {
+            if let Some(index) = self.watches.iter().position(|snapshot| snapshot.saw(&entry.summary)) {
+                questions[index].events.extend(self.watches[index].event(&entry.summary));
+            }
+        }
+        questions
     }
-    notes.extend(watches.iter().flat_map(trouble_notes));
-    let miss = |(entry, relevance): &(&Entry, Relevance)| Miss {
-        decision: views::decision(entry, &watches, |_, _| None),
-        relevance: *relevance,
-    };
-    KeyStory {
-        controller: controller.name.to_string(),
-        key: key.to_string(),
-        cached,
-        notes,
-        running_ms: running_for.map(millis),
-        waiting: waiting.map(|waiting| views::waiting(key, &waiting, &watches, now.instant)),
-        timers: timers.iter().map(|timer| views::timer(timer, &watches, now)).collect(),
-        run_count: runs.len(),
-        runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &watches)).collect(),
-        missed_count: misses.len(),
-        missed: most_relevant(misses).iter().map(miss).collect(),
-        unexamined,
-        horizon: horizon(services, &watches),
+
+    pub fn story(self, answers: &Answers) -> KeyStory {
+        let Self { ref services, ref running, ref key, now, state, runs, entries, watches } = self;
+        let KeyState { running_for, waiting, timers } = state;
+        let controller = running.controller();
+        let (misses, unexamined) = misses(key, &entries, &runs, &watches, answers);
+
+        let source = watches.first().map(|snapshot| &snapshot.active.spec.source);
+        let cached = source.is_some_and(|source| source.cache.get(key).is_some());
+        let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| why_not_cached(source, key)));
+        if !controller.may_run_keys() {
+            notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
+        }
+        if let Some((own, other)) = services.shard.map(|own| (own, own.of(key))).filter(|(own, other)| own != other) {
+            notes.push(format!("the key belongs to shard {other}, and this host is shard {own}"));
+        } else if !services.leadership.leads() {
+            notes.push("this host is a standby and runs no key; ask the leader".into());
+        }
+        notes.extend(watches.iter().flat_map(trouble_notes));
+        let miss = |(entry, relevance): &(&Entry, Relevance)| Miss {
+            decision: views::decision(entry, &watches, |_, _| None),
+            relevance: *relevance,
+        };
+        KeyStory {
+            controller: controller.name.to_string(),
+            key: key.to_string(),
+            cached,
+            notes,
+            running_ms: running_for.map(millis),
+            waiting: waiting.map(|waiting| views::waiting(key, &waiting, &watches, now.instant)),
+            timers: timers.iter().map(|timer| views::timer(timer, &watches, now)).collect(),
+            run_count: runs.len(),
+            runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &watches)).collect(),
+            missed_count: misses.len(),
+            missed: most_relevant(misses).iter().map(miss).collect(),
+            unexamined,
+            horizon: horizon(services, &watches),
+        }
     }
 }
 
@@ -70,15 +102,13 @@ fn misses<'a>(
     entries: &'a [Entry],
     runs: &'a [RunEntry],
     watches: &[WatchSnapshot],
+    answers: &Answers,
 ) -> (Vec<(&'a Entry, Relevance)>, usize) {
     let watch_and_object = |entry: &'a Entry| (entry.summary.info.watch.as_str(), &entry.summary.object);
     let causes = runs.iter().flat_map(|run| &run.causes);
     let summaries = causes.filter_map(|cause| if let Cause::Event(summary) = cause { Some(summary) } else { None });
     let mut related: HashSet<(&str, &Key)> =
         summaries.map(|summary| (summary.info.watch.as_str(), &summary.object)).collect();
-    let mut mappers: Vec<Option<Evaluator>> =
-        watches.iter().map(|snapshot| Some(Evaluator::new(&snapshot.policy, Mode::DryRun))).collect();
-    let deadline = Instant::now() + BUDGET;
     let mut seen = HashSet::new();
     let mut candidates = Vec::new();
 
@@ -91,7 +121,7 @@ fn misses<'a>(
             related.insert(watch_and_object(entry));
         } else if is_latest {
             let would_wake = match &entry.verdict {
-                Verdict::Dropped(_) => ask_mapper(&mut mappers[index], &watches[index], entry, key, deadline),
+                Verdict::Dropped(_) => answers.get(&(index, entry.summary.id)).copied(),
                 _ => Some(false),
             };
             related.extend((would_wake == Some(true)).then(|| watch_and_object(entry)));
@@ -120,22 +150,6 @@ fn misses<'a>(
         misses.push((entry, relevance));
     }
     (misses, unexamined)
-}
-
-/// Whether the mapper gives `key` for an event that it never saw. One that runs out of time is not asked again.
-fn ask_mapper(
-    mapper: &mut Option<Evaluator>,
-    snapshot: &WatchSnapshot,
-    entry: &Entry,
-    key: &Key,
-    deadline: Instant,
-) -> Option<bool> {
-    let evaluator = mapper.as_mut().filter(|_| Instant::now() < deadline)?;
-    let decision = evaluator.map(&snapshot.event(&entry.summary)?);
-    if decision.timed_out() {
-        *mapper = None;
-    }
-    (!decision.mapper_failed()).then(|| decision.request(key).is_some())
 }
 
 /// Keeps [`MAX_MISSES`] misses, in their order. The most relevant are chosen first, and among equals the newest.

@@ -3,13 +3,15 @@
 //! Asking changes nothing live: where a mapper must be asked, it gets an instance of its own, and leaves no trace.
 
 mod key;
+mod mappers;
 mod notes;
 mod object;
 mod queue;
 mod shadows;
 mod views;
 
-pub use key::key;
+pub use key::Evidence;
+pub use mappers::Turn;
 pub use object::object;
 pub use queue::queue;
 pub use shadows::shadows;

@@ -10,12 +10,15 @@ export function summary({ ready, standby, config, version }) {
   ];
 }
 
-export function banners({ waitingFor, config, recording }) {
+export function banners({ waitingFor, config, recording, controllers, descriptorShortage }) {
+  const hot = controllers.flatMap(({ name, hotKeys }) => hotKeys.map(({ key, kind, object }) => `${name}: ${key}, through ${kind} ${object}`));
   const more = waitingFor.length > 5 ? [`and ${waitingFor.length - 5} more`] : [];
   return [
     waitingFor.length > 0 && h('p.banner.warn', ['Not ready.', ...waitingFor.slice(0, 5), ...more].join('\n')),
     config.digest && config.pending && h('p.banner.faint', `A reload is pending: ${config.pending}`),
     config.rejected && h('p.banner.bad', `A reload was rejected at ${time(config.rejected.at)}, and the live version stays.\n${config.rejected.reason}`),
+    descriptorShortage && waitingFor.length === 0 && h('p.banner.bad', descriptorShortage),
+    hot.length > 0 && h('p.banner.warn', ['These keys keep waking themselves.', ...hot.slice(0, 5)].join('\n')),
     recording?.stopped && h('p.banner.bad', `The recording to ${recording.file} has stopped: ${recording.stopped}`),
   ];
 }
