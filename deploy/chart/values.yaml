@@ -21,6 +21,10 @@ config: |
 # may name a token file, and a change takes as long as the kubelet does.
 configFrom: configmap
 
+# A pod that rejects its configuration at its start runs the last one that was accepted. The host keeps that in a
+# ConfigMap of its own, NAME-state, which `helm uninstall` leaves behind.
+keepLastGood: true
+
 # Pods for each shard. One leads, and the others stand by.
 replicas: 2
 # Read "Shards" in docs/operations.md before you change this on a running release.
@@ -33,7 +37,8 @@ serviceAccount:
   annotations: {}
 
 rbac:
-  # Grants the Lease, Events, the configuration and the two lists below. Set it to false to apply `rewire rbac` instead.
+  # Grants the Lease, Events, the configuration, the state ConfigMap and the two lists below. Set it to false to apply
+  # `rewire rbac` instead.
   create: true
   # What the configuration watches and reads, across the cluster and in the release's namespace.
   clusterRules:

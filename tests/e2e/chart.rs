@@ -92,6 +92,15 @@ fn a_changed_configuration_or_plugin_leaves_the_pods_alone() {
 }
 
 #[test]
+fn the_last_good_configuration_is_kept_unless_that_is_turned_off() {
+    let scene = Scene::shared();
+    for (value, is_on) in [(json!(true), true), (Value::Null, true), (json!(false), false)] {
+        let manifests = render(&scene, json!({"keepLastGood": value}));
+        assert_eq!(["--keep-last-good", "-state\""].map(|part| manifests.contains(part)), [is_on; 2], "{value}");
+    }
+}
+
+#[test]
 fn an_upgrade_changes_the_number_of_shards_only_while_none_runs() {
     let scene = Scene::shared();
     let steps =
@@ -114,7 +123,8 @@ fn the_host_runs_with_the_charts_own_arguments_configuration_and_roles() {
             pod["containers"][0]["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap());
 
         let mut check = rewire();
-        let is_shared = |flag: &&str| ["--config", "--leader", "--shard"].iter().any(|start| flag.starts_with(start));
+        let is_shared =
+            |flag: &&str| ["--config", "--leader", "--shard", "--keep"].iter().any(|start| flag.starts_with(start));
         check.args(["check", "--cluster", "--deny-warnings"]).args(arguments.clone().filter(is_shared));
         wait_check_passes(check.env("KUBECONFIG", &kubeconfig));
 
@@ -130,6 +140,7 @@ fn the_host_runs_with_the_charts_own_arguments_configuration_and_roles() {
             host.wait_ready();
             assert_eq!(host.get("health", pod["containers"][0][probe]["httpGet"]["path"].as_str().unwrap()).0, 200);
         }
+        host.wait_status("/config/lastGood/savedAt", Value::is_string);
         assert_runs_unrefused(&host);
         assert_eq!(scene.get(LEASE, name)["spec"]["leaseTransitions"], 0);
     }

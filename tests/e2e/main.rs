@@ -20,6 +20,7 @@ mod explain;
 mod go;
 mod http;
 mod informers;
+mod last_good;
 mod limits;
 mod mapping;
 mod metrics;

@@ -104,7 +104,7 @@ fn each_example_runs_with_what_rbac_prints_and_check_misses_any_one_rule() {
 }
 
 #[test]
-fn the_roles_cover_config_map_sources_shadows_shards_and_kinds_with_odd_plurals() {
+fn the_roles_cover_config_map_sources_shadows_shards_state_and_kinds_with_odd_plurals() {
     const MOUSE: Kind = Kind::cluster_wide("odd.example.com/v1", "Mouse", "mice");
     let (scene, other) = (Scene::shared(), Cluster::shared().namespace());
     scene.define(MOUSE);
@@ -120,7 +120,11 @@ fn the_roles_cover_config_map_sources_shadows_shards_and_kinds_with_odd_plurals(
     let source = format!("configmap://{}/plugins/mine.wasm", other.namespace());
     let config = json!({"version": 1, "plugins": {"mine": {"source": source}}, "controllers": [controller]});
     scene.create(CONFIG_MAP, "wiring", json!({"data": {"rewire.yaml": config.to_string()}}));
-    prove_least(&scene, &format!("configmap://{}/wiring/rewire.yaml", scene.namespace()), &["--shard=1/2"]);
+    prove_least(
+        &scene,
+        &format!("configmap://{}/wiring/rewire.yaml", scene.namespace()),
+        &["--shard=1/2", "--keep-last-good"],
+    );
 }
 
 #[test]

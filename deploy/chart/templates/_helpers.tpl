@@ -36,3 +36,8 @@ labels:
 {{ include "rewire.selector" (index . 0) }}
 app.kubernetes.io/component: shard-{{ index . 1 }}
 {{- end }}
+
+{{/* It is on unless it is false, since `helm upgrade --reuse-values` does not bring in a new default. */}}
+{{- define "rewire.keepsLastGood" -}}
+{{- if ne (toString .Values.keepLastGood) "false" }}true{{ end -}}
+{{- end }}

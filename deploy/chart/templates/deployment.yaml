@@ -82,6 +82,9 @@ spec:
             - --leader-elect
             - --leader-election-id={{ $name }}
             - --leader-election-namespace={{ .Release.Namespace }}
+            {{- if include "rewire.keepsLastGood" . }}
+            - --keep-last-good
+            {{- end }}
             {{- if gt $shards 1 }}
             - --shard={{ $index }}/{{ $shards }}
             {{- end }}

@@ -34,6 +34,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  {{- if include "rewire.keepsLastGood" . }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, patch]
+    resourceNames: [{{ printf "%s-state" $name | quote }}]
+  {{- end }}
   {{- with concat (ternary list (list $name) (eq .Values.configFrom "file")) .Values.rbac.pluginConfigMaps }}
   - apiGroups: [""]
     resources: [configmaps]

@@ -10,6 +10,7 @@ use kube_rewire_core::time::YEAR;
 use crate::k8s::ClusterOptions;
 use crate::k8s::election::ElectionOptions;
 use crate::k8s::rbac::RbacOptions;
+use crate::k8s::state::StateOptions;
 use crate::net;
 use crate::sources::Loader;
 use crate::sources::oci::RegistryOptions;
@@ -128,6 +129,25 @@ impl ElectionFlags {
     }
 }
 
+/// What outlives the process.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "State")]
+pub struct StateFlags {
+    /// Keep the last accepted configuration and plugins in a ConfigMap, and run them if a start rejects its own
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(action = clap::ArgAction::Set, default_value_t = false, default_missing_value = "true")]
+    keep_last_good: bool,
+    /// That ConfigMap, in the host's namespace [default: the --leader-election-id, and -state]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    state_configmap: Option<String>,
+}
+
+impl StateFlags {
+    pub fn options(&self) -> StateOptions {
+        StateOptions { keep_last_good: self.keep_last_good, config_map: self.state_configmap.clone() }
+    }
+}
+
 /// How the host is run, as far as that changes what it needs.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Permissions")]
@@ -140,11 +160,18 @@ pub struct RbacFlags {
     no_events: bool,
     #[command(flatten)]
     election: ElectionFlags,
+    #[command(flatten)]
+    state: StateFlags,
 }
 
 impl RbacFlags {
     pub fn options(&self) -> RbacOptions {
-        RbacOptions { namespace: self.namespace.clone(), no_events: self.no_events, election: self.election.options() }
+        RbacOptions {
+            namespace: self.namespace.clone(),
+            no_events: self.no_events,
+            election: self.election.options(),
+            state: self.state.options(),
+        }
     }
 }
 

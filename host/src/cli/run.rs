@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
-use super::flags::{ConfigFlags, ElectionFlags};
+use super::flags::{ConfigFlags, ElectionFlags, StateFlags};
 use crate::error::HostError;
 use crate::host::{Host, HostOptions};
 use crate::server::{Address, ServerOptions};
@@ -27,6 +27,8 @@ pub struct Args {
     servers: ServerFlags,
     #[command(flatten)]
     election: ElectionFlags,
+    #[command(flatten)]
+    state: StateFlags,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -68,6 +70,7 @@ impl Args {
                 admin_token_file: self.servers.admin_token_file,
             },
             election: self.election.options(),
+            state: self.state.options(),
         }
     }
 }

@@ -141,6 +141,15 @@ pub struct PluginUse {
     pub settings: serde_json::Value,
 }
 
+impl Config {
+    pub fn http_reconcilers(&self) -> impl Iterator<Item = &Http> {
+        self.controllers.iter().filter_map(|controller| match &controller.reconciler {
+            Reconciler::Http(http) => Some(http),
+            Reconciler::Log => None,
+        })
+    }
+}
+
 impl fmt::Display for ConfigMapKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "configmap://{}/{}/{}", self.namespace, self.name, self.key)

@@ -19,8 +19,10 @@ use crate::error::HostError;
 use crate::k8s::Cluster;
 use crate::k8s::election::{ElectionOptions, Elector};
 use crate::k8s::events::EventWriter;
+use crate::k8s::state::{StateConfigMap, StateOptions};
 use crate::manager::{
-    Candidacy, Controllers, Lifecycle, Preparer, Reloader, Reloads, Running, Services, descriptors, events,
+    Candidacy, Controllers, Keeper, LastGood, Lifecycle, Preparer, Reloader, Reloads, Running, Services, descriptors,
+    events,
 };
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::replay::recording::Recorder;
@@ -39,6 +41,7 @@ pub(crate) struct HostOptions {
     pub log_format: logging::Format,
     pub servers: ServerOptions,
     pub election: ElectionOptions,
+    pub state: StateOptions,
 }
 
 /// Runs a configuration's controllers inside your program, with async functions as their reconcilers.
@@ -140,10 +143,14 @@ impl Host {
         let _descriptors = spawn(descriptors::report());
         let _signals = signals.map(|signals| spawn(signals.relay(lifecycle.clone(), reloads.clone())));
 
+        let last_good = StateConfigMap::new(&options.state, &options.election, &cluster)
+            .map(|state| LastGood::new(state, reloads.clone(), options.loader.disk(), options.loader.registry.clone()));
+        let (keeper, saving) = last_good.map(|store| Keeper::start(store, controllers.clone())).unzip();
+
         let mut candidacy = None;
         let reload = async {
             let preparer = Preparer { controllers: controllers.clone(), reloads, sandbox, reconcilers };
-            let mut reloader = Reloader::new(preparer, options.loader.sources(Ok(cluster)));
+            let mut reloader = Reloader::new(preparer, options.loader.sources(Ok(cluster)), keeper);
             let first = reloader.load_first().await?;
             if let Some(path) = &options.record {
                 let failed = |error| HostError::input(format!("cannot record to {}: {error}", path.display()));
@@ -159,6 +166,9 @@ impl Host {
         drain(&controllers, &lifecycle).await;
         if let Some(candidacy) = candidacy {
             candidacy.withdraw().await;
+        }
+        if let Some(saving) = saving {
+            saving.finish().await;
         }
         if let Some(recorder) = services.recorder.get() {
             recorder.finish().await;

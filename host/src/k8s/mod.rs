@@ -9,6 +9,7 @@ pub mod events;
 mod informer;
 pub mod rbac;
 mod request_counts;
+pub mod state;
 mod transport;
 
 pub use cluster::{Cluster, ClusterOptions};

@@ -14,6 +14,7 @@ use kube_rewire_sandbox::Sandbox;
 use tokio_util::sync::CancellationToken;
 
 use super::controllers::Candidate;
+use super::last_good::LateRejection;
 use super::{Controllers, Reloads};
 use crate::config::{Config, Place, Problem, Problems};
 use crate::k8s::Informer;
@@ -49,6 +50,9 @@ pub(super) enum Rejected {
     NotSynced(Box<Resource>, String),
     #[error("{context}: {error}, {}", .error.plugin_output)]
     Trial { context: String, error: TrialError },
+    /// The state ConfigMap says so.
+    #[error("before this start, a host found that {}", .0.reason)]
+    Earlier(LateRejection),
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),
 }
@@ -61,7 +65,7 @@ impl Rejected {
                 Vec::from_iter(problems.iter().map(|it| format!("{}: {}", it.at, it.message))).join("; ")
             }
             Self::Trial { context, error } => format!("{context}: {error}"),
-            Self::Unavailable(_) | Self::NotSynced(..) | Self::Task(_) => self.to_string(),
+            Self::Unavailable(_) | Self::NotSynced(..) | Self::Earlier(_) | Self::Task(_) => self.to_string(),
         }
     }
 }

@@ -13,6 +13,7 @@ use kube_rewire_core::text::short_digest;
 use kube_rewire_core::time::{Moment, RateLimit};
 use kube_rewire_core::watch::Watch;
 
+use super::reload_status::LastGoodStatus;
 use super::{Controllers, Reloads};
 use crate::k8s::events::{EventWriter, Notice, Outbox, Reason};
 
@@ -45,6 +46,7 @@ pub async fn report(mut writer: EventWriter, controllers: Arc<Controllers>, relo
 struct Seen {
     reloads: u64,
     rejections: u64,
+    last_good: LastGoodStatus,
     /// The key is the watch's name as messages spell it.
     watches: HashMap<String, SeenWatch>,
 }
@@ -72,6 +74,17 @@ impl Seen {
             let reason =
                 config.rejected.as_ref().map_or("its sources have changed again since", |it| &it.without_plugin_output);
             format!("A reload was rejected, and the live version stays: {reason}")
+        });
+        let last_good = config.last_good.clone().unwrap_or_default();
+        let before = std::mem::replace(&mut self.last_good, last_good.clone());
+        add(Reason::LastGoodRestored, "", (&mut 0, u64::from(last_good.restored && !before.restored)), &|| {
+            let digest = short_digest(config.digest.as_deref().unwrap_or_default());
+            let from = &last_good.config_map;
+            format!("The last good configuration {digest} runs, from the ConfigMap {from}: the present one is rejected")
+        });
+        let trouble = last_good.trouble.filter(|trouble| before.trouble.as_ref() != Some(trouble));
+        add(Reason::LastGoodNotKept, "", (&mut 0, u64::from(trouble.is_some())), &|| {
+            format!("The host {}", trouble.as_deref().unwrap_or_default())
         });
 
         let mut known = std::mem::take(&mut self.watches);

@@ -32,6 +32,24 @@ pub struct ConfigStatus {
     pub pending: Option<String>,
     /// Why what the sources hold now does not run. Null once they hold something that does.
     pub rejected: Option<Rejection>,
+    /// Null without `--keep-last-good`.
+    pub last_good: Option<LastGoodStatus>,
+}
+
+/// The copy of the configuration that a restart can fall back on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LastGoodStatus {
+    /// `NAMESPACE/NAME`.
+    pub config_map: String,
+    /// Whether the host runs that copy, because it could not start with what its sources held.
+    pub restored: bool,
+    /// When the configuration that runs was stored. Null until it is.
+    pub saved_at: Option<String>,
+    /// Why it is not stored.
+    pub trouble: Option<String>,
+    /// What a restart needs beside the ConfigMap.
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +78,10 @@ impl Reloads {
         *self.config_uid.lock() = uid;
     }
 
+    pub(super) fn update_last_good<T>(&self, update: impl FnOnce(&mut LastGoodStatus) -> T) -> T {
+        update(self.status.lock().last_good.get_or_insert_default())
+    }
+
     pub(super) fn set_pending(&self, what: String) {
         self.status.lock().pending = Some(what);
     }
@@ -71,12 +93,20 @@ impl Reloads {
         status.pending = None;
         status.rejected = None;
         status.reloads += u64::from(is_reload);
+        if let Some(last_good) = &mut status.last_good {
+            last_good.restored = false;
+            last_good.saved_at = None;
+            last_good.caveats.clear();
+        }
     }
 
     /// Ends a reload that changed nothing. Without a rejection, the sources are back to what runs.
     pub(super) fn ended(&self, rejected: Option<Rejection>, is_new_rejection: bool) {
         let mut status = self.status.lock();
         status.pending = None;
+        if let Some(last_good) = &mut status.last_good {
+            last_good.restored &= rejected.is_some();
+        }
         status.rejected = rejected;
         status.rejections += u64::from(is_new_rejection);
     }

@@ -32,3 +32,9 @@ pub enum Fetched {
     /// The source is wrong, and a retry will not help until somebody edits it.
     Invalid(String),
 }
+
+impl Fetched {
+    pub fn blob(&self) -> Option<&Blob> {
+        if let Self::Ready(blob) = self { Some(blob) } else { None }
+    }
+}

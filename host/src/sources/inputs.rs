@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kube_rewire_core::policy::Limits;
 
-use super::{Fetched, Sources, bundled};
+use super::{Blob, Fetched, Sources, bundled};
 use crate::config;
 use crate::config::{Config, Origin, Place, Plugin, Problem, Problems, Source, uses};
 
@@ -47,6 +47,23 @@ impl Inputs {
         let entries = parsed.iter().flatten().flat_map(|config| entries(config));
         let plugins = entries.map(|(name, plugin)| (name, (sources.plugin(&plugin), plugin)));
         Self { plugins: plugins.map(|(name, (fetched, plugin))| (name, (plugin, fetched))).collect(), text, parsed }
+    }
+
+    /// The inputs of a text that no source gave. Its plugins are pending, for the caller to fill in.
+    pub fn from_text(text: Blob, origin: &Origin) -> Result<Self, Problems> {
+        let config = Arc::new(config::parse(&text.bytes, origin)?);
+        let plugins = entries(&config).into_iter().map(|(name, plugin)| (name, (plugin, Fetched::Pending))).collect();
+        Ok(Self { text: Fetched::Ready(text), parsed: Some(Ok(config)), plugins })
+    }
+
+    /// The configuration, if its text is sound, whatever its plugins' sources hold.
+    pub fn parsed(&self) -> Option<&Arc<Config>> {
+        self.parsed.as_ref()?.as_ref().ok()
+    }
+
+    /// The configuration, less the parts that have mistakes. It must not run.
+    pub fn salvaged(&self, origin: &Origin) -> Option<Config> {
+        config::parse_or_salvage(&self.text.blob()?.bytes, origin).map_or_else(|(_, rest)| rest, Some)
     }
 
     /// Waits until every source has answered once. `last` is from an earlier poll.

@@ -42,8 +42,12 @@ impl Loader {
         Sandbox::new(DiskCache::open(self.cache_dir.clone())).map_err(HostError::failure)
     }
 
+    pub fn disk(&self) -> DiskCache {
+        DiskCache::open(self.cache_dir.clone())
+    }
+
     pub fn sources(&self, cluster: Result<Arc<Cluster>, ConnectError>) -> Sources {
-        Sources::new(cluster, self.registry.clone(), DiskCache::open(self.cache_dir.clone()))
+        Sources::new(cluster, self.registry.clone(), self.disk())
     }
 
     /// Reads the configuration and fetches its plugins, once. It blocks, and needs a tokio runtime to be entered.

@@ -56,7 +56,9 @@ impl FaultKind {
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: crate::text::message(&message.to_string()), stack: Vec::new() }
+        let said = crate::text::message(&message.to_string());
+        let message = if said.is_empty() { "an error with no message".into() } else { said };
+        Self { kind, message, stack: Vec::new() }
     }
 }
 
@@ -64,5 +66,15 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         if self.stack.is_empty() { Ok(()) } else { write!(f, " (in {})", self.stack.join(" < ")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blank_error_gets_a_reason() {
+        assert_eq!(Fault::new(FaultKind::Error, " \n").to_string(), "an error with no message");
     }
 }

@@ -32,6 +32,15 @@ pub fn status(status: &Status, out: &mut Output) {
         out.line(format_args!("  the last reload was rejected at {}, and the live version stays:", rejected.at));
         rejected.reason.lines().for_each(|line| out.line(format_args!("    {line}")));
     }
+    if let Some(last_good) = &config.last_good {
+        let config_map = &last_good.config_map;
+        if let Some(at) = &last_good.saved_at {
+            let what =
+                if last_good.restored { "this is the last good configuration, restored from" } else { "kept in" };
+            out.line(format_args!("  {what} the ConfigMap {config_map}, saved {at}"));
+        }
+        last_good.trouble.iter().chain(&last_good.caveats).for_each(|note| out.line(format_args!("  {note}")));
+    }
     match status.recording.as_ref().map(|recording| (&recording.file, &recording.stopped)) {
         Some((file, Some(why))) => out.line(format_args!("The recording to {file} has STOPPED: {why}")),
         Some((file, None)) => out.line(format_args!("Recording to {file}")),

@@ -10,6 +10,8 @@ pub use writer::EventWriter;
 pub enum Reason {
     Reloaded,
     ReloadRejected,
+    LastGoodRestored,
+    LastGoodNotKept,
     Swapped,
     PluginFailed,
 }

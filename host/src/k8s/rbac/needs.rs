@@ -10,6 +10,7 @@ use super::Kinds;
 use super::watched::{WatchedResource, watched_resources};
 use crate::config::{Config, ConfigMapKey, Origin, Place, Source};
 use crate::k8s::election::ElectionOptions;
+use crate::k8s::state::StateOptions;
 
 /// How the host is run, as far as that changes what it needs.
 pub struct RbacOptions {
@@ -17,6 +18,7 @@ pub struct RbacOptions {
     pub namespace: Option<String>,
     pub no_events: bool,
     pub election: ElectionOptions,
+    pub state: StateOptions,
 }
 
 /// One rule of a role.
@@ -86,6 +88,10 @@ pub fn needs(
     for namespace in event_namespaces.into_iter().filter(|_| !options.no_events) {
         let rule = Rule::new(Some(namespace), "", "events", &["create", "patch"], None);
         need(rule, "Kubernetes Events (see --no-events)");
+    }
+    if let Some(name) = options.state.name(&options.election) {
+        let rule = Rule::new(Some(&placement.namespace), "", "configmaps", &["get", "create", "patch"], [name]);
+        need(rule, "the last good configuration (see --keep-last-good)");
     }
     if options.election.enabled {
         let lease =

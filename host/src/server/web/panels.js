@@ -16,6 +16,8 @@ export function banners({ waitingFor, config, recording, controllers, descriptor
   return [
     waitingFor.length > 0 && h('p.banner.warn', ['Not ready.', ...waitingFor.slice(0, 5), ...more].join('\n')),
     config.digest && config.pending && h('p.banner.faint', `A reload is pending: ${config.pending}`),
+    config.lastGood?.restored && h('p.banner.warn', `The last good configuration runs, from the ConfigMap ${config.lastGood.configMap}.`),
+    config.lastGood?.trouble && h('p.banner.warn', `The host ${config.lastGood.trouble}`),
     config.rejected && h('p.banner.bad', `A reload was rejected at ${time(config.rejected.at)}, and the live version stays.\n${config.rejected.reason}`),
     descriptorShortage && waitingFor.length === 0 && h('p.banner.bad', descriptorShortage),
     hot.length > 0 && h('p.banner.warn', ['These keys keep waking themselves.', ...hot.slice(0, 5)].join('\n')),

@@ -1,5 +1,6 @@
 //! Plugins in OCI registries. A task follows each reference, and a poll only reads what it has found.
 
+mod by_digest;
 mod credentials;
 mod error;
 mod layout;
@@ -10,6 +11,7 @@ mod repository;
 
 use std::time::Duration;
 
+pub use by_digest::pull_component;
 pub use error::RegistryError;
 use kube_rewire_core::time::YEAR;
 use kube_rewire_sandbox::DiskCache;

@@ -1,5 +1,7 @@
 //! Follows the configuration and its plugins, and applies or rejects each change.
 
+mod start;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,13 +11,15 @@ use kube_rewire_core::time::{Moment, rfc3339};
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+use self::start::First;
 use super::Reloads;
 use super::candidate::{Preparer, Rejected};
 use super::controllers::Candidate;
+use super::last_good::{Digests, Keeper, LateRejection};
 use super::reload_status::Rejection;
 use crate::config::Config;
 use crate::error::HostError;
-use crate::sources::{Fetched, Inputs, Sources, Unready};
+use crate::sources::{Inputs, Sources, Unready};
 
 const POLL: Duration = Duration::from_millis(500);
 /// The period of polls while a remote source has yet to answer.
@@ -31,6 +35,8 @@ pub struct Reloader {
     sources: Arc<Mutex<Sources>>,
     /// Compiling cannot be interrupted, so the newest configuration waits here for one that was cancelled.
     compiler: Arc<tokio::sync::Mutex<()>>,
+    /// Set with `--keep-last-good`.
+    keeper: Option<Keeper>,
     /// What the sources held at the last poll.
     latest: Option<Inputs>,
     live: Option<Inputs>,
@@ -41,42 +47,23 @@ pub struct Reloader {
 type Attempt = Fuse<BoxFuture<'static, Result<Candidate, Rejected>>>;
 
 impl Reloader {
-    pub fn new(preparer: Preparer, sources: Sources) -> Self {
+    pub fn new(preparer: Preparer, sources: Sources, keeper: Option<Keeper>) -> Self {
         Self {
             reloads: preparer.reloads.clone(),
             preparer: Arc::new(preparer),
             sources: Arc::new(Mutex::new(sources)),
             compiler: Arc::default(),
+            keeper,
             latest: None,
             live: None,
             rejection_counted: false,
         }
     }
 
-    /// Loads the first configuration. It waits for remote sources for as long as they take.
-    pub async fn load_first(&mut self) -> Result<Candidate, HostError> {
-        loop {
-            let (inputs, changed) = self.read_sources().await?;
-            match inputs.config(&self.reloads.origin) {
-                Ok(config) => return self.build(config, inputs).await.map_err(HostError::input),
-                Err(Unready::Invalid(problems)) => return Err(HostError::input(problems)),
-                Err(Unready::Pending(source)) => self.reloads.set_pending(format!("{source} has yet to answer")),
-                Err(Unready::Unavailable(why)) => {
-                    if changed {
-                        tracing::warn!("{why}; trying again");
-                    }
-                    self.reloads.set_pending(why);
-                }
-            }
-            tokio::time::sleep(EAGER_POLL).await;
-        }
-    }
-
     /// Starts `first`, and then reloads for ever.
-    pub async fn run(mut self, first: Candidate) -> Result<(), HostError> {
-        self.apply(first);
+    pub async fn run(mut self, first: First) -> Result<(), HostError> {
+        let mut retry_at = self.start(first);
         let mut attempt: Attempt = Fuse::terminated();
-        let mut retry_at = None;
         let mut poll = POLL;
         loop {
             let mut verdict = None;
@@ -99,7 +86,10 @@ impl Reloader {
                 retry_at = None;
                 poll = POLL;
                 match inputs.config(&self.reloads.origin) {
-                    _ if self.live.as_ref() == Some(&inputs) => self.keep_live(None),
+                    _ if self.live.as_ref() == Some(&inputs) => {
+                        self.keep_live(None);
+                        self.keep_as_good();
+                    }
                     Ok(config) => attempt = self.attempt(config, inputs),
                     Err(Unready::Pending(source)) => {
                         self.reloads.set_pending(format!("{source} has yet to answer"));
@@ -111,9 +101,18 @@ impl Reloader {
                 continue;
             }
             match verdict {
-                Some(Ok(candidate)) => self.apply(candidate),
+                Some(Ok(candidate)) => {
+                    self.apply(candidate, inputs);
+                    self.keep_as_good();
+                }
                 Some(Err(rejected)) => {
                     retry_at = matches!(rejected, Rejected::NotSynced(..)).then(|| Instant::now() + RETRY);
+                    if let Rejected::NotSynced(..) | Rejected::Trial { .. } = rejected
+                        && let Some((keeper, digests)) = self.keeper.as_ref().zip(Digests::of(&inputs))
+                    {
+                        let reason = rejected.without_plugin_output();
+                        keeper.rejected(LateRejection::new(digests, &reason, retry_at.is_some()));
+                    }
                     self.keep_live(Some(rejected));
                 }
                 None => {}
@@ -168,17 +167,45 @@ impl Reloader {
         attempt.boxed().fuse()
     }
 
-    /// Switches to `candidate`, which must have been built from `latest`.
-    fn apply(&mut self, candidate: Candidate) {
+    /// Returns when to try what the sources hold, if that does not run and may work later.
+    fn start(&mut self, First { candidate, inputs, restored }: First) -> Option<Instant> {
+        self.apply(candidate, inputs.clone());
+        let Some((saved_at, rejected)) = restored else {
+            self.keep_as_good();
+            return None;
+        };
+        let retry_at = matches!(&rejected, Rejected::Earlier(late) if late.retry).then(Instant::now);
+        self.keep_live(Some(rejected));
+        let config_map = self.reloads.update_last_good(|status| {
+            status.restored = true;
+            status.saved_at = Some(saved_at.clone());
+            status.config_map.clone()
+        });
+        tracing::warn!(
+            config_map,
+            saved_at,
+            "running the last good configuration, because the present one is rejected"
+        );
+        self.keeper.as_ref()?.restored(inputs);
+        retry_at
+    }
+
+    /// Has the live configuration stored as the last good one. The sources must hold it.
+    fn keep_as_good(&self) {
+        if let Some((keeper, live)) = self.keeper.as_ref().zip(self.live.as_ref()) {
+            keeper.accepted(live.clone());
+        }
+    }
+
+    /// Switches to `candidate`, which must have been built from `inputs`.
+    fn apply(&mut self, candidate: Candidate, inputs: Inputs) {
         let controllers = candidate.specs.len();
         self.preparer.controllers.commit(candidate);
-        let is_reload = std::mem::replace(&mut self.live, self.latest.clone()).is_some();
-        let plugins = self.live.iter().flat_map(|inputs| inputs.plugins.values()).map(|(plugin, _)| plugin);
+        let digest = inputs.text.blob().map(|blob| blob.digest.clone());
+        let is_reload = self.live.replace(inputs).is_some();
+        let plugins = self.live.iter().chain(&self.latest).flat_map(|inputs| inputs.plugins.values());
+        let plugins = plugins.map(|(plugin, _)| plugin);
         self.sources.lock().retain(&self.reloads.origin, &plugins.collect::<Vec<_>>());
-        let digest = match &self.live {
-            Some(Inputs { text: Fetched::Ready(blob), .. }) => Some(blob.digest.clone()),
-            _ => None,
-        };
         self.reloads.applied(digest.clone(), is_reload);
         let verb = if is_reload { "reloaded" } else { "loaded" };
         tracing::info!(source = self.reloads.origin.to_string(), digest, controllers, "{verb} the configuration");
