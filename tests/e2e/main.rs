@@ -2,6 +2,8 @@
 //! one control plane.
 
 mod access;
+#[cfg(target_os = "linux")]
+mod address_space;
 mod admin;
 mod announcements;
 mod authors;
@@ -10,6 +12,8 @@ mod cache;
 mod cases;
 mod chart;
 mod check;
+#[cfg(target_os = "linux")]
+mod compiling;
 mod containment;
 mod contention;
 mod contract;

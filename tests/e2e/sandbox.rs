@@ -2,20 +2,27 @@
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
+use std::time::{Duration, Instant};
 
 use rewire_harness::Scratch;
 use rewire_tests::objects::numbered;
-use rewire_tests::plugins::{built, unruly, with_unruly};
+use rewire_tests::plugins::{built, bundled, unruly, with_function, with_unruly};
 use rewire_tests::{Finished, merged, rewire};
 use serde_json::{Value, json};
 
 /// Replays ConfigMaps of these names, in the namespace `a`, through one watch that may read them.
 fn replay(watch: Value, entry: Value, names: &[impl AsRef<str>]) -> Finished {
+    replay_with(watch, entry, names, &json!({}))
+}
+
+/// As [`replay`], and each ConfigMap has these fields.
+fn replay_with(watch: Value, entry: Value, names: &[impl AsRef<str>], fields: &Value) -> Finished {
     let reads = json!([{"apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["a"]}]);
     let watch = merged(json!({"apiVersion": "v1", "kind": "ConfigMap", "reads": reads}), watch);
     let config = with_unruly(json!({"version": 1, "controllers": [{"name": "test", "for": watch}]}), entry);
     let object = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "a", "name": name}});
-    let input: String = names.iter().map(|name| format!("{}\n", object(name.as_ref()))).collect();
+    let input: String =
+        names.iter().map(|name| format!("{}\n", merged(object(name.as_ref()), fields.clone()))).collect();
     let folder = Scratch::new().unwrap();
     let mut command = rewire();
     command.env("A_SECRET", "x").args(["replay", "-o", "json", "--now=2030-01-01T00:00:00Z", "-c"]);
@@ -129,6 +136,41 @@ fn what_a_plugin_hands_over_at_once_is_limited() {
 }
 
 #[test]
+fn the_streams_and_timers_that_an_instance_holds_are_limited() {
+    // A timer counts twice.
+    for (act, most) in [("hold-streams", 10_000), ("hold-timers", 5_000)] {
+        assert_eq!(map(json!({act: most}), json!({}), &["a", "b"]), ["a", "b"]);
+        fails(json!({act: most + 1}), json!({}), &["limit of 10000 WASI resources"]);
+    }
+}
+
+#[test]
+fn the_random_bytes_of_one_request_are_limited() {
+    for act in ["random", "insecure-random"] {
+        assert_eq!(map(json!({act: 65_536}), json!({}), &["a"]), ["65536"]);
+        fails(json!({act: 65_537}), json!({}), &["more than 65536 random bytes"]);
+        fails(json!({act: u64::MAX}), json!({}), &["more than 65536 random bytes"]);
+    }
+}
+
+#[test]
+fn building_an_index_is_not_charged_to_the_plugin() {
+    let time_of = |indexes: usize, items: usize| {
+        let watch = json!({"mapper": unruly(json!({"does": {"index": indexes}}))});
+        let fields = json!({"items": vec![json!({"other": "x"}); items]});
+        let start = Instant::now();
+        let run = replay_with(watch, json!({"limits": {"time": "1s"}}), &["a"], &fields);
+        assert_eq!(outcomes(&run), ["a"], "{run:#?}");
+        start.elapsed()
+    };
+    // The plugin may have yet to be compiled.
+    time_of(0, 0);
+    // The object grows until, on this machine, the one call that indexes it takes twice its limit.
+    let mut sizes = (0..7).map(|doublings| 10_000 << doublings);
+    assert!(sizes.any(|items| time_of(30, items) > time_of(0, items) + Duration::from_secs(2)));
+}
+
+#[test]
 fn an_instance_is_reused_unless_it_is_to_be_fresh() {
     assert_eq!(map(json!("count"), json!({}), &["a", "b", "c"]), ["1", "2", "3"]);
     assert_eq!(map(json!("count"), json!({"freshInstance": true}), &["a", "b", "c"]), ["1", "1", "1"]);
@@ -178,16 +220,8 @@ fn a_component_or_a_function_that_is_too_large_is_refused() {
     std::fs::File::options().write(true).open(&huge).unwrap().set_len((64 << 20) + 1).unwrap();
     load(huge).assert_refused(&["huge.wasm", "64 MiB"]);
 
-    let sized = |content: &[u8]| {
-        let size =
-            [0, 7, 14, 21].map(|shift| (content.len() >> shift) as u8 & 0x7f | if shift < 21 { 0x80 } else { 0 });
-        [&size, content].concat()
-    };
-    // No locals, a million times `nop`, and `end`; as the one function of the one module of a component.
-    let body = [&[0], &[1; 1 << 20][..], &[0x0b]].concat();
-    let code = sized(&[&[1], &sized(&body)[..]].concat());
-    let module = [b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x0a", &code[..]].concat();
-    let component = [b"\0asm\x0d\0\x01\0\x01", &sized(&module)[..]].concat();
+    // No locals, a million times `nop`, `local.get 0` and `end`.
+    let component = with_function(&bundled("self"), &[&[0], &[1; 1 << 20][..], &[0x20, 0, 0x0b]].concat());
     load(folder.write("long.wasm", component).unwrap()).assert_refused(&["long.wasm", "a function", "1 MiB"]);
 }
 

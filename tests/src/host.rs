@@ -65,6 +65,14 @@ impl Launch {
         Self { kubeconfig: path.into(), ..self }
     }
 
+    /// Runs another program that takes the same arguments.
+    pub fn program(self, path: &Path) -> Self {
+        let mut command = Command::new(path);
+        command.env_clear().envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.args(self.command.get_args());
+        Self { command, ..self }
+    }
+
     /// Adds arguments.
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         self.command.args(arguments);
@@ -213,6 +221,12 @@ impl Host {
         let status = self.proc("status");
         let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
         value.trim_end_matches("kB").trim().parse().unwrap()
+    }
+
+    /// How many file descriptors the process has open.
+    #[cfg(target_os = "linux")]
+    pub fn descriptors(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/fd", self.process.lock().id())).unwrap().count()
     }
 
     /// The most memory that the process has had resident, in bytes.

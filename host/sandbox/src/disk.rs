@@ -62,14 +62,12 @@ impl DiskCache {
         let code = self.read(&code_name(engine, digest))?;
         #[allow(unsafe_code)]
         // SAFETY: `read` has checked that this user wrote these very bytes under this name, and `keep_code` writes
-        // only what the engine serialised.
+        // only what the compiler gave.
         unsafe { Component::deserialize(engine, code) }.ok()
     }
 
-    pub(super) fn keep_code(&self, digest: &str, component: &Component) {
-        if let Some(Ok(code)) = self.folder.as_ref().map(|_| component.serialize()) {
-            self.write(&code_name(component.engine(), digest), &code);
-        }
+    pub(super) fn keep_code(&self, engine: &Engine, digest: &str, code: &[u8]) {
+        self.write(&code_name(engine, digest), code);
     }
 
     fn read(&self, name: &str) -> Option<Vec<u8>> {

@@ -1,18 +1,20 @@
-//! Compiles components, and checks them against the contract.
+//! Loads components, and checks them against the contract.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use kube_rewire_core::policy::Limits;
 use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Config, Engine};
 
 use crate::bindings::CONTRACT;
 use crate::bindings::exports::rewire::plugin::{mapper, predicate, setup};
+use crate::compiler::{Compiler, Memories};
 use crate::disk::{DiskCache, digest};
 use crate::error::{EngineError, LoadError, one_line};
 use crate::guest::state::State;
 use crate::guest::{imports, wasi};
+use crate::limits::address_space::{AddressSpace, AddressSpaceError};
 use crate::ticker::Ticker;
 use crate::validate;
 
@@ -20,6 +22,9 @@ pub struct Sandbox {
     linker: Linker<State>,
     ticker: Arc<Ticker>,
     disk: DiskCache,
+    compiler: Compiler,
+    address_space: AddressSpace,
+    memories: Memories,
     /// The modules by digest. The references are weak, so that code is unmapped once no policy uses it.
     compiled: Mutex<HashMap<String, Weak<Module>>>,
 }
@@ -48,23 +53,32 @@ impl Module {
 }
 
 impl Sandbox {
-    pub fn new(disk: DiskCache) -> Result<Self, EngineError> {
+    pub fn new(disk: DiskCache, compiler: Compiler) -> Result<Self, EngineError> {
+        let address_space = AddressSpace::of_this_process();
+        let memories = if address_space.is_limited() { Memories::Compact } else { Memories::Spacious };
         let build = || -> wasmtime::Result<Self> {
-            let mut config = Config::new();
-            config.epoch_interruption(true).wasm_backtrace_max_frames(std::num::NonZero::new(32));
-            // A recording must replay to the same decisions on another machine.
-            config.relaxed_simd_deterministic(true);
-            let engine = Engine::new(&config)?;
+            let engine = memories.engine()?;
             let mut linker = Linker::new(&engine);
             wasi::add_to_linker(&mut linker)?;
             imports::add_to_linker(&mut linker)?;
-            Ok(Self { linker, ticker: Ticker::start(&engine)?, disk, compiled: Mutex::default() })
+            let ticker = Ticker::start(&engine)?;
+            Ok(Self { linker, ticker, disk, compiler, address_space, memories, compiled: Mutex::default() })
         };
         build().map_err(EngineError)
     }
 
-    /// Compiles `bytes`, unless their code is in use or on disk. It can take seconds.
+    /// Checks that the process has the address space for all these uses of plugins at once.
+    pub fn admit(&self, uses: impl Iterator<Item = Limits>) -> Result<(), AddressSpaceError> {
+        self.address_space.admit(uses)
+    }
+
+    /// Compiles `bytes`, unless their code is in use or on disk. It can take minutes.
     pub fn load(&self, bytes: &[u8]) -> Result<Arc<Module>, LoadError> {
+        self.load_unless(bytes, &|| false)
+    }
+
+    /// As [`Self::load`], and gives up once `is_cancelled` says so.
+    pub fn load_unless(&self, bytes: &[u8], is_cancelled: &dyn Fn() -> bool) -> Result<Arc<Module>, LoadError> {
         let digest = digest(bytes);
         if let Some(module) = self.compiled.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(module);
@@ -72,18 +86,23 @@ impl Sandbox {
         let engine = self.linker.engine();
         let component = match self.disk.code(engine, &digest) {
             Some(component) => component,
-            None => {
-                let component = Component::from_binary(engine, &validate::admit(bytes)?)
-                    .map_err(|error| LoadError::Invalid(one_line(&error)))?;
-                self.disk.keep_code(&digest, &component);
-                component
-            }
+            None => self.compile(bytes, &digest, is_cancelled)?,
         };
         let module = Arc::new(self.link(&component, digest.clone())?);
         let mut compiled = self.compiled.lock();
         compiled.retain(|_, module| module.strong_count() > 0);
         compiled.insert(digest, Arc::downgrade(&module));
         Ok(module)
+    }
+
+    fn compile(&self, bytes: &[u8], digest: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Component, LoadError> {
+        let engine = self.linker.engine();
+        validate::admit(bytes)?;
+        let code = self.compiler.compile(engine, self.memories, bytes, is_cancelled)?;
+        self.disk.keep_code(engine, digest, &code);
+        #[allow(unsafe_code)]
+        // SAFETY: this is the whole output of `precompile_component`, from this process or from a copy of it.
+        unsafe { Component::deserialize(engine, code) }.map_err(|error| LoadError::Code(one_line(&error)))
     }
 
     fn link(&self, component: &Component, digest: String) -> Result<Module, LoadError> {

@@ -1,7 +1,11 @@
 //! Why the sandbox cannot start, or cannot load a plugin.
 
+use std::time::Duration;
+
+use kube_rewire_core::time::go_duration;
+
 use crate::bindings::CONTRACT;
-use crate::limits::{MAX_COMPONENT, MAX_FUNCTION};
+use crate::limits::{MAX_COMPONENT, MAX_FUNCTION, size};
 
 const BUILD_ADVICE: &str = "build it with `cargo build --release --target wasm32-wasip2`";
 
@@ -28,6 +32,18 @@ pub enum LoadError {
     Wrap(String),
     #[error("it is not a valid component: {0}")]
     Invalid(String),
+    #[error("compiling it passed the time limit of {}, which --compile-time-limit sets", go_duration(*.0))]
+    CompileTime(Duration),
+    #[error("compiling it passed the memory limit of {}, which --compile-memory-limit sets", size(*.0))]
+    CompileMemory(u64),
+    #[error("cannot start a process to compile it: {0}")]
+    CompilerStart(std::io::Error),
+    #[error("the process that compiled it ended with {0}")]
+    CompilerEnded(String),
+    #[error("compiling it was cancelled")]
+    Cancelled,
+    #[error("its compiled code cannot be loaded: {0}")]
+    Code(String),
     #[error("it is built for version {0} of the contract, and this host has {CONTRACT}")]
     Contract(String),
     #[error("it imports something that this host lacks: {0}")]

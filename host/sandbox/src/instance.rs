@@ -9,7 +9,7 @@ use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::{Factory, Fault, FaultKind, Limits, Mode, Plugin, PluginConfig};
 use kube_rewire_core::time::YEAR;
 use parking_lot::Mutex;
-use wasmtime::component::Resource;
+use wasmtime::component::{Resource, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
 
 use crate::bindings::exports::rewire::plugin::{description, mapper, predicate};
@@ -17,8 +17,8 @@ use crate::description::{DescribeError, Description};
 use crate::engine::Module;
 use crate::error::one_line;
 use crate::guest::output::{Output, PluginLog};
-use crate::guest::state::{Handles, MAX_HANDLES, State, Wasi};
-use crate::limits::{Interrupted, Memory, Stopwatch};
+use crate::guest::state::{Handles, MAX_HANDLES, MAX_RESOURCES, State, Wasi};
+use crate::limits::{Interrupted, Memory, Stopwatch, is_refused_mapping};
 
 /// Bytes that a guest may hand over in one host call or return, besides its requests.
 const TRANSFER: usize = 8 << 20;
@@ -218,6 +218,12 @@ fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
         (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
         (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
         (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
+        _ if is_refused_mapping(error) => {
+            Fault::new(FaultKind::Limit, "the host has no address space left for its memory; see ulimit -v")
+        }
+        _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+            Fault::new(FaultKind::Limit, format_args!("it passed its limit of {MAX_RESOURCES} WASI resources"))
+        }
         // wasmtime does not export the type of this error, so only its text identifies it.
         _ if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
             Fault::new(FaultKind::Limit, "it handed over more than its limit of bytes at once")

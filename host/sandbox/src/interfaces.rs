@@ -14,7 +14,9 @@ pub struct Interfaces {
 
 impl Interfaces {
     pub fn read(bytes: &[u8]) -> Result<Self, LoadError> {
-        Ok(Self::of_component(&validate::admit(bytes)?)?)
+        validate::admit(bytes)?;
+        let component = validate::as_component(bytes).map_err(|error| LoadError::Wrap(error.0))?;
+        Ok(Self::of_component(&component)?)
     }
 
     /// Whether the bytes are a component, and not a core module that the host would wrap.

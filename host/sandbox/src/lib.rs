@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "only kube-rewire uses these items")]
 
 mod bindings;
+mod compiler;
 mod description;
 mod disk;
 mod engine;
@@ -17,6 +18,7 @@ mod ticker;
 mod validate;
 
 pub use bindings::CONTRACT;
+pub use compiler::Compiler;
 pub use description::{DescribeError, Description, Kind, LookedAt, Namespaces, Schema};
 pub use disk::{DiskCache, digest};
 pub use engine::{Module, Sandbox};
@@ -24,3 +26,4 @@ pub use error::{EngineError, LoadError};
 pub use instance::Setup;
 pub use interfaces::Interfaces;
 pub use limits::MAX_COMPONENT;
+pub use limits::address_space::AddressSpaceError;

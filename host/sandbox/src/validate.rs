@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 
+use kube_rewire_core::text;
 use wasmparser::{Parser, Payload};
 
 use crate::error::LoadError;
 use crate::limits::{MAX_COMPONENT, MAX_FUNCTION};
 
-/// Checks the limits on size, and returns the component to compile.
-pub fn admit(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
+/// Why a core module cannot be made a component.
+pub struct WrapError(pub String);
+
+/// Checks the limits on size, in one pass that allocates next to nothing.
+pub fn admit(bytes: &[u8]) -> Result<(), LoadError> {
     if bytes.is_empty() {
         return Err(LoadError::Empty);
     } else if bytes.len() > MAX_COMPONENT {
@@ -26,12 +30,14 @@ pub fn admit(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
             _ => {}
         }
     }
+    if Parser::is_component(bytes) || has_metadata { Ok(()) } else { Err(LoadError::BareModule) }
+}
+
+/// The component to compile: `bytes`, or a wrapper around them.
+pub fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, WrapError> {
     if Parser::is_component(bytes) {
         return Ok(bytes.into());
     }
-    if !has_metadata {
-        return Err(LoadError::BareModule);
-    }
     let wrapped = wit_component::ComponentEncoder::default().module(bytes).and_then(|mut encoder| encoder.encode());
-    wrapped.map(Cow::Owned).map_err(|error| LoadError::Wrap(format!("{error:#}")))
+    wrapped.map(Cow::Owned).map_err(|error| WrapError(text::message(&format!("{error:#}"))))
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use kube_rewire_core::object::duration;
 use kube_rewire_core::queue::Shard;
 use kube_rewire_core::time::YEAR;
+use kube_rewire_sandbox::{Compiler, DiskCache, Sandbox};
 
+use crate::error::HostError;
 use crate::k8s::ClusterOptions;
 use crate::k8s::election::ElectionOptions;
 use crate::k8s::rbac::RbacOptions;
@@ -23,9 +25,8 @@ pub struct ConfigFlags {
     /// The configuration: a file, or configmap://NAMESPACE/NAME/KEY
     #[arg(short, long, value_name = "FILE")]
     config: PathBuf,
-    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
-    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    compile: CompileFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
@@ -34,8 +35,43 @@ pub struct ConfigFlags {
 
 impl ConfigFlags {
     pub fn loader(&self) -> Loader {
-        let Self { config, cache_dir, cluster, registry } = self.clone();
-        Loader { config, cache_dir, cluster: cluster.options(), registry: registry.options() }
+        Loader {
+            config: self.config.clone(),
+            cache_dir: self.compile.cache_dir.clone(),
+            compiler: self.compile.compiler(),
+            cluster: self.cluster.options(),
+            registry: self.registry.options(),
+        }
+    }
+}
+
+/// How plugins are compiled, and where their code is kept.
+#[derive(Clone, Debug, clap::Args)]
+pub struct CompileFlags {
+    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
+    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    /// How long compiling one plugin may take
+    #[arg(long, value_name = "DURATION", env = "REWIRE_COMPILE_TIME_LIMIT", default_value = "5m")]
+    #[arg(value_parser = positive)]
+    compile_time_limit: Duration,
+    /// How much memory the process that compiles a plugin may take
+    #[arg(long, value_name = "SIZE", env = "REWIRE_COMPILE_MEMORY_LIMIT", default_value = "1536Mi")]
+    #[arg(value_parser = crate::config::size)]
+    compile_memory_limit: usize,
+}
+
+impl CompileFlags {
+    pub fn disk(&self) -> DiskCache {
+        DiskCache::open(self.cache_dir.clone())
+    }
+
+    pub fn sandbox(&self) -> Result<Sandbox, HostError> {
+        Sandbox::new(self.disk(), self.compiler()).map_err(HostError::failure)
+    }
+
+    fn compiler(&self) -> Compiler {
+        Compiler::Child { time: self.compile_time_limit, memory: self.compile_memory_limit as u64 }
     }
 }
 

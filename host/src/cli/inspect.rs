@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube_rewire_core::policy::Limits;
 use kube_rewire_core::text::no_such;
-use kube_rewire_sandbox::{DiskCache, Interfaces, Kind, Sandbox};
+use kube_rewire_sandbox::{Interfaces, Kind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Outcome {
     let Blob { bytes, digest } = fetch(&source, args)?;
     let refuse = |why: &str| HostError::input(format!("{source}: {why}"));
     let interfaces = Interfaces::read(&bytes).map_err(|why| refuse(&why.to_string()))?;
-    let sandbox = Sandbox::new(DiskCache::open(args.flags.cache_dir.clone())).map_err(HostError::failure)?;
+    let sandbox = args.flags.compile.sandbox()?;
     let roles = interfaces.roles();
     let module = sandbox.load(&bytes);
     let described = module.as_ref().ok().map(|module| module.describe(None, Limits::default())).transpose();
@@ -100,7 +100,7 @@ fn fetch(source: &Source, args: &Args) -> Result<Blob, HostError> {
         Source::ConfigMap(_) => tokio::runtime::Handle::current().block_on(Cluster::connect(args.cluster.options())),
         _ => Err(ConnectError::NotTried),
     };
-    let mut sources = Sources::new(cluster, args.registry.options(), DiskCache::open(args.flags.cache_dir.clone()));
+    let mut sources = Sources::new(cluster, args.registry.options(), args.flags.compile.disk());
     let plugin = Plugin {
         at: Place::default(),
         source: source.clone(),

@@ -92,7 +92,7 @@ pub fn main() -> ExitCode {
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };
-    // A plugin that is being compiled cannot be interrupted, and must not hold up the exit.
+    // A plugin's start or trial may still run, and must not hold up the exit.
     runtime.shutdown_background();
     match outcome {
         Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),

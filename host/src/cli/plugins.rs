@@ -1,20 +1,18 @@
 //! `rewire plugins`, and the summary of a plugin that `rewire inspect` shares.
 
-use std::path::PathBuf;
-
 use kube_rewire_core::policy::Limits;
-use kube_rewire_sandbox::{Description, DiskCache, Interfaces, LookedAt, Sandbox, Schema};
+use kube_rewire_sandbox::{Description, Interfaces, LookedAt, Schema};
 use serde::Serialize;
 
+use super::flags::CompileFlags;
 use super::output::{Outcome, OutputArgs};
 use crate::error::HostError;
 use crate::sources::bundled;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
-    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
-    pub cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub compile: CompileFlags,
     #[command(flatten)]
     pub output: OutputArgs,
 }
@@ -72,7 +70,7 @@ impl Setting {
 }
 
 pub fn run(flags: &Flags) -> Outcome {
-    let sandbox = Sandbox::new(DiskCache::open(flags.cache_dir.clone())).map_err(HostError::failure)?;
+    let sandbox = flags.compile.sandbox()?;
     let describe = |&(name, bytes): &(&'static str, &[u8])| {
         let module = sandbox.load(bytes).map_err(HostError::failure)?;
         let summary = module.describe(None, Limits::default()).map_err(HostError::failure)?.into();

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use kube_rewire_sandbox::{DiskCache, MAX_COMPONENT, Sandbox};
+use kube_rewire_sandbox::MAX_COMPONENT;
 use oci_spec::distribution::Reference;
 use serde_json::json;
 
-use super::flags::{BadValue, RegistryFlags};
+use super::flags::{BadValue, CompileFlags, RegistryFlags};
 use super::output::{Format, Outcome, OutputArgs};
 use crate::error::HostError;
 use crate::sources::{file, oci};
@@ -19,9 +19,8 @@ pub struct Args {
     /// Where to publish it, as in oci://registry.example/team/plugin:v1
     #[arg(value_name = "oci://REF", value_parser = target)]
     target: Reference,
-    /// Where compiled plugins are kept [default: $XDG_CACHE_HOME/rewire, else ~/.cache/rewire]
-    #[arg(long, value_name = "FOLDER", env = "REWIRE_CACHE_DIR")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    compile: CompileFlags,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -42,7 +41,7 @@ pub fn run(args: &Args) -> Outcome {
     let target = format!("oci://{}", args.target);
     let wasm = file::read(&args.file, MAX_COMPONENT)
         .map_err(|error| HostError::input(format!("cannot read {path}: {error}")))?;
-    let sandbox = Sandbox::new(DiskCache::open(args.cache_dir.clone())).map_err(HostError::failure)?;
+    let sandbox = args.compile.sandbox()?;
     let module = sandbox.load(&wasm).map_err(|why| HostError::input(format!("{path}: {why}")))?;
     if !module.is_mapper() && !module.is_predicate() {
         return Err(HostError::input(format!("{path}: it exports neither a predicate nor a mapper")));

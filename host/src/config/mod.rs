@@ -23,7 +23,7 @@ use kube_rewire_input::document::{Cause, Loader, Mark, Node};
 pub use model::*;
 pub use problem::{Place, Problem, Problems};
 use report::Report;
-pub use values::namespace;
+pub use values::{namespace, size};
 
 /// The largest configuration, as a file and with its aliases expanded.
 pub const MAX_BYTES: usize = 4 << 20;

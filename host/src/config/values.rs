@@ -104,7 +104,7 @@ pub(super) fn positive_duration(text: &str) -> Parsed<Duration> {
 }
 
 /// A Kubernetes quantity of bytes, rounded up.
-pub(super) fn size(text: &str) -> Parsed<usize> {
+pub fn size(text: &str) -> Parsed<usize> {
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = &text[number.len()..];
     let bytes = match (number.parse::<f64>(), SIZE_UNITS.iter().find(|(name, _)| *name == unit)) {

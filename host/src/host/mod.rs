@@ -11,6 +11,7 @@ use std::time::Duration;
 
 pub use handle::Handle;
 use kube_rewire_core::time::Moment;
+use kube_rewire_sandbox::Compiler;
 use signals::Signals;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -91,6 +92,17 @@ impl Host {
     {
         let function = Reconciler::Function(Arc::new(move |request, context| Box::pin(reconcile(request, context))));
         self.reconcilers.insert(controller.into(), function);
+        self
+    }
+
+    /// Compiles plugins in this process, with no limit of time or memory. Use it only if you trust every plugin.
+    ///
+    /// By default the host starts your executable again for each plugin that it compiles. That process ends before
+    /// it reaches `main`, and `--compile-time-limit` and `--compile-memory-limit` bound it.
+    pub fn compile_in_process(mut self) -> Self {
+        if let Ok(options) = &mut self.options {
+            options.loader.compiler = Compiler::InProcess;
+        }
         self
     }
 

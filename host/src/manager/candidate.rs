@@ -82,9 +82,14 @@ struct Change {
 
 impl Preparer {
     /// Compiles and configures the plugins, and reads the reconcilers' files. It blocks.
-    pub(super) fn build(&self, config: &Config, inputs: &Inputs) -> Result<Candidate, Problems> {
+    pub(super) fn build(
+        &self,
+        config: &Config,
+        inputs: &Inputs,
+        cancelled: &CancellationToken,
+    ) -> Result<Candidate, Problems> {
         let mut informers = Vec::<Arc<Informer>>::new();
-        let built = sources::build(config, inputs, &self.sandbox, &mut |resource| {
+        let built = sources::build(config, inputs, &self.sandbox, &|| cancelled.is_cancelled(), &mut |resource| {
             let informer = self.controllers.informers.get(resource);
             if !informers.iter().any(|known| Arc::ptr_eq(known, &informer)) {
                 informers.push(informer.clone());

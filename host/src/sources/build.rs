@@ -24,18 +24,21 @@ pub struct ControllerSpec {
     pub watches: Vec<WatchSpec>,
 }
 
-/// Compiles and configures every plugin, so it blocks. `cache` gives the one cache of each resource.
+/// Compiles and configures every plugin, so it blocks, unless `is_cancelled`. `cache` gives the one cache of each resource.
 pub fn build(
     config: &Config,
     inputs: &Inputs,
     sandbox: &Sandbox,
+    is_cancelled: &dyn Fn() -> bool,
     cache: &mut dyn FnMut(&Resource) -> Arc<Cache>,
 ) -> Result<Vec<ControllerSpec>, Problems> {
     let mut builder =
         Builder { config, inputs, modules: BTreeMap::new(), cache, problems: BTreeSet::new(), incomplete: false };
     for (name, (plugin, fetched)) in &inputs.plugins {
         let module = match fetched {
-            Fetched::Ready(blob) => sandbox.load(&blob.bytes).map_err(|why| format!("{}: {why}", plugin.source)),
+            Fetched::Ready(blob) => {
+                sandbox.load_unless(&blob.bytes, is_cancelled).map_err(|why| format!("{}: {why}", plugin.source))
+            }
             Fetched::Invalid(why) | Fetched::Unavailable(why) => Err(why.clone()),
             // Another mistake is being told, and this one is not waited for.
             Fetched::Pending => {
@@ -48,7 +51,13 @@ pub fn build(
             Err(why) => builder.problem(&plugin.at, format!("plugin {name:?}: {why}")),
         }
     }
-    let specs = config.controllers.iter().map(|controller| builder.controller(controller)).collect();
+    let specs = Vec::from_iter(config.controllers.iter().map(|controller| builder.controller(controller)));
+    let watches = specs.iter().flat_map(|spec| &spec.watches);
+    let policies = watches.flat_map(|watch| std::iter::once(&watch.policy).chain(&watch.shadow));
+    let uses = policies.flat_map(|policy| &policy.info.plugins).map(|plugin| plugin.config.limits);
+    if let (Err(error), Some(first)) = (sandbox.admit(uses), config.controllers.first()) {
+        builder.problem(&Place::whole_file(&first.at.file), error.to_string());
+    }
     if builder.problems.is_empty() && !builder.incomplete {
         Ok(specs)
     } else {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kube_rewire_core::cache::Cache;
-use kube_rewire_sandbox::{DiskCache, Sandbox};
+use kube_rewire_sandbox::{Compiler, DiskCache, Sandbox};
 
 use super::oci::RegistryOptions;
 use super::{ControllerSpec, Fetched, Inputs, Sources, Unready, build};
@@ -21,6 +21,7 @@ pub struct Loader {
     pub config: PathBuf,
     /// Where compiled plugins are kept.
     pub cache_dir: Option<PathBuf>,
+    pub compiler: Compiler,
     pub cluster: ClusterOptions,
     pub registry: RegistryOptions,
 }
@@ -39,7 +40,7 @@ impl Loader {
     }
 
     pub fn sandbox(&self) -> Result<Sandbox, HostError> {
-        Sandbox::new(DiskCache::open(self.cache_dir.clone())).map_err(HostError::failure)
+        Sandbox::new(DiskCache::open(self.cache_dir.clone()), self.compiler).map_err(HostError::failure)
     }
 
     pub fn disk(&self) -> DiskCache {
@@ -108,7 +109,7 @@ impl Loader {
 
     pub fn build(&self, config: &Config, inputs: &Inputs) -> Result<Result<Vec<ControllerSpec>, Problems>, HostError> {
         let mut caches = HashMap::new();
-        Ok(build(config, inputs, &self.sandbox()?, &mut |resource| {
+        Ok(build(config, inputs, &self.sandbox()?, &|| false, &mut |resource| {
             caches.entry(resource.clone()).or_insert_with(|| Cache::new(resource.clone(), Default::default())).clone()
         }))
     }

@@ -17,8 +17,8 @@ use crate::limits::{Memory, Stopwatch, stop};
 
 /// Object handles that one call may get.
 pub const MAX_HANDLES: usize = 1_000_000;
-/// Streams, pollables and the like that an instance may hold.
-const MAX_RESOURCES: usize = 10_000;
+/// Streams, pollables and the like that an instance may hold. A timer takes two.
+pub const MAX_RESOURCES: usize = 10_000;
 
 pub type ObjectHandle = Resource<types::Object>;
 

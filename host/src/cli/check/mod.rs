@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> Outcome {
     let asked = config.as_ref().filter(|_| loads && args.cluster.is_asked());
     let verdict = asked.map(|config| Handle::current().block_on(args.cluster.run(config, &loader))).transpose()?;
     let scopes = |api_version: &str, kind: &str| verdict.as_ref()?.kinds.scope(api_version, kind);
-    let describe = describer(&loader.sandbox()?, &inputs);
+    let describe = describer(&loader.sandbox()?, &inputs, &errors);
     let mut warnings = config.as_ref().map(|config| check::warnings(config, &scopes, &describe)).unwrap_or_default();
     if let Some(verdict) = verdict {
         errors.extend(verdict.errors.into_iter().chain(unavailable));
@@ -119,9 +119,14 @@ pub fn run(args: &Args) -> Outcome {
     }
 }
 
-/// A plugin that does not load gets an empty description, because it has been reported as an error already.
-fn describer(sandbox: &Sandbox, inputs: &Inputs) -> impl Fn(&PluginUse) -> Result<Description, DescribeError> + use<> {
+/// A plugin that is among the `errors` is not compiled a second time, and gets an empty description.
+fn describer(
+    sandbox: &Sandbox,
+    inputs: &Inputs,
+    errors: &[Problem],
+) -> impl Fn(&PluginUse) -> Result<Description, DescribeError> + use<> {
     let loaded = inputs.plugins.iter().filter_map(|(name, (entry, fetched))| match fetched {
+        _ if errors.iter().any(|error| error.at == entry.at) => None,
         Fetched::Ready(blob) => Some((name.clone(), (sandbox.load(&blob.bytes).ok()?, entry.limits))),
         _ => None,
     });

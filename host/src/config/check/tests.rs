@@ -1,4 +1,4 @@
-use kube_rewire_sandbox::{DescribeError, Description, DiskCache, Sandbox};
+use kube_rewire_sandbox::{Compiler, DescribeError, Description, DiskCache, Sandbox};
 
 use crate::config::{self, Config, Origin, PluginUse, Source};
 use crate::sources::bundled;
@@ -10,7 +10,7 @@ const STRICT: &str = "{plugin: generation-changed, settings: {strict: true}}";
 fn describe(config: &Config, used: &PluginUse) -> Result<Description, DescribeError> {
     let source = config.plugins.get(&used.name).map_or(Source::Bundled(used.name.clone()), |it| it.source.clone());
     let Source::Bundled(name) = source else { return Ok(Description::default()) };
-    let sandbox = Sandbox::new(DiskCache::open(Some(env!("OUT_DIR").into()))).unwrap();
+    let sandbox = Sandbox::new(DiskCache::open(Some(env!("OUT_DIR").into())), Compiler::InProcess).unwrap();
     sandbox.load(bundled::get(&name).unwrap()).unwrap().describe(Some(&used.settings), Default::default())
 }
 

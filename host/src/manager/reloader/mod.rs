@@ -33,7 +33,7 @@ pub struct Reloader {
     preparer: Arc<Preparer>,
     reloads: Arc<Reloads>,
     sources: Arc<Mutex<Sources>>,
-    /// Compiling cannot be interrupted, so the newest configuration waits here for one that was cancelled.
+    /// The newest configuration waits here until one that was cancelled has stopped, so only one is compiled at a time.
     compiler: Arc<tokio::sync::Mutex<()>>,
     /// Set with `--keep-last-good`.
     keeper: Option<Keeper>,
@@ -148,9 +148,11 @@ impl Reloader {
         self.reloads.set_pending("its plugins are being compiled".into());
         Box::pin(async move {
             let turn = compiler.lock_owned().await;
+            let cancelled = tokio_util::sync::CancellationToken::new();
+            let _cancel = cancelled.clone().drop_guard();
             let built = spawn_blocking(move || {
                 let _turn = turn;
-                preparer.build(&config, &inputs)
+                preparer.build(&config, &inputs, &cancelled)
             });
             Ok(built.await??)
         })

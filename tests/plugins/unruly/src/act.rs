@@ -7,6 +7,10 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::time::{Duration, SystemTime};
 
 use kube_rewire_sdk::prelude::*;
+use wasip2::cli::stdout::get_stdout;
+use wasip2::clocks::monotonic_clock::subscribe_duration;
+use wasip2::random::insecure::get_insecure_random_bytes;
+use wasip2::random::random::get_random_bytes;
 
 thread_local! {
     static CALLS: Cell<usize> = const { Cell::new(0) };
@@ -35,10 +39,19 @@ pub enum Act {
     UseStaleHandle,
     /// Searches the event's kind for ever, by so many different paths.
     Search(usize),
+    /// Searches the event's kind once by each of so many paths, which has the host build an index for each.
+    Index(usize),
     /// Looks for the object of this name beside the event's until it is there, which holds up the watch.
     WaitFor(String),
     /// Reads a core kind in a namespace.
     Read(String, String),
+    /// Holds so many WASI streams at once.
+    HoldStreams(usize),
+    /// Holds so many WASI timers at once.
+    HoldTimers(usize),
+    /// Asks for so many random bytes at once, and requests the number that it got.
+    Random(u64),
+    InsecureRandom(u64),
     OpenFile(String),
     /// A port on loopback.
     Connect(u16),
@@ -80,6 +93,12 @@ impl Act {
                     cache.find(&Query::new(&api_version, &kind).field(&format!("/data/{path}"), "nothing"))?;
                 }
             }
+            Self::Index(paths) => {
+                for path in 0..*paths {
+                    let query = Query::new(&api_version, &kind).field(&format!("/items/*/key-{path}"), "nothing");
+                    cache.find(&query.namespace(namespace.as_deref().unwrap_or_default()))?;
+                }
+            }
             Self::WaitFor(name) => {
                 info!("waiting for {name}");
                 while beside(name)?.is_none() {}
@@ -110,6 +129,10 @@ impl Act {
             Self::Sleep(ms) => std::thread::sleep(Duration::from_millis(*ms)),
             Self::Allocate(mib) => drop(black_box(vec![1u8; mib << 20])),
             Self::LeakMemory(mib) => std::mem::forget(black_box(vec![1u8; mib << 20])),
+            Self::HoldStreams(count) => drop(Vec::from_iter((0..*count).map(|_| get_stdout()))),
+            Self::HoldTimers(count) => drop(Vec::from_iter((0..*count).map(|_| subscribe_duration(1)))),
+            Self::Random(count) => return Ok(Some(vec![get_random_bytes(*count).len().to_string()])),
+            Self::InsecureRandom(count) => return Ok(Some(vec![get_insecure_random_bytes(*count).len().to_string()])),
             Self::OpenFile(path) => return Ok(Some(vec![std::fs::read_to_string(path)?])),
             Self::Connect(port) => drop(TcpStream::connect((Ipv4Addr::LOCALHOST, *port))?),
             Self::Say(text, times) => (0..*times).for_each(|_| {

@@ -1,5 +1,7 @@
 //! The limits on a component's size, and on an instance's time and memory.
 
+pub mod address_space;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use kube_rewire_core::policy::{Fault, FaultKind};
 use kube_rewire_core::time::go_duration;
+use rustix::io::Errno;
 
 pub const MAX_COMPONENT: usize = 64 << 20;
 /// Compiling takes more than linear time in the size of a function.
@@ -19,6 +22,16 @@ pub struct Interrupted(pub Fault);
 
 pub fn stop(kind: FaultKind, message: impl std::fmt::Display) -> wasmtime::Error {
     Interrupted(Fault::new(kind, message)).into()
+}
+
+/// A limit, as a message gives it.
+pub fn size(bytes: u64) -> String {
+    if bytes.is_multiple_of(1 << 20) { format!("{} MiB", bytes >> 20) } else { format!("{bytes} bytes") }
+}
+
+/// Whether the kernel refused to map or to extend a memory.
+pub fn is_refused_mapping(error: &wasmtime::Error) -> bool {
+    error.downcast_ref::<Errno>() == Some(&Errno::NOMEM)
 }
 
 /// The time that the present call has used.
@@ -68,15 +81,18 @@ impl Memory {
         if self.used <= self.limit {
             return Ok(true);
         }
-        let is_whole = self.limit.is_multiple_of(1 << 20);
-        let limit = if is_whole { format!("{} MiB", self.limit >> 20) } else { format!("{} bytes", self.limit) };
-        Err(stop(FaultKind::Limit, format_args!("it passed its memory limit of {limit}")))
+        Err(stop(FaultKind::Limit, format_args!("it passed its memory limit of {}", size(self.limit as u64))))
     }
 }
 
 impl wasmtime::ResourceLimiter for Memory {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.grow(desired.saturating_sub(current))
+    }
+
+    /// A refusal by the kernel ends the call. The guest would only abort, and hide the cause.
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
+        if is_refused_mapping(&error) { Err(error) } else { Ok(()) }
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
