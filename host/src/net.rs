@@ -32,6 +32,16 @@ pub fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
     read.map(|_| bytes).map_err(|error| SetupError::Read(path.into(), error))
 }
 
+/// A whole file of at most `limit` bytes.
+pub fn read_within(limit: usize, path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
+}
+
 /// The certificates in `pem`, which is the content of the file at `path`.
 pub fn certificates(path: &Path, pem: &[u8]) -> Result<Vec<Certificate>, SetupError> {
     let found = Certificate::from_pem_bundle(pem).ok().filter(|certificates| !certificates.is_empty());
@@ -73,6 +83,16 @@ pub fn client(url: &reqwest::Url, authorities: Vec<Certificate>) -> Result<reqwe
 /// Adds a chunk to an HTTP body. Returns `None`, and adds nothing, if the body would exceed `limit` bytes.
 pub fn append_within(limit: usize, body: &mut Vec<u8>, chunk: &[u8]) -> Option<()> {
     (body.len() + chunk.len() <= limit).then(|| body.extend_from_slice(chunk))
+}
+
+/// What a server said, without the secret of the `Authorization` header that it was sent.
+pub fn redact(said: &str, authorization: Option<&http::HeaderValue>) -> String {
+    /// A shorter secret could be part of any word, and the gaps would spell it out.
+    const SHORTEST: usize = 6;
+    match authorization.and_then(|header| header.to_str().ok()?.split_once(' ')) {
+        Some((_, secret)) if secret.len() >= SHORTEST => said.replace(secret, "[redacted]"),
+        _ => said.to_owned(),
+    }
 }
 
 /// Whether a host, with no port, can only be this machine.

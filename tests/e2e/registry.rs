@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rewire_harness::Scratch;
 use rewire_tests::registry::{Annex, PASSWORD, Registry, USER, digest, plugin_digest, plugin_file};
-use rewire_tests::{Finished, rewire};
+use rewire_tests::{Finished, assert_says, rewire};
 use serde_json::{Value, json};
 
 /// A user's machine: a cache folder and a Docker configuration that no other test shares.
@@ -137,6 +137,73 @@ fn a_private_registry_takes_its_authority_and_dockers_credentials() {
 
     let not_pem = format!("--registry-ca-file={}", plugin_file("self").display());
     Finished::run(machine.push(&source).arg(not_pem)).assert_refused(&["self.wasm", "no certificate"]);
+}
+
+#[test]
+fn credentials_reach_no_other_origin_however_often_a_request_is_redirected() {
+    let annex = Annex::start();
+    let machine = Machine::new();
+    let registry = annex.registry();
+    let source = registry.source(":v1");
+    let flags = [registry.flag(), annex.flag()];
+    assert_eq!(Finished::run(machine.push(&source).args(&flags)).code, Some(0));
+    annex.take();
+
+    machine.log_in(&registry, json!({"registrytoken": "given"}));
+    annex.redirect_to(&annex);
+    assert_maps(machine.replay(json!({"source": source})).args(&flags));
+    let seen = annex.take();
+    assert!(seen.len() == 2 && seen.iter().all(|request| request.contains(" anonymous ")), "{seen:#?}");
+
+    // An identity token travels in the body.
+    let stranger = Annex::start();
+    annex.redirect_to(&stranger);
+    machine.log_in(&registry, json!({"identitytoken": "lasting"}));
+    assert_fails(machine.push(&source).args(&flags).arg(stranger.flag()), &["another origin"]);
+    assert_eq!(stranger.take(), [""; 0]);
+}
+
+#[test]
+fn the_account_with_the_longest_path_that_holds_the_repository_signs_in() {
+    let registry = Registry::guarded();
+    let machine = Machine::new();
+    let entry =
+        |path: &str, password| (format!("{}{path}", registry.host), json!({"username": USER, "password": password}));
+    let auths =
+        [entry("", "wrong"), entry("/team-a", "wrong"), entry("/team-b", PASSWORD), entry("/team-b/x", "wrong")];
+    machine.0.write("config.json", json!({"auths": Value::from_iter(auths)}).to_string()).unwrap();
+    let push = |name: &str| {
+        let mut push = machine.push(&format!("oci://{}/{name}:v1", registry.host));
+        push.env("REWIRE_REGISTRY_CA_FILE", registry.authority_file());
+        push
+    };
+    assert_eq!(Finished::run(&mut push("team-b/plugin")).code, Some(0));
+    assert_fails(&mut push("team-bb/plugin"), &["401"]);
+}
+
+#[test]
+fn a_reference_that_means_docker_hub_without_saying_so_is_warned_of() {
+    let machine = Machine::new();
+    // The file of authorities is missing, so no request is sent.
+    let said = |mut command: Command| {
+        let absent = machine.0.path().join("absent.crt");
+        assert_fails(command.env("REWIRE_REGISTRY_CA_FILE", absent), &["absent.crt"]).stderr
+    };
+    let source = "oci://registry/plugin:1";
+    let words = ["warning", "Docker Hub", "oci://docker.io/registry/plugin:1", "oci://registry:443/plugin:1"];
+    assert_says(&said(machine.push(source)), &words);
+    assert_says(&said(machine.replay(json!({"source": source}))), &words);
+    for spelled_out in &words[2..] {
+        assert!(!said(machine.push(spelled_out)).contains("warning"));
+    }
+}
+
+#[test]
+fn a_password_in_a_source_is_refused_and_not_quoted() {
+    let machine = Machine::new();
+    let refused = Finished::run(&mut machine.replay(json!({"source": "oci://me:hunter2@127.0.0.1:1/plugin:v1"})));
+    refused.assert_refused(&["OCI reference"]);
+    assert!(!refused.stderr.contains("hunter2"), "{refused:#?}");
 }
 
 #[test]

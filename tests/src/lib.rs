@@ -16,6 +16,7 @@ mod api;
 mod browser;
 mod cluster;
 mod command;
+mod gateway;
 pub mod guest;
 mod host;
 pub mod kinds;
@@ -28,6 +29,7 @@ mod reconciler;
 pub mod registry;
 mod scene;
 mod server;
+mod tunnel;
 mod wait;
 
 use std::sync::LazyLock;
@@ -39,11 +41,13 @@ pub use api::Api;
 pub use browser::Browser;
 pub use cluster::Cluster;
 pub use command::{Finished, NO_SERVERS, plugin_cache, rewire};
+pub use gateway::Gateway;
 pub use host::{Host, Launch, Stream};
 pub use kinds::Kind;
 pub use proxy::Proxy;
 pub use reconciler::{Call, Gate, Reconciler, Reply, names};
 pub use scene::Scene;
+pub use tunnel::Tunnel;
 pub use wait::{assert_says, eventually};
 
 /// Runs the tests' servers and clients.

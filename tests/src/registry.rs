@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Redirect};
 use axum::{Json, Router};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Method, StatusCode};
@@ -155,6 +155,8 @@ pub struct Annex {
 struct AnnexState {
     storage: PathBuf,
     seen: Vec<String>,
+    /// Where each request is redirected to, with `/moved` before its path.
+    detour: Option<String>,
 }
 
 impl Annex {
@@ -179,6 +181,13 @@ impl Annex {
         self.server.url().replace("http://", "--registry-plain-http=")
     }
 
+    /// Redirects each further request to the same service under `/moved` of `next`, which may be this one.
+    pub fn redirect_to(&self, next: &Self) {
+        let storage = self.shared.lock().storage.clone();
+        next.shared.lock().storage = storage;
+        self.shared.lock().detour = Some(next.server.url());
+    }
+
     /// Takes the requests so far, each as its method, URL, `Authorization` header and body.
     pub fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.shared.lock().seen)
@@ -191,7 +200,10 @@ async fn annex(State(shared): State<Arc<Mutex<AnnexState>>>, request: Request) -
     let authorization = parts.headers.get(AUTHORIZATION).map_or("anonymous", |value| value.to_str().unwrap());
     let mut shared = shared.lock();
     shared.seen.push(format!("{} {} {authorization} {}", parts.method, parts.uri, String::from_utf8_lossy(&body)));
-    match (parts.method, parts.uri.path()) {
+    if let Some(next) = shared.detour.as_ref().filter(|_| !parts.uri.path().starts_with("/moved/")) {
+        return Redirect::temporary(&format!("{next}/moved{}", parts.uri)).into_response();
+    }
+    match (parts.method, parts.uri.path().trim_start_matches("/moved")) {
         (Method::POST, "/token") => Json(json!({"access_token": "exchanged"})).into_response(),
         (_, "/token") => Json(json!({"token": "granted"})).into_response(),
         (_, path) => fs::read(shared.storage.join(&path[1..])).map_err(|_| StatusCode::NOT_FOUND).into_response(),

@@ -63,7 +63,11 @@ impl Server {
 
     /// Serves HTTPS under a new authority, writes that to its file, and closes every connection.
     pub(crate) fn new_authority(&self) {
-        let identity = Identity::generate().unwrap();
+        self.serve_as(Identity::generate().unwrap());
+    }
+
+    /// [`Self::new_authority`], with a given certificate.
+    pub(crate) fn serve_as(&self, identity: Identity) {
         let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
         let config = ServerConfig::builder_with_provider(cryptography().into())

@@ -18,7 +18,7 @@ pub struct Args {
     file: PathBuf,
     /// Where to publish it, as in oci://registry.example/team/plugin:v1
     #[arg(value_name = "oci://REF", value_parser = target)]
-    target: Reference,
+    target: (String, Reference),
     #[command(flatten)]
     compile: CompileFlags,
     #[command(flatten)]
@@ -27,18 +27,21 @@ pub struct Args {
     registry: RegistryFlags,
 }
 
-fn target(text: &str) -> Result<Reference, BadValue> {
-    let reference = text.strip_prefix("oci://").ok_or("it must start with oci://")?;
-    let reference: Reference = reference.parse().map_err(|error| format!("{error}; write oci://REGISTRY/NAME:TAG"))?;
+/// The reference as it is written, and what it means.
+fn target(text: &str) -> Result<(String, Reference), BadValue> {
+    let written = text.strip_prefix("oci://").ok_or("it must start with oci://")?;
+    let reference: Reference = written.parse().map_err(|error| format!("{error}; write oci://REGISTRY/NAME:TAG"))?;
     if reference.digest().is_some() {
         return Err("the digest follows from the plugin; give a tag".into());
     }
-    Ok(reference)
+    Ok((written.into(), reference))
 }
 
 pub fn run(args: &Args) -> Outcome {
     let path = args.file.display();
-    let target = format!("oci://{}", args.target);
+    let (written, reference) = &args.target;
+    oci::warn_if_implied(written, reference);
+    let target = format!("oci://{reference}");
     let wasm = file::read(&args.file, MAX_COMPONENT)
         .map_err(|error| HostError::input(format!("cannot read {path}: {error}")))?;
     let sandbox = args.compile.sandbox()?;
@@ -49,7 +52,7 @@ pub fn run(args: &Args) -> Outcome {
     let size = wasm.len();
     let pin = module.digest.replace("sha256:", "");
     let pushed =
-        tokio::runtime::Handle::current().block_on(oci::push(wasm.into(), &args.target, &args.registry.options()));
+        tokio::runtime::Handle::current().block_on(oci::push(wasm.into(), reference, &args.registry.options()));
     let digest = pushed.map_err(|why| HostError::failure(format!("cannot push to {target}: {why}")))?;
     let report = json!({"reference": format!("{target}@{digest}"), "digest": digest, "sha256": pin, "size": size});
     args.output.print(&report, |_, out| out.line(&digest))?;

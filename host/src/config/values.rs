@@ -57,7 +57,11 @@ const SIZE_UNITS: [(&str, u64); 9] = [
 ];
 
 fn is_not(text: &str, wanted: &str) -> ValueError {
-    ValueError::Malformed { text: text.to_owned(), wanted: wanted.to_owned() }
+    // What stands before the host of a URL is a credential.
+    let account = text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let account = account.filter(|(_, host)| !host.starts_with("sha256:"));
+    let text = account.map_or(text.to_owned(), |(account, _)| text.replacen(&format!("//{account}@"), "//…@", 1));
+    ValueError::Malformed { text, wanted: wanted.to_owned() }
 }
 
 fn checked(text: &str, is_valid: bool, wanted: &str) -> Parsed<String> {

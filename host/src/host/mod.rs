@@ -135,6 +135,7 @@ impl Host {
         let reloads = Arc::new(Reloads::new(options.loader.origin()?));
         options.election.validate().map_err(HostError::input)?;
         let sandbox = options.loader.sandbox()?;
+        let _signals = signals.map(|signals| spawn(signals.relay(lifecycle.clone(), reloads.clone())));
         let started = async {
             let cluster = Cluster::connect(options.loader.cluster.clone()).await.map_err(HostError::input)?;
             let elector = Elector::new(&options.election, &cluster);
@@ -144,7 +145,9 @@ impl Host {
             let view = HostView { controllers, services, reloads: reloads.clone() };
             Ok((server::serve(&options.servers, &view, cluster.clone()).await?, cluster, elector, view))
         };
-        let (_servers, cluster, elector, HostView { controllers, services, .. }) = match started.await {
+        // A credential plugin may take its time.
+        let Some(started) = lifecycle.stopping.run_until_cancelled(started).await else { return Ok(()) };
+        let (_servers, cluster, elector, HostView { controllers, services, .. }) = match started {
             Ok(started) => started,
             Err(error) => return Err(options.loader.local_mistakes().await.unwrap_or(error)),
         };
@@ -153,7 +156,6 @@ impl Host {
         let _events = EventWriter::new(cluster.clone(), &reloads.origin)
             .map(|writer| spawn(events::report(writer, controllers.clone(), reloads.clone())));
         let _descriptors = spawn(descriptors::report());
-        let _signals = signals.map(|signals| spawn(signals.relay(lifecycle.clone(), reloads.clone())));
 
         let last_good = StateConfigMap::new(&options.state, &options.election, &cluster)
             .map(|state| LastGood::new(state, reloads.clone(), options.loader.disk(), options.loader.registry.clone()));

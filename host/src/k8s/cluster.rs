@@ -7,11 +7,11 @@ use std::time::Duration;
 use http::Response;
 use http_body_util::BodyExt;
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube_rewire_core::text;
-use parking_lot::{Mutex, RwLock};
-use tokio::time::Instant;
+use parking_lot::Mutex;
 
+use super::credentials::{CredentialError, Credentials};
+use super::kubeconfig::{KubeconfigError, Selection};
 use super::{ConnectError, RequestError, request_counts, transport};
 use crate::net;
 
@@ -32,27 +32,29 @@ pub struct ClusterOptions {
 pub struct Cluster {
     pub options: ClusterOptions,
     pub url: http::Uri,
-    client: RwLock<kube::Client>,
-    /// When the credentials were last read.
-    loaded: Mutex<Instant>,
+    client: kube::Client,
+    credentials: Arc<Credentials>,
     requests: Mutex<request_counts::Counts>,
 }
 
 impl Cluster {
-    /// Reads the credentials. It sends nothing.
+    /// Gets the credentials. It sends nothing to the API server.
     pub async fn connect(options: ClusterOptions) -> Result<Arc<Self>, ConnectError> {
-        let (url, client) = load(&options).await?;
-        Ok(Arc::new(Self {
-            options,
-            url,
-            client: RwLock::new(client),
-            loaded: Mutex::new(Instant::now()),
-            requests: Mutex::default(),
-        }))
+        net::install();
+        let for_task = options.clone();
+        let selection =
+            tokio::task::spawn_blocking(move || select(&for_task)).await.map_err(CredentialError::Task)??;
+        let config = selection.config.clone();
+        let url = config.cluster_url.clone();
+        let credentials = Arc::new(Credentials::start(selection).await?);
+        let sender = credentials.clone();
+        let client = transport::client(config, move |request| sender.clone().send(request));
+        let client = client.map_err(|_| CredentialError::Impersonation)?;
+        Ok(Arc::new(Self { options, url, client, credentials, requests: Mutex::default() }))
     }
 
     pub fn client(&self) -> kube::Client {
-        self.client.read().clone()
+        self.client.clone()
     }
 
     /// The counts of the requests that [`Self::send`] has sent.
@@ -63,24 +65,26 @@ impl Cluster {
     /// Sends a request once, and gives the response if it is a success.
     pub async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Response<Body>, RequestError> {
         let mut sent = request_counts::Sent { counts: &self.requests, method: request.method().clone(), status: None };
-        let answer = self.client().send(request.map(Body::from)).await;
+        let answer = self.client.send(request.map(Body::from)).await;
         sent.status = answer.as_ref().ok().map(|response| response.status().as_u16());
-        let error = match answer {
+        let mut error = match answer {
             Ok(response) if response.status().is_success() => return Ok(response),
             Ok(response) => {
                 let header = response.headers().get(http::header::RETRY_AFTER);
                 let retry_after = header.and_then(|value| value.to_str().ok()?.parse().ok()).map(Duration::from_secs);
                 let code = response.status();
                 let body = read(response.into_body(), MAX_ERROR_BODY).await.unwrap_or_default();
-                RequestError::status(Some(code), &body, retry_after)
+                RequestError::status(Some(code), &self.credentials.redact(&body), retry_after)
             }
             Err(error) => {
                 let cause = text::message(&net::root_cause(&error).to_string());
                 RequestError::Unreachable { url: self.url.to_string(), cause }
             }
         };
-        if matches!(error.code(), None | Some(401)) {
-            self.reload_credentials().await;
+        if let RequestError::Status { code: 401, message, .. } = &mut error
+            && let Some(trouble) = self.credentials.trouble()
+        {
+            *message = format!("{message}, and they cannot be renewed: {trouble}");
         }
         Err(error)
     }
@@ -105,23 +109,6 @@ impl Cluster {
         let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
         self.fetch(request.body(body).map_err(|error| RequestError::Broken(error.to_string()))?, limit).await
     }
-
-    /// Reads the credentials again, because a token, a certificate or a CA may have been rotated.
-    async fn reload_credentials(&self) {
-        {
-            let mut loaded = self.loaded.lock();
-            if loaded.elapsed() < Duration::from_millis(400) {
-                return;
-            }
-            *loaded = Instant::now();
-        }
-        match load(&self.options).await {
-            Ok((url, client)) if url == self.url => *self.client.write() = client,
-            // Somebody ran `kubectl config use-context`. The caches are of the cluster that the host started on.
-            Ok((url, _)) => tracing::debug!(%url, "the kubeconfig now names another server, and is ignored"),
-            Err(error) => tracing::debug!(%error, "cannot read the credentials again"),
-        }
-    }
 }
 
 async fn read(mut body: Body, limit: usize) -> Result<String, RequestError> {
@@ -137,21 +124,12 @@ pub(super) async fn next_chunk(body: &mut Body) -> Result<Option<bytes::Bytes>, 
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
-async fn load(options: &ClusterOptions) -> Result<(http::Uri, kube::Client), ConnectError> {
-    net::install();
-    let choice = KubeConfigOptions { context: options.context.clone(), ..KubeConfigOptions::default() };
-    let default_file = std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists());
-    let has_kubeconfig = default_file || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
-    let mut config = match &options.kubeconfig {
-        Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?,
-        None if has_kubeconfig || options.context.is_some() => kube::Config::from_kubeconfig(&choice).await?,
-        None => kube::Config::incluster()?,
-    };
-    // Every caller has a backoff of its own, and a Lease must not be retried behind its holder's back.
-    config.default_retry = false;
-    config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(net::USER_AGENT)));
-    let url = config.cluster_url.clone();
-    // A credential plugin is a program, which may take its time.
-    let client = tokio::task::spawn_blocking(|| Ok(transport::client(config)?)).await;
-    Ok((url, client.unwrap_or_else(|error| Err(error.into())).map_err(ConnectError::Credentials)?))
+/// The pod's service account serves where no kubeconfig is asked for, and none is found.
+fn select(options: &ClusterOptions) -> Result<Selection, ConnectError> {
+    match Selection::load(options.kubeconfig.as_deref(), options.context.as_deref()) {
+        Err(KubeconfigError::Empty(files)) if options.kubeconfig.is_none() => {
+            Selection::in_cluster().map_err(|cause| ConnectError::NoCluster { files, cause })
+        }
+        selection => Ok(selection?),
+    }
 }

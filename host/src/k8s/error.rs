@@ -5,22 +5,25 @@ use std::time::Duration;
 use http::StatusCode;
 use kube_rewire_core::text;
 
+use super::credentials::CredentialError;
+use super::kubeconfig::KubeconfigError;
+
 /// Why there is no client.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     /// The command has not needed a cluster so far.
     #[error("there is no cluster")]
     NotTried,
-    #[error("cannot use the kubeconfig: {}", text::chain(.0))]
-    Kubeconfig(#[from] kube::config::KubeconfigError),
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(#[from] KubeconfigError),
     #[error(
-        "no cluster to connect to: there is no kubeconfig, and no pod's service account ({}); \
+        "no cluster to connect to: there is no kubeconfig at {files}, and no pod's service account ({}); \
          pass --kubeconfig, or set KUBECONFIG",
-        text::chain(.0)
+        text::chain(.cause)
     )]
-    NoCluster(#[from] kube::config::InClusterError),
-    #[error("cannot use the cluster's credentials: {}", text::chain(&**.0))]
-    Credentials(tower::BoxError),
+    NoCluster { files: String, cause: kube::config::InClusterError },
+    #[error("cannot use the cluster's credentials: {0}")]
+    Credentials(#[from] CredentialError),
 }
 
 /// Why a request has no useful answer.

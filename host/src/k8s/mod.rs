@@ -1,15 +1,19 @@
 //! Everything that talks to the API server.
 
 mod cluster;
+mod credentials;
+mod dial;
 mod discovery;
 pub mod election;
 mod env;
 mod error;
 pub mod events;
 mod informer;
+mod kubeconfig;
 pub mod rbac;
 mod request_counts;
 pub mod state;
+mod tls;
 mod transport;
 
 pub use cluster::{Cluster, ClusterOptions};

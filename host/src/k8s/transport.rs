@@ -1,28 +1,25 @@
 //! The connections under kube's client, made so that a stream of events costs few system calls and task switches.
 //! With kube's own connections, an event takes 1.3 times the CPU on the benchmark's `status` load, and 1.5 on `pods`.
 //!
-//! Credentials, TLS settings and timeouts are kube's. Through a proxy the whole client is, and with a credential plugin
-//! too: only kube can tell when that one's certificate expires.
+//! The server's prefix and impersonation are kube's layers.
 
-use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
-use http::{Request, Response, Uri};
+use http::{HeaderValue, Request, Response, Uri};
 use http_body_util::Either;
 use hyper::body::{Frame, Incoming};
 use hyper::client::conn::http1;
 use hyper_timeout::TimeoutConnector;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kube::client::{Body, ConfigExt};
-use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
-use tokio::net::TcpStream;
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceBuilder};
 
-/// What one system call may read. By itself, rustls asks for 4 KiB.
-const READ_AHEAD: usize = 128 << 10;
+use super::dial::{DialError, Dialer, Socket};
+
 /// Every stream lists at once, and then watches on another connection. The lists' connections must not all stay open.
 const MAX_IDLE: usize = 16;
 
@@ -31,39 +28,53 @@ const MAX_IDLE: usize = 16;
 #[derive(Clone, Copy)]
 pub struct OwnConnection;
 
-pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
-    if config.proxy_url.is_some() || config.auth_info.exec.is_some() {
-        return kube::Client::try_from(config);
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    let buffer = |io: TokioIo<TcpStream>| TokioIo::new(Socket(BufReader::with_capacity(READ_AHEAD, io.into_inner())));
-    let tls = config.rustls_https_connector_with_connector(ServiceExt::<Uri>::map_response(tcp, buffer))?;
-    let mut timed = TimeoutConnector::new(tls.clone());
-    timed.set_connect_timeout(config.connect_timeout);
-    timed.set_read_timeout(config.read_timeout);
-    timed.set_write_timeout(config.write_timeout);
-    timed.set_reset_reader_on_write(config.reset_reader_on_write);
-    let mut pool = hyper_util::client::legacy::Builder::new(TokioExecutor::new());
-    let pool = pool.pool_timer(TokioTimer::new()).pool_max_idle_per_host(MAX_IDLE).build(timed);
-    let time_limit = config.connect_timeout.unwrap_or(kube_rewire_core::time::YEAR);
+pub type ResponseBody = Either<Incoming, Driven>;
 
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .service_fn(move |request: Request<Body>| {
-            let (tls, pool) = (tls.clone(), pool.clone());
-            async move {
-                if request.extensions().get::<OwnConnection>().is_none() {
-                    return Ok::<_, BoxError>(pool.request(request).await?.map(Either::Left));
-                }
-                let io = tokio::time::timeout(time_limit, tls.oneshot(request.uri().clone())).await??;
-                Ok(exchange(io, request).await?.map(Either::Right))
-            }
-        });
-    Ok(kube::Client::new(service, config.default_namespace))
+type Connector = TimeoutConnector<BoxCloneSyncService<Uri, TokioIo<Socket>, DialError>>;
+
+/// The connections that are made with one credential.
+pub struct Transport {
+    dialer: Arc<Dialer>,
+    pool: hyper_util::client::legacy::Client<Connector, Body>,
+    authorization: Option<HeaderValue>,
+}
+
+impl Transport {
+    pub fn new(config: &kube::Config, tls: rustls::ClientConfig, authorization: Option<HeaderValue>) -> Self {
+        let dialer = Arc::new(Dialer::new(config, tls));
+        let for_pool = dialer.clone();
+        let connect = tower::service_fn(move |_: Uri| for_pool.clone().connect());
+        let mut timed = TimeoutConnector::new(BoxCloneSyncService::new(connect));
+        timed.set_write_timeout(config.write_timeout);
+        let mut pool = hyper_util::client::legacy::Builder::new(TokioExecutor::new());
+        let pool = pool.pool_timer(TokioTimer::new()).pool_max_idle_per_host(MAX_IDLE).build(timed);
+        Self { dialer, pool, authorization }
+    }
+
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<ResponseBody>, BoxError> {
+        if let Some(authorization) = &self.authorization {
+            request.headers_mut().insert(http::header::AUTHORIZATION, authorization.clone());
+        }
+        if request.extensions().get::<OwnConnection>().is_none() {
+            return Ok(self.pool.request(request).await?.map(Either::Left));
+        }
+        let io = self.dialer.clone().connect().await?;
+        Ok(exchange(io, request).await?.map(Either::Right))
+    }
+}
+
+/// A client that completes each request's URL and headers, and hands it to `send`. It retries nothing: every caller
+/// has a backoff of its own, and a Lease must not be written again behind its holder's back.
+pub fn client<F>(
+    mut config: kube::Config,
+    send: impl FnMut(Request<Body>) -> F + Send + 'static,
+) -> Result<kube::Client, kube::Error>
+where
+    F: Future<Output = Result<Response<ResponseBody>, BoxError>> + Send + 'static,
+{
+    config.headers.push((http::header::USER_AGENT, HeaderValue::from_static(crate::net::USER_AGENT)));
+    let layers = ServiceBuilder::new().layer(config.base_uri_layer()).layer(config.extra_headers_layer()?);
+    Ok(kube::Client::new(layers.service_fn(send), config.default_namespace))
 }
 
 async fn exchange<Io>(io: Io, mut request: Request<Body>) -> Result<Response<Driven>, BoxError>
@@ -92,7 +103,7 @@ fn drive(connection: &mut Option<Pin<Box<Drive>>>, context: &mut Context<'_>) {
 }
 
 /// A body that reads its connection itself. A task of the connection's own would have to run once for each chunk.
-struct Driven {
+pub struct Driven {
     body: Incoming,
     connection: Option<Pin<Box<Drive>>>,
 }
@@ -113,42 +124,23 @@ impl hyper::body::Body for Driven {
     }
 }
 
-struct Socket(BufReader<TcpStream>);
-
-impl Connection for Socket {
-    fn connected(&self) -> Connected {
-        self.0.get_ref().connected()
-    }
-}
-
-impl AsyncRead for Socket {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, into)
-    }
-}
-
-impl AsyncWrite for Socket {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use futures::stream::{FuturesUnordered, StreamExt};
     use http_body_util::BodyExt;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::TcpListener;
+    use tokio::net::{TcpListener, TcpStream};
 
     use super::*;
+
+    fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
+        let tls = crate::k8s::tls::config(&config, None, None).unwrap();
+        let transport = Arc::new(Transport::new(&config, tls, Some(HeaderValue::from_static("Bearer secret"))));
+        super::client(config, move |request| {
+            let transport = transport.clone();
+            async move { transport.send(request).await }
+        })
+    }
 
     async fn read_head(connection: &mut TcpStream) -> String {
         let mut head = String::new();
@@ -162,9 +154,7 @@ mod tests {
     async fn watch() -> (Body, TcpStream, String) {
         crate::net::install();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let mut config =
-            kube::Config::new(format!("http://{}/prefix", listener.local_addr().unwrap()).parse().unwrap());
-        (config.root_cert, config.auth_info.token) = (Some(Vec::new()), Some("secret".to_owned().into()));
+        let config = kube::Config::new(format!("http://{}/prefix", listener.local_addr().unwrap()).parse().unwrap());
         let request = Request::get("/api/v1/pods?watch=true").extension(OwnConnection).body(Body::empty()).unwrap();
         let serve = async {
             let mut server = listener.accept().await.unwrap().0;
@@ -212,7 +202,7 @@ mod tests {
             (TcpListener::bind("127.0.0.1:0").await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let url = |listener: &TcpListener| format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
         let mut config = kube::Config::new(url(&server));
-        (config.root_cert, config.proxy_url) = (Some(Vec::new()), Some(url(&proxy)));
+        config.proxy_url = Some(url(&proxy));
         let request = Request::get("/api/v1/pods?watch=true").extension(OwnConnection).body(Body::empty()).unwrap();
         let tunnel = async {
             let mut connection = proxy.accept().await.unwrap().0;
@@ -237,7 +227,7 @@ mod tests {
         crate::net::install();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut config = kube::Config::new(format!("{scheme}://{}", listener.local_addr().unwrap()).parse().unwrap());
-        config.root_cert = Some(Vec::new());
+        config.accept_invalid_certs = true;
         (client(config).unwrap(), listener)
     }
 

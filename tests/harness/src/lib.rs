@@ -4,6 +4,7 @@
 //! folder goes away with the process that made it, however that one ends.
 
 mod binaries;
+mod clients;
 mod kubeconfig;
 mod plane;
 mod process;
@@ -14,6 +15,7 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 pub use binaries::Binaries;
+pub use clients::{ClientAuthority, ClientCertificate};
 pub use kubeconfig::Kubeconfig;
 pub use plane::{ControlPlane, Snapshot, User};
 pub use process::{Process, Scratch};

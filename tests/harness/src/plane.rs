@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 use rcgen::KeyPair;
 
 use crate::process::output;
-use crate::{Binaries, Identity, Kubeconfig, Process, Scratch};
+use crate::{Binaries, ClientAuthority, Identity, Kubeconfig, Process, Scratch};
 
 /// Far more than a start takes, because tests may share a few cores with a build.
 const START_TIMEOUT: Duration = Duration::from_secs(180);
@@ -49,6 +49,7 @@ pub struct ControlPlane {
     api_port: u16,
     etcd_port: u16,
     peer_port: u16,
+    clients: ClientAuthority,
     admin: User,
     users: Vec<User>,
     claimed_users: AtomicUsize,
@@ -65,6 +66,7 @@ impl ControlPlane {
             api_port: free_port()?,
             etcd_port: free_port()?,
             peer_port: free_port()?,
+            clients: ClientAuthority::generate()?,
             admin: User::new("admin".to_owned()),
             users: (0..UNPRIVILEGED_USERS).map(|n| User::new(format!("user-{n}"))).collect(),
             claimed_users: AtomicUsize::new(0),
@@ -83,6 +85,11 @@ impl ControlPlane {
     /// The file with the certificate of the API server's authority.
     pub fn authority(&self) -> PathBuf {
         self.file("ca.crt")
+    }
+
+    /// Signs the client certificates that the API server accepts.
+    pub fn clients(&self) -> &ClientAuthority {
+        &self.clients
     }
 
     /// The user who may do everything.
@@ -147,6 +154,7 @@ impl ControlPlane {
             "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",
             "--service-account-issuer=https://127.0.0.1",
+            "--client-ca-file=clients.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             "--allow-privileged=true",
@@ -218,6 +226,7 @@ impl ControlPlane {
         let users: String = self.users.iter().map(|user| row(user, "unprivileged")).collect();
         let files = [
             ("ca.crt", identity.authority),
+            ("clients.crt", self.clients.pem()),
             ("server.crt", identity.certificate),
             ("server.key", identity.key),
             ("accounts.key", accounts.serialize_pem()),

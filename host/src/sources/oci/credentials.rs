@@ -1,5 +1,6 @@
 //! Docker's credential file, and the helper programs that it names. It is read for each sign-in, so it may rotate.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -50,8 +51,8 @@ pub fn path() -> PathBuf {
     folder.unwrap_or_else(|| std::env::home_dir().unwrap_or_else(|| "/".into()).join(".docker")).join("config.json")
 }
 
-/// What the file at `path` has for `registry`. An error never quotes the file.
-pub async fn find(path: &Path, registry: &str) -> Result<Credential, RegistryError> {
+/// What the file at `path` has for a repository of `registry`. An error never quotes the file.
+pub async fn find(path: &Path, registry: &str, repository: &str) -> Result<Credential, RegistryError> {
     let unusable = |why: io::Error| RegistryError::CredentialFile(path.into(), why);
     let file: File = match crate::sources::file::read(path, MAX_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Credential::None),
@@ -62,8 +63,11 @@ pub async fn find(path: &Path, registry: &str) -> Result<Credential, RegistryErr
             unusable(io::Error::other(format!("it is not a credential file, at {at}")))
         })?,
     };
-    let helper = entry_for(file.cred_helpers, registry).or(file.creds_store).filter(|name| !name.is_empty());
-    let stored = entry_for(file.auths, registry).map_or(Ok(Credential::None), Entry::credential).map_err(unusable)?;
+    let helper =
+        entry_for(file.cred_helpers, registry, repository).or(file.creds_store).filter(|name| !name.is_empty());
+    let stored = entry_for(file.auths, registry, repository)
+        .map_or(Ok(Credential::None), Entry::credential)
+        .map_err(unusable)?;
     let Some(helper) = helper else { return Ok(stored) };
     let program = format!("docker-credential-{helper}");
     match ask(&program, if registry == "docker.io" { HUB } else { registry }).await {
@@ -77,15 +81,35 @@ pub async fn find(path: &Path, registry: &str) -> Result<Credential, RegistryErr
     }
 }
 
-/// A key is a host, or a URL on it.
-fn entry_for<T>(entries: Option<BTreeMap<String, T>>, registry: &str) -> Option<T> {
-    let is_for = |key: &str| {
-        let host = key.split_once("://").map_or(key, |(_, rest)| rest).split('/').next().unwrap_or_default();
-        let is_hub = matches!(host, "index.docker.io" | "registry-1.docker.io");
-        registry.eq_ignore_ascii_case(if is_hub { "docker.io" } else { host })
+/// The entry whose key has the longest path that holds the repository. Among equals, the plainest spelling wins.
+fn entry_for<T>(entries: Option<BTreeMap<String, T>>, registry: &str, repository: &str) -> Option<T> {
+    let rank = |key: &str| {
+        let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
+        let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+        // `docker login` may file a registry under the URL of its API.
+        let is_api = |path: &str| key.contains("://") && matches!(path, "v1" | "v2");
+        let path = ["v1/", "v2/"].iter().find_map(|api| path.strip_prefix(api)).unwrap_or(path).trim_end_matches('/');
+        let path = if is_api(path) { "" } else { path };
+        let holds = path.is_empty() || format!("{repository}/").starts_with(&format!("{path}/"));
+        (holds && is_host(host, registry)).then(|| (path.len(), !host.contains('*'), Reverse(key.len())))
     };
-    let mut entries = entries?;
-    entries.remove(registry).or_else(|| entries.into_iter().find(|(key, _)| is_for(key)).map(|(_, entry)| entry))
+    let ranked = entries?.into_iter().filter_map(|(key, entry)| Some((rank(&key)?, entry)));
+    ranked.max_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
+}
+
+/// As for the kubelet, a `*` in a key stands for any text within one label of the name.
+fn is_host(key: &str, registry: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let key = if matches!(&*key, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { &key };
+    let registry = registry.to_ascii_lowercase();
+    let (pattern, key_port) = key.split_once(':').unwrap_or((key, ""));
+    let (name, port) = registry.split_once(':').unwrap_or((&registry, ""));
+    let matches = |(pattern, label): (&str, &str)| match pattern.split_once('*') {
+        Some((start, end)) => label.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == label,
+    };
+    let has_as_many = pattern.split('.').count() == name.split('.').count();
+    key_port == port && has_as_many && pattern.split('.').zip(name.split('.')).all(matches)
 }
 
 impl Entry {
@@ -142,7 +166,7 @@ mod tests {
     async fn found(file: &str, registry: &str) -> Result<Credential, String> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("config.json"), file).unwrap();
-        find(&folder.path().join("config.json"), registry).await.map_err(|error| error.to_string())
+        find(&folder.path().join("config.json"), registry, "team/plugin").await.map_err(|error| error.to_string())
     }
 
     #[tokio::test]
@@ -161,6 +185,19 @@ mod tests {
         for other in ["b.example", "a.example:5001", "a.example.com"] {
             assert_eq!(found(file, other).await, Ok(Credential::None));
         }
+    }
+
+    #[test]
+    fn the_longest_path_that_holds_the_repository_wins_and_a_star_is_one_label() {
+        let keys = ["a.example", "a.example/team", "https://a.example/v2/team/x/", "*.example", "b.example/other"];
+        let entries = BTreeMap::from(keys.map(|key| (key.to_owned(), key)));
+        let found = |registry, repository| entry_for(Some(entries.clone()), registry, repository);
+        assert_eq!(found("a.example", "team/plugin"), Some(keys[1]));
+        assert_eq!(found("a.example", "team/x"), Some(keys[2]));
+        assert_eq!(found("a.example", "team-b/plugin"), Some(keys[0]));
+        assert_eq!(found("b.example", "team/plugin"), Some(keys[3]));
+        assert_eq!(found("c.b.example", "team/plugin"), None);
+        assert_eq!(found("b.example:5000", "team/plugin"), None);
     }
 
     #[tokio::test]

@@ -3,6 +3,7 @@
 mod by_digest;
 mod credentials;
 mod error;
+mod hub;
 mod layout;
 mod options;
 mod pull;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub use by_digest::pull_component;
 pub use error::RegistryError;
+pub use hub::warn_if_implied;
 use kube_rewire_core::time::YEAR;
 use kube_rewire_sandbox::DiskCache;
 pub use options::RegistryOptions;
@@ -45,14 +47,15 @@ struct Schedule {
 
 impl FollowedArtifact {
     pub fn start(
-        reference: &str,
+        written: &str,
         pin: Option<&str>,
         interval: Duration,
         options: &RegistryOptions,
         disk: &DiskCache,
     ) -> Result<Self, RegistryError> {
-        let name = format!("oci://{reference}");
-        let reference: oci_spec::distribution::Reference = reference.parse()?;
+        let name = format!("oci://{written}");
+        let reference: oci_spec::distribution::Reference = written.parse()?;
+        warn_if_implied(written, &reference);
         if reference.digest().is_some_and(|digest| !digest.starts_with("sha256:")) {
             return Err(RegistryError::DigestAlgorithm);
         }

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use base64::Engine;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, StatusCode};
 use kube_rewire_core::text;
 use oci_spec::distribution::Reference;
 use reqwest::redirect::Policy;
-use reqwest::{RequestBuilder, Response, Url};
+use reqwest::{Request, RequestBuilder, Response, Url};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -27,6 +27,13 @@ const MAX_REDIRECTS: usize = 10;
 pub enum Access {
     Pull,
     Push,
+}
+
+/// Whether a request's body holds a credential.
+#[derive(Clone, Copy, PartialEq)]
+enum Body {
+    Public,
+    Secret,
 }
 
 pub struct Repository {
@@ -74,7 +81,7 @@ impl Repository {
             self.authorization = signed_in.map_err(|_| RegistryError::SignInTimeout)??;
             response = self.attempt(&request).await?;
         }
-        self.success(response).await
+        self.success(response, self.authorization.as_ref()).await
     }
 
     /// The body, if it is at most `limit` bytes.
@@ -96,12 +103,44 @@ impl Repository {
         }
         // A download has a long deadline, but must start within the short one.
         let time_limit = if request.body().is_some() { self.transfer_timeout() } else { self.options.timeout };
-        let response = timeout(time_limit, self.client.execute(request)).await.map_err(|_| RegistryError::Timeout)?;
-        response.map_err(|error| self.failure(error))
+        timeout(time_limit, self.follow(request, Body::Public)).await.map_err(|_| RegistryError::Timeout)?
+    }
+
+    /// Sends a request, and follows its redirects. Credentials go to the request's own origin alone. reqwest compares
+    /// each hop with the one before it, so it would hand them to a second hop within another origin.
+    async fn follow(&self, mut request: Request, body: Body) -> Result<Response, RegistryError> {
+        let origin = request.url().origin();
+        let authorization = request.headers_mut().remove(AUTHORIZATION);
+        for _ in 0..=MAX_REDIRECTS {
+            let mut hop = request.try_clone().ok_or(RegistryError::Protocol("the request cannot be repeated"))?;
+            if hop.url().origin() == origin {
+                hop.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
+            } else if body == Body::Secret && hop.body().is_some() {
+                return Err(RegistryError::Protocol("the token service redirects the sign-in to another origin"));
+            }
+            let response = self.client.execute(hop).await.map_err(|error| self.failure(error))?;
+            let status = response.status().as_u16();
+            let location = response.headers().get(LOCATION).filter(|_| matches!(status, 301..=303 | 307 | 308));
+            let Some(location) = location else { return Ok(response) };
+            let url = request.url().join(&String::from_utf8_lossy(location.as_bytes()));
+            *request.url_mut() = url.map_err(|error| RegistryError::Location(error.to_string()))?;
+            self.options.admit(request.url())?;
+            if status == 303 || status < 303 && request.method() == Method::POST {
+                if request.method() != Method::HEAD {
+                    *request.method_mut() = Method::GET;
+                }
+                *request.body_mut() = None;
+                request.headers_mut().remove(CONTENT_TYPE);
+                request.headers_mut().remove(CONTENT_LENGTH);
+            }
+        }
+        Err(RegistryError::Protocol("the registry redirects too often"))
     }
 
     async fn sign_in(&self, bearer: Option<HashMap<String, String>>) -> Result<Option<HeaderValue>, RegistryError> {
-        let value = match (credentials::find(&credentials::path(), self.reference.registry()).await?, bearer) {
+        let credential =
+            credentials::find(&credentials::path(), self.reference.registry(), self.reference.repository()).await?;
+        let value = match (credential, bearer) {
             (Credential::Token(token), _) => format!("Bearer {token}"),
             (credential, Some(challenge)) => format!("Bearer {}", self.token(credential, &challenge).await?),
             (Credential::Password { user, password }, None) => {
@@ -143,20 +182,28 @@ impl Repository {
             }
             Credential::None | Credential::Token(_) => self.request(Method::GET, realm)?.query(&fields),
         };
-        let response = self.success(request.send().await.map_err(|error| self.failure(error))?).await?;
+        let request = request.build().map_err(|error| self.failure(error))?;
+        let sent = match &credential {
+            Credential::Identity(token) => HeaderValue::try_from(format!("Bearer {token}")).ok(),
+            _ => request.headers().get(AUTHORIZATION).cloned(),
+        };
+        let response = self.success(self.follow(request, Body::Secret).await?, sent.as_ref()).await?;
         let answer: Value = serde_json::from_slice(&self.read(response, MAX_ANSWER).await?).unwrap_or_default();
         let token = answer["token"].as_str().or(answer["access_token"].as_str());
         token.map(str::to_owned).ok_or(RegistryError::Protocol("the registry's token service gives no token"))
     }
 
-    async fn success(&self, response: Response) -> Result<Response, RegistryError> {
+    /// `sent` is the request's credential, which the error leaves out if the server repeats it.
+    async fn success(&self, response: Response, sent: Option<&HeaderValue>) -> Result<Response, RegistryError> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
         let body = self.read(response, MAX_ANSWER).await.unwrap_or_default();
         let errors: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let said = errors["errors"][0]["message"].as_str().map(|said| format!(": {}", text::message(said)));
+        let said = errors["errors"][0]["message"]
+            .as_str()
+            .map(|said| format!(": {}", text::message(&net::redact(said, sent))));
         let advice = match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 format!("; check the entry for {} in {}", self.reference.registry(), credentials::path().display())
@@ -190,14 +237,7 @@ fn client(options: &RegistryOptions, is_local: bool) -> Result<reqwest::Client, 
     net::install();
     let authorities = options.ca_file.as_deref().map(net::read_certificates).transpose()?.unwrap_or_default();
     let builder = || {
-        let options = options.clone();
-        // reqwest drops the credentials where a redirect leaves the origin.
-        let redirects = Policy::custom(move |redirect| match options.admit(redirect.url()) {
-            Err(why) => redirect.error(why),
-            Ok(()) if redirect.previous().len() > MAX_REDIRECTS => redirect.error("it redirects too often"),
-            Ok(()) => redirect.follow(),
-        });
-        let builder = reqwest::Client::builder().user_agent(crate::net::USER_AGENT).redirect(redirects).referer(false);
+        let builder = reqwest::Client::builder().user_agent(net::USER_AGENT).redirect(Policy::none());
         if is_local { builder.no_proxy() } else { builder }
     };
     // The first fails where the system has no certificates, as in a small image.
