@@ -79,6 +79,13 @@ impl Description {
         self.members += if cluster_scoped { r#","scope":"Cluster"}"# } else { r#","scope":"Namespaced"}"# };
     }
 
+    /// The mapper requests objects of this kind, which should be the controller's `for` kind.
+    pub fn requests(&mut self, api_version: &str, kind: &str) {
+        push_member(&mut self.members, r#","requests":{"apiVersion":"#, api_version);
+        push_member(&mut self.members, r#","kind":"#, kind);
+        self.members.push('}');
+    }
+
     fn start_path(&mut self, path: &str) {
         let start = if self.paths.is_empty() { r#"{"path":"# } else { r#",{"path":"# };
         push_member(&mut self.paths, start, path);

@@ -76,6 +76,13 @@ impl<'call> Event<'call> {
         self.object().is_deleting() && self.old().is_some_and(|old| !old.is_deleting())
     }
 
+    /// Whether this is an update that changes `metadata.ownerReferences`. Absent equals empty.
+    pub fn changes_owners(&self) -> bool {
+        const OWNERS: &str = "/metadata/ownerReferences";
+        let has_owner = |object: &Object| object.json("/metadata/ownerReferences/0").is_some();
+        self.changed(OWNERS) && self.old().is_some_and(|old| has_owner(old) || has_owner(self.object()))
+    }
+
     /// When the host saw the event. A replay gives the recorded time.
     pub fn now(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_millis(self.handle.now())

@@ -61,6 +61,8 @@ impl Host {
     }
 
     /// Caches an object under its `apiVersion` and `kind`, in place of any of its name. Reading it takes a grant.
+    ///
+    /// A kind none of whose objects has a namespace counts as cluster-scoped, so a read of it ignores the namespace.
     pub fn object(mut self, object: Value) -> Self {
         let object = Document::new(object);
         self.cached(&object.api_version(), &object.kind()).objects.insert((object.namespace(), object.name()), object);
@@ -91,13 +93,13 @@ impl Host {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Option<Document>, Refusal> {
-        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        let namespace = self.effective_namespace(api_version, kind, namespace);
         let mut objects = self.readable(api_version, kind, namespace)?;
         Ok(objects.find(|object| object.namespace().as_deref() == namespace && object.name() == name).cloned())
     }
 
     pub(super) fn find(&self, query: &Query<'_>) -> Result<Vec<Document>, Refusal> {
-        let namespace = query.namespace.filter(|namespace| !namespace.is_empty());
+        let namespace = self.effective_namespace(query.api_version, query.kind, query.namespace);
         let objects = self.readable(query.api_version, query.kind, namespace)?;
         let invalid = |detail: String| (CacheErrorKind::Invalid, detail);
         let selector =
@@ -109,6 +111,14 @@ impl Host {
             .filter(|object| query.fields.iter().all(|(path, value)| object.strings(path).contains(value)))
             .cloned()
             .collect())
+    }
+
+    fn effective_namespace<'a>(&self, api_version: &str, kind: &str, asked: Option<&'a str>) -> Option<&'a str> {
+        let cached = self.kinds.get(&(api_version.to_owned(), kind.to_owned()));
+        // Keys without a namespace sort first.
+        let last = cached.and_then(|cached| cached.objects.keys().next_back());
+        let is_cluster_scoped = last.is_some_and(|(namespace, _)| namespace.is_none());
+        asked.filter(|namespace| !namespace.is_empty() && !is_cluster_scoped)
     }
 
     /// Every granted object of a kind, if a read of `namespace` would be answered.

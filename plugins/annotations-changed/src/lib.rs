@@ -23,7 +23,7 @@ impl Predicate for AnnotationsChanged {
                 Some(old) => annotations(old)? != annotations(event.object())?,
                 None => true,
             };
-        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion()))
+        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion() || event.changes_owners()))
     }
 }
 

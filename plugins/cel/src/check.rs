@@ -3,6 +3,7 @@
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr};
 
+use crate::escapes::unescape;
 use crate::field::{Field, Wanted};
 
 const EVENT: [&str; 4] = ["kind", "initialList", "resync", "now"];
@@ -64,6 +65,7 @@ impl<'a> Checker<'a> {
                     let message = format!("event has no {}; it has {}", select.field, EVENT.join(", "));
                     return Err(Unknown { name: select.field.clone(), after: "event.", message });
                 }
+                select.field = unescape(&select.field);
                 self.visit(&mut select.operand)
             }
             Expr::Call(call) => self.call(call),
@@ -94,6 +96,11 @@ impl<'a> Checker<'a> {
     fn call(&mut self, call: &mut CallExpr) -> Result<(), Unknown> {
         if self.compare_root_with_null(call) {
             return Ok(());
+        }
+        if let (operators::OPT_SELECT, [_, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]) =
+            (call.func_name.as_str(), &mut call.args[..])
+        {
+            *field = unescape(field.inner()).into();
         }
         // As in `optional.of(x)`, the target may be a part of the function's name.
         let prefix = call.target.as_deref().filter(|target| self.global(target).is_some());

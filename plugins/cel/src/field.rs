@@ -8,6 +8,8 @@ use cel::objects::OptionalValue;
 use cel::{IdedExpr, Value};
 use kube_rewire_sdk::prelude::*;
 
+use crate::escapes::unescape;
+
 pub const ROOTS: [&str; 2] = ["object", "oldObject"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +42,8 @@ impl Field {
             }),
             Expr::Select(select) => {
                 let wanted = if select.test { Wanted::Presence } else { Wanted::Value };
-                Self::spelled_by(&select.operand, locals)?.step(&select.field, &format!(".{}", select.field), wanted)
+                let parent = Self::spelled_by(&select.operand, locals)?;
+                parent.step(&unescape(&select.field), &format!(".{}", select.field), wanted)
             }
             Expr::Call(call) => {
                 let wanted = match call.func_name.as_str() {
@@ -50,6 +53,9 @@ impl Field {
                 };
                 let [parent, IdedExpr { expr: Expr::Literal(index), .. }] = &call.args[..] else { return None };
                 let (segment, spelling) = match index {
+                    LiteralValue::String(key) if call.func_name == operators::OPT_SELECT => {
+                        (unescape(key.inner()), format!(".?{}", key.inner()))
+                    }
                     LiteralValue::String(key) => (key.inner().to_owned(), format!("[{:?}]", key.inner())),
                     LiteralValue::Int(index) => (index.inner().to_string(), format!("[{}]", index.inner())),
                     _ => return None,

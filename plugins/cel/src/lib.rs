@@ -1,4 +1,5 @@
 mod check;
+mod escapes;
 mod field;
 mod program;
 
@@ -8,6 +9,8 @@ use kube_rewire_sdk::Describe;
 use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Parsed;
 use program::Program;
+
+const REFERENCE_MEMBERS: [&str; 2] = ["namespace", "name"];
 
 /// Passes events, or makes requests, by a CEL expression.
 #[derive(Deserialize, Describe)]
@@ -46,6 +49,13 @@ impl Mapper for Cel {
 
 /// As in Kubernetes' own references, one that has no `namespace` stays in the object's.
 fn follow(event: &Event, reference: &Map) -> Result<Option<Request>> {
+    let is_known = |key: &Key| matches!(key, Key::String(key) if REFERENCE_MEMBERS.contains(&key.as_str()));
+    if let Some(key) = reference.map.keys().filter(|key| !is_known(key)).min() {
+        let object = event.object();
+        return Err(Error::new(format!(
+            "{object}: an element has the member {key}, and takes only namespace and name"
+        )));
+    }
     let member = |name: &str| reference.map.get(&Key::from(name));
     let name = match member("name") {
         Some(Value::String(name)) => name,

@@ -71,6 +71,20 @@ fn an_absent_field_is_an_error_only_where_it_is_not_guarded() {
 }
 
 #[test]
+fn the_escapes_of_kubernetes_work_after_a_dot_and_not_in_an_index() {
+    let spec = json!({"a-b.c/d__e": 1, "if": 2, "a__b": 3, "__if__": 4, "list": [{"in": 5}]});
+    let event = TestEvent::create(json!({"metadata": {"namespace": "a", "name": "x"}, "spec": spec}));
+    for expression in [
+        "object.metadata.__namespace__ == 'a' && has(object.metadata.__namespace__)",
+        "object.spec.a__dash__b__dot__c__slash__d__underscores__e == 1",
+        "object.spec.?__if__.orValue(0) == 2 && object.spec.a__b == 3 && object.spec['__if__'] == 4",
+        "object.spec.list.exists(item, has(item.__in__) && item.__in__ == 5 && item.?__in__.orValue(0) == 5)",
+    ] {
+        assert!(filter(expression, &event).unwrap(), "{expression}");
+    }
+}
+
+#[test]
 fn only_the_fields_that_are_named_are_fetched() {
     let expression = "oldObject != null && object.spec.replicas > oldObject.spec.replicas \
                       && object.spec.replicas < 9 && object.spec.needs.all(object, object.name != '')";
@@ -102,6 +116,8 @@ fn an_answer_of_the_wrong_type_is_an_error() {
         ("'db'", "must give a list"),
         ("[1]", "must be a name or"),
         ("[{'namespace': 'a'}]", "name must be a string"),
+        ("[{'namepace': 'b', 'name': 'x'}]", "the member namepace"),
+        ("[{1: 'b', 'name': 'x'}]", "the member 1"),
         ("[{'namespace': 1, 'name': 'a'}]", "namespace must be a string"),
     ] {
         assert!(keys(expression).unwrap_err().to_string().contains(words), "{expression}");

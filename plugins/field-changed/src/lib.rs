@@ -17,7 +17,7 @@ struct FieldChanged {
 impl Predicate for FieldChanged {
     fn filter(&self, event: &Event) -> Result<bool> {
         let changed = self.paths.iter().any(|path| event.changed(path));
-        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion()))
+        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion() || event.changes_owners()))
     }
 
     fn validate(&self, _: &Grants) -> Result<()> {

@@ -18,7 +18,9 @@ impl Predicate for GenerationChanged {
         let generation = event.object().generation();
         // controller-runtime reads an absent generation as 0.
         let changed = generation.unwrap_or(0) != old.generation().unwrap_or(0);
-        Ok(changed || !self.strict && (generation.is_none() || event.is_resync() || event.starts_deletion()))
+        Ok(changed
+            || !self.strict
+                && (generation.is_none() || event.is_resync() || event.starts_deletion() || event.changes_owners()))
     }
 }
 

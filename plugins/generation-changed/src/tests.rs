@@ -40,6 +40,16 @@ fn the_start_of_a_deletion_passes_but_not_later_updates() {
 }
 
 #[test]
+fn only_strict_drops_a_change_of_owners() {
+    let owned_by = |owners: Value| json!({"metadata": {"generation": 1, "ownerReferences": owners}});
+    let owned = owned_by(json!([{"name": "a"}]));
+    assert_eq!(passes(TestEvent::update(owned.clone(), at(1))), [true, false]);
+    assert_eq!(passes(TestEvent::update(at(1), owned.clone())), [true, false]);
+    assert_eq!(passes(TestEvent::update(owned.clone(), owned)), [false, false]);
+    assert_eq!(passes(TestEvent::update(at(1), owned_by(json!([])))), [false, false]);
+}
+
+#[test]
 fn an_unknown_setting_is_refused() {
     let error = Host::new().predicate::<GenerationChanged>(json!({"strikt": true})).unwrap_err();
     assert_eq!(error.to_string(), "setting strikt: unknown field `strikt`, expected `strict`");

@@ -23,7 +23,7 @@ impl Predicate for LabelsChanged {
                 Some(old) => labels(old)? != labels(event.object())?,
                 None => true,
             };
-        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion()))
+        Ok(changed || !self.strict && (event.is_resync() || event.starts_deletion() || event.changes_owners()))
     }
 }
 

@@ -5,6 +5,7 @@ use kube_rewire_sdk::{CacheErrorKind, Describe};
 /// Requests the objects of a kind that hold this object's name at a path.
 #[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[describe(requests(&self.api_version, &self.kind))]
 struct ReferencedBy {
     /// The apiVersion of the objects to request.
     api_version: ApiVersion,

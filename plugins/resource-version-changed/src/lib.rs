@@ -9,7 +9,7 @@ struct ResourceVersionChanged {}
 
 impl Predicate for ResourceVersionChanged {
     fn filter(&self, event: &Event) -> Result<bool> {
-        // The host makes no other update with an unchanged resourceVersion.
+        // Any other update with an unchanged resourceVersion has other content, as after a CRD gains a default.
         Ok(!event.is_resync())
     }
 }
