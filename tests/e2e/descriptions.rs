@@ -79,8 +79,9 @@ fn a_copy_of_a_bundled_plugin_gets_the_same_warnings_under_another_name() {
             {"all": []},
         ]});
         let owner = used("owner", json!({"apiVersion": "v1", "kind": "Node"}));
-        let referrers = used("referenced-by", json!({"apiVersion": "v1", "kind": "Pod", "path": "/spec/a"}));
-        let reads = json!([{"apiVersion": "v1", "kind": "Pod", "metadataOnly": true}]);
+        let referrers =
+            used("referenced-by", json!({"apiVersion": "apps/v1", "kind": "Deployment", "path": "/spec/a"}));
+        let reads = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "metadataOnly": true}]);
         let watches = json!([
             {"apiVersion": "v1", "kind": "Pod", "predicates": [impossible], "mapper": owner},
             {"apiVersion": "v1", "kind": "Secret", "mapper": referrers, "reads": reads},

@@ -5,6 +5,7 @@ mod access;
 #[cfg(target_os = "linux")]
 mod address_space;
 mod admin;
+mod agreement;
 mod announcements;
 mod authors;
 mod bad_input;
@@ -25,6 +26,7 @@ mod explain;
 mod go;
 mod http;
 mod informers;
+mod keys;
 mod kubeconfigs;
 mod last_good;
 mod limits;

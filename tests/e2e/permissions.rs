@@ -176,7 +176,7 @@ fn check_names_each_missing_kind_and_verb_and_only_warns_of_an_optional_kind() {
     assert_eq!((optional.code, &optional.json()[0]["warnings"][0]["code"]), (Some(0), &json!("optional-kind-missing")));
 
     let missing = check(
-        json!([{"apiVersion": "absent.example.com/v1", "kind": "Thing"}, {"apiVersion": "v1", "kind": "Configmap"}]),
+        json!([{"apiVersion": "absent.example.com/v1", "kind": "Thing"}, {"apiVersion": "v1", "kind": "ConfigMop"}]),
         &[],
     );
     assert_eq!((missing.code, missing.json()[0]["errors"].as_array().unwrap().len()), (Some(1), 2));

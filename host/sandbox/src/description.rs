@@ -23,6 +23,8 @@ pub struct Description {
     pub label_selector: Option<String>,
     pub namespaces: Option<Namespaces>,
     pub owner: Option<Owner>,
+    /// The kind of the objects that a mapper requests.
+    pub requests: Option<Kind>,
 }
 
 /// A JSON Schema that keeps the order of its properties.

@@ -91,7 +91,10 @@ pub(super) fn api_version(text: &str) -> Parsed<String> {
     checked(text, is_valid, "an API version; write VERSION or GROUP/VERSION, as in v1 or apps/v1")
 }
 
-pub(super) fn kind(text: &str) -> Parsed<String> {
+pub(super) fn kind(text: &str, api_version: Option<&str>) -> Parsed<String> {
+    if let Some(meant) = api_version.and_then(|api_version| object::kinds::respelled(api_version, text)) {
+        return Err(is_not(text, &format!("a kind; did you mean {meant:?}?")));
+    }
     let is_valid = is_dns_label(&text.to_ascii_lowercase()) && text.starts_with(char::is_alphabetic);
     checked(text, is_valid, "a kind; write it as a manifest does, as in ConfigMap")
 }

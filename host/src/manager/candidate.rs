@@ -96,6 +96,9 @@ impl Preparer {
             }
             informer.cache.clone()
         });
+        if built.is_ok() {
+            sources::warn_of_wrong_kinds(config, inputs, &self.sandbox);
+        }
         let mut problems = built.as_ref().err().map(|problems| problems.0.clone()).unwrap_or_default();
 
         let running = self.controllers.all();

@@ -5,15 +5,18 @@
 
 mod difference;
 mod error;
+mod foreign;
 mod line;
 mod pipeline;
 mod plain;
 mod recorded;
 pub mod recording;
+mod scopes;
 mod step;
 
 pub use difference::{Difference, Totals, differences};
 pub use error::Error;
+pub use foreign::ForeignFiles;
 pub use line::Line;
 use pipeline::Pipeline;
 use plain::Plain;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use kube_rewire_core::cache::{Cache, Grant, Listing, Subscriber};
 use kube_rewire_core::event::{Event, Occasion};
-use kube_rewire_core::object::{Key, Object, json};
+use kube_rewire_core::object::{Key, Object, json, kinds};
 use kube_rewire_core::policy::{Evaluator, Mode};
 use kube_rewire_core::text::suggest;
 use kube_rewire_core::time::Moment;
 use parking_lot::Mutex;
 
+use super::scopes::Scopes;
 use super::step::RawObject;
 use super::{Error, Line, Step};
 use crate::sources::ControllerSpec;
@@ -22,6 +23,7 @@ pub struct Pipeline {
     pub caches: Vec<Arc<Cache>>,
     /// In the order of the configuration.
     pub watches: Vec<ReplayWatch>,
+    scopes: Scopes,
     skipped_kinds: HashSet<(String, String)>,
 }
 
@@ -72,7 +74,7 @@ impl Pipeline {
                 inbox: Arc::default(),
             }));
         }
-        Self { caches, watches, skipped_kinds: HashSet::new() }
+        Self { scopes: Scopes::new(specs, &caches), caches, watches, skipped_kinds: HashSet::new() }
     }
 
     /// Empties the caches and unsubscribes the watches, as at a host's start.
@@ -88,13 +90,16 @@ impl Pipeline {
     pub fn object(&mut self, step: &Step, raw: &RawObject) -> Result<Option<Object>, Error> {
         let RawObject { api_version, kind, .. } = raw;
         if self.caches.iter().any(|cache| cache.resource.is(api_version, kind)) {
-            return step.object(raw).map(Some);
+            return Ok(Some(self.scopes.admit(step.object(raw)?, self.caches_of(raw))));
         }
         if self.skipped_kinds.len() < MAX_SKIPPED_KINDS
             && self.skipped_kinds.insert((api_version.clone(), kind.clone()))
         {
             let resources = || self.caches.iter().map(|cache| &cache.resource);
-            let near = resources().find(|r| r.kind == *kind).or_else(|| {
+            let is_respelled = |written: &str| {
+                written.eq_ignore_ascii_case(kind) || written.eq_ignore_ascii_case(&kinds::plural(kind))
+            };
+            let near = resources().find(|r| is_respelled(&r.kind)).or_else(|| {
                 let siblings = || resources().filter(|r| r.api_version == *api_version);
                 let near = suggest(kind, siblings().map(|r| r.kind.as_str()))
                     .filter(|near| near.len().abs_diff(kind.len()) < 2)?;

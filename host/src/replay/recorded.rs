@@ -136,8 +136,8 @@ impl Recorded {
         self.settled.insert(informer);
         for (cache, supply) in self.fed_by(informer, pipeline) {
             let was_missing = cache.phase() == Phase::Missing;
+            scope.into_iter().for_each(|scope| cache.set_scope(scope));
             let mut writer = cache.write(step.clock);
-            scope.into_iter().for_each(|scope| writer.discovered(scope));
             match state {
                 CacheState::Restored => writer.begin_era(),
                 CacheState::Missing => writer.missing(),

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kube_rewire_core::cache::{Cache, Grant};
-use kube_rewire_core::event::{Event, KeyRequest};
-use kube_rewire_core::object::{Resource, Scope};
+use kube_rewire_core::object::Resource;
 use kube_rewire_core::policy::{
-    Condition, Factory, Fault, FaultKind, Mode, Plugin, PluginConfig, PluginInfo, Policy, PolicyInfo, Predicate,
+    Condition, Factory, FaultKind, KeyScope, Mode, PluginConfig, PluginInfo, Policy, PolicyInfo, Predicate,
 };
 use kube_rewire_core::text::no_such;
 use kube_rewire_core::watch::{WatchSettings, WatchSpec};
@@ -126,7 +125,12 @@ impl Builder<'_> {
             Some(mapper) => self.plugin(mapper, true, &mapper_grants, &draft),
             None => self.default_owner(&mapper_grants, &draft),
         };
-        draft.add(mapper);
+        let scope = KeyScope {
+            targets: (self.cache)(&controller.watches.first().unwrap_or(watch).resource),
+            stated: controller.scope,
+            source: (self.cache)(&watch.resource),
+        };
+        draft.add(mapper.map(|(config, factory)| (config, scope.around(factory))));
 
         let info = PolicyInfo {
             controller: controller.name.clone(),
@@ -208,22 +212,11 @@ impl Builder<'_> {
         Some((config, factory))
     }
 
-    /// The mapper of `owns`. Its `scope` is the `for` kind's, which discovery may find only later.
+    /// The mapper of `owns`. Like any other, it leaves the scope of its keys to [`KeyScope`].
     fn default_owner(&mut self, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<(PluginConfig, Factory)> {
         let owner = &draft.controller.watches.first()?.resource;
-        let [namespaced, cluster] = [Scope::Namespaced, Scope::Cluster].map(|scope| {
-            let settings = serde_json::json!({
-                "apiVersion": owner.api_version, "kind": owner.kind, "controllerOnly": true, "scope": scope,
-            });
-            self.plugin(&PluginUse { at: draft.watch.at.clone(), name: "owner".into(), settings }, true, grants, draft)
-        });
-        let ((mut config, namespaced), (_, cluster)) = namespaced.zip(cluster)?;
-        config.settings.as_object_mut()?.remove("scope");
-        let (owners, stated) = ((self.cache)(owner), draft.controller.scope.unwrap_or_default());
-        let factory = move |mode| -> Box<dyn Plugin> {
-            Box::new(ByScope { owners: owners.clone(), stated, namespaced: namespaced(mode), cluster: cluster(mode) })
-        };
-        Some((config, Arc::new(factory)))
+        let settings = serde_json::json!({"apiVersion": owner.api_version, "kind": owner.kind, "controllerOnly": true});
+        self.plugin(&PluginUse { at: draft.watch.at.clone(), name: "owner".into(), settings }, true, grants, draft)
     }
 
     fn problem(&mut self, at: &Place, message: String) {
@@ -240,36 +233,5 @@ impl Draft<'_> {
             self.factories.push(factory);
         }
         index
-    }
-}
-
-/// Calls one of two configurations of a plugin, by the scope of the owners' kind. The other is never instantiated.
-struct ByScope {
-    owners: Arc<Cache>,
-    stated: Scope,
-    namespaced: Box<dyn Plugin>,
-    cluster: Box<dyn Plugin>,
-}
-
-impl ByScope {
-    fn chosen(&mut self) -> &mut dyn Plugin {
-        match self.owners.scope().unwrap_or(self.stated) {
-            Scope::Namespaced => &mut *self.namespaced,
-            Scope::Cluster => &mut *self.cluster,
-        }
-    }
-}
-
-impl Plugin for ByScope {
-    fn prepare(&mut self) -> Result<(), Fault> {
-        self.chosen().prepare()
-    }
-
-    fn filter(&mut self, event: &Event) -> Result<bool, Fault> {
-        self.chosen().filter(event)
-    }
-
-    fn requests(&mut self, event: &Event) -> Result<Vec<KeyRequest>, Fault> {
-        self.chosen().requests(event)
     }
 }

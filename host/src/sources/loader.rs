@@ -8,7 +8,7 @@ use kube_rewire_core::cache::Cache;
 use kube_rewire_sandbox::{Compiler, DiskCache, Sandbox};
 
 use super::oci::RegistryOptions;
-use super::{ControllerSpec, Fetched, Inputs, Sources, Unready, build};
+use super::{ControllerSpec, Fetched, Inputs, Sources, Unready, build, warn_of_wrong_kinds};
 use crate::config;
 use crate::config::{Config, Origin, Problems, Source};
 use crate::error::HostError;
@@ -87,7 +87,9 @@ impl Loader {
     /// As [`Self::gather`], and then compiles and configures every plugin.
     pub fn load(&self) -> Result<Loaded, HostError> {
         let (origin, inputs) = self.gather()?;
-        self.examine(&origin, &inputs)?.map_err(|(problems, _)| HostError::input(problems))
+        let loaded = self.examine(&origin, &inputs)?.map_err(|(problems, _)| HostError::input(problems))?;
+        warn_of_wrong_kinds(&loaded.config, &inputs, &self.sandbox()?);
+        Ok(loaded)
     }
 
     /// Gives all mistakes at once, those of the text and those of its plugins, and the configuration if its text is sound.

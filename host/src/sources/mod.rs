@@ -5,6 +5,7 @@
 mod build;
 pub mod bundled;
 mod configmap;
+mod describe;
 mod fetched;
 pub mod file;
 mod follow;
@@ -13,6 +14,7 @@ mod loader;
 pub mod oci;
 
 pub use build::{ControllerSpec, build};
+pub use describe::{describer, warn_of_wrong_kinds};
 pub use fetched::{Blob, Fetched};
 pub use follow::Sources;
 pub use inputs::{Inputs, Unready};

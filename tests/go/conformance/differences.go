@@ -28,12 +28,16 @@ func differences() []difference {
 	log.SetLogger(logr.Discard())
 	plain := state("1", fields{"generation": int64(1), "labels": fields{"tier": "web"}})
 	deleting := state("2", fields{"generation": int64(1), "labels": fields{"tier": "web"}, "deletionTimestamp": "2026-01-01T00:00:00Z"})
+	owned := state("2", fields{"generation": int64(1), "labels": fields{"tier": "web"}, "ownerReferences": []any{
+		fields{"apiVersion": "example.com/v1", "kind": "App", "name": "z"},
+	}})
 	var all []difference
 	changed := map[string]func(bool) filter{"generation": generation, "labels": labels, "annotations": annotations}
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
 		all = append(all,
 			lenient(name+"-changed passes a resync", changed[name], event{"RESYNC", plain, plain}),
 			lenient(name+"-changed passes the start of a deletion", changed[name], event{"MODIFIED", plain, deleting}),
+			lenient(name+"-changed passes a change of owners", changed[name], event{"MODIFIED", plain, owned}),
 		)
 	}
 	web := func(strict bool) filter { return selector("tier=web", strict) }

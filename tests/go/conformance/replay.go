@@ -41,9 +41,9 @@ func replayLines(rewire string, watches []watch, events []event, each func(line)
 	defer os.RemoveAll(folder)
 	var controllers []fields
 	for _, w := range watches {
-		controllers = append(controllers, fields{"name": w.name, "for": fields{
+		controllers = append(controllers, fields{"name": w.name, "for": w.mapper.target, "watches": []fields{{
 			"apiVersion": "example.com/v1", "kind": "Widget", "predicates": []any{w.filter.config}, "mapper": w.mapper.config,
-		}})
+		}}})
 	}
 	config := filepath.Join(folder, "rewire.json")
 	if err := os.WriteFile(config, must(json.Marshal(fields{"version": 1, "controllers": controllers})), 0o600); err != nil {

@@ -27,6 +27,8 @@ type (
 	mapper struct {
 		handler.EventHandler
 		config any
+		// The controller's `for`, which gives keys their scope. No event is of its kind.
+		target fields
 	}
 	watch struct {
 		name   string
@@ -72,7 +74,7 @@ func not(part filter) filter {
 
 var (
 	resourceVersion = filter{predicate.ResourceVersionChangedPredicate{}, "resource-version-changed"}
-	self            = mapper{&handler.EnqueueRequestForObject{}, "self"}
+	self            = mapper{&handler.EnqueueRequestForObject{}, "self", fields{"apiVersion": "example.com/v1", "kind": "App"}}
 )
 
 // owner takes the kind App, which has a namespace, or Tenant, which has none. Both are served as v1 and v2.
@@ -93,6 +95,7 @@ func owner(kind string, controllerOnly bool) mapper {
 	return mapper{
 		handler.EnqueueRequestForOwner(runtime.NewScheme(), served, example, options...),
 		plugin("owner", fields{"apiVersion": "example.com/v1", "kind": kind, "controllerOnly": controllerOnly, "scope": scopeName}),
+		fields{"apiVersion": "example.com/v1", "kind": kind, "scope": scopeName},
 	}
 }
 

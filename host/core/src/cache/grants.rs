@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Cache, Phase};
+use crate::object::Scope;
 
 #[derive(Clone)]
 pub struct Grant {
@@ -52,6 +53,9 @@ pub fn granted<'a>(
     kind: &str,
     namespace: Option<&str>,
 ) -> Result<&'a Grant, ReadDenied> {
-    let covers = |cache: &Cache| cache.resource.is(api_version, kind) && cache.resource.covers_namespace(namespace);
+    let covers = |cache: &Cache| {
+        cache.resource.is(api_version, kind)
+            && (cache.resource.covers_namespace(namespace) || cache.scope() == Some(Scope::Cluster))
+    };
     grants.iter().find(|grant| covers(&grant.cache)).ok_or(ReadDenied::NotGranted)
 }

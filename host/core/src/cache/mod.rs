@@ -28,7 +28,7 @@ use store::Store;
 use tokio::sync::watch;
 
 use crate::event::{Event, Occasion};
-use crate::object::{Key, Object, Resource, Scope};
+use crate::object::{Key, Object, Resource, Scope, kinds};
 use crate::time::{Moment, RateLimit};
 
 pub struct Cache {
@@ -36,6 +36,8 @@ pub struct Cache {
     pub id: u64,
     pub resource: Resource,
     state: RwLock<State>,
+    /// It has a lock of its own, so that a mapper that asks for it never waits for a batch of changes.
+    scope: Mutex<Option<Scope>>,
     /// How often the server was seen to go backwards. It outlives the cache in the causes of waiting keys.
     pub era: Arc<AtomicU32>,
     /// Lists after the first.
@@ -49,7 +51,6 @@ pub struct Cache {
 struct State {
     store: Store,
     phase: Phase,
-    scope: Option<Scope>,
     /// The lists that have never been completed, by namespace, each with whether the server forbids it. In `Synced`
     /// these are namespaces that the cache went on without: they cannot be read, and their objects make no events.
     unlisted: BTreeMap<Option<String>, bool>,
@@ -151,6 +152,7 @@ impl Cache {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
             id: NEXT.fetch_add(1, Ordering::Relaxed),
+            scope: kinds::scope(&resource.api_version, &resource.kind).into(),
             resource,
             state: RwLock::default(),
             era: Arc::default(),
@@ -164,9 +166,13 @@ impl Cache {
         self.state.read().phase
     }
 
-    /// The kind's scope, once discovery has found it.
+    /// The kind's scope. That of a custom kind is unknown until it is set.
     pub fn scope(&self) -> Option<Scope> {
-        self.state.read().scope
+        *self.scope.lock()
+    }
+
+    pub fn set_scope(&self, scope: Scope) {
+        *self.scope.lock() = Some(scope);
     }
 
     pub fn sync_count(&self) -> u64 {
@@ -270,6 +276,6 @@ impl Cache {
         let objects: Vec<Object> = objects.filter(|object| state.shows(object)).cloned().collect();
         let next_id = Event::reserve_ids(objects.len());
         let era = self.era.load(Ordering::Relaxed);
-        Listing { objects: objects.into_iter(), next_id, occasion, era, at, phase: state.phase, scope: state.scope }
+        Listing { objects: objects.into_iter(), next_id, occasion, era, at, phase: state.phase, scope: self.scope() }
     }
 }

@@ -138,6 +138,24 @@ fn a_forbidden_namespace_cannot_be_read_and_shows_no_object_until_its_list_is_co
 }
 
 #[test]
+fn each_timeout_halves_the_page_and_a_run_of_good_pages_doubles_it() {
+    let (cache, now) = (Cache::new(Resource::new("test/v1", "Widget"), watch::Sender::new(())), Moment::now());
+    let mut reflector = Reflector::for_each(&cache, vec![None], now).remove(0);
+    let mut page = |times_out: bool| {
+        let asked = reflector.begin_page(now);
+        match times_out {
+            true => reflector.failed(Failure::Timeout, now),
+            false => reflector.end_page(PageEnd { version: "1".into(), continue_token: "next".into() }, 100, now),
+        }
+        asked
+    };
+    assert_eq!(page(false), (500, None));
+    let shrinking = [true; 9].map(&mut page);
+    assert_eq!(shrinking, [500, 250, 125, 62, 31, 15, 7, 3, 2].map(|limit| (limit, Some("next".into()))));
+    assert_eq!([false; 17].map(|times_out| page(times_out).0)[15..], [2, 4]);
+}
+
+#[test]
 fn an_index_goes_with_its_last_user_and_makes_room_for_another() {
     let (cache, _) = synced();
     let search = |path: usize, user: &IndexUser| {

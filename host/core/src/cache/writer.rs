@@ -6,7 +6,7 @@ use parking_lot::RwLockWriteGuard;
 
 use super::{Cache, Phase, State};
 use crate::event::{Event, EventKind, Occasion, Version};
-use crate::object::{Object, Scope, json};
+use crate::object::{Object, json};
 use crate::time::Moment;
 
 /// The least that a subscriber should hold of what lists find, in bytes.
@@ -154,10 +154,6 @@ impl Writer<'_> {
     pub fn reset(&mut self) {
         self.state.store = Default::default();
         self.state.phase = Phase::Listing;
-    }
-
-    pub fn discovered(&mut self, scope: Scope) {
-        self.state.scope = Some(scope);
     }
 
     /// The server's resourceVersion went backwards.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Object, Path, json, path};
+use super::{Object, Path, path, selectable};
 
 /// Terms that must all hold. The empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,24 +34,9 @@ impl FieldSelector {
         term.map(|term| term.value.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// Whether the server would send `object`. It takes an absent field for its zero value.
+    /// Whether the server would send `object`, which may be a manifest that it has yet to store.
     pub fn matches(&self, object: &Object) -> bool {
-        self.terms.iter().all(|term| {
-            let same = match object.field(&term.path).filter(|value| *value != "null") {
-                Some(value) => json::unquote(value).unwrap_or(value.into()) == term.value,
-                None => term.value == zero_value(object, &term.field),
-            };
-            same == term.equal
-        })
-    }
-}
-
-/// What an absent field compares as. Only a few selectable fields of built-in kinds are not strings.
-fn zero_value(object: &Object, field: &str) -> &'static str {
-    match (&*object.kind(), field) {
-        ("Pod", "spec.hostNetwork") | ("Node", "spec.unschedulable") => "false",
-        ("ReplicaSet" | "ReplicationController", "status.replicas") => "0",
-        _ => "",
+        self.terms.iter().all(|term| (selectable::value(object, &term.field, &term.path) == term.value) == term.equal)
     }
 }
 

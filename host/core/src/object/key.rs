@@ -77,6 +77,10 @@ impl Key {
         bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
     }
 
+    pub(crate) fn without_namespace(&self) -> Self {
+        Self(self.name().into())
+    }
+
     fn parts(&self) -> (Option<&str>, &str) {
         first_slash(&self.0).map_or((None, &self.0), |slash| (Some(&self.0[..slash]), &self.0[slash + 1..]))
     }

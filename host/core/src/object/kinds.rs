@@ -62,6 +62,25 @@ pub fn scope(api_version: &str, kind: &str) -> Option<Scope> {
         .map(|(_, scope)| scope)
 }
 
+/// The kind that `written` stands for, if it differs from one of Kubernetes' own only in case or as a plural.
+pub fn respelled(api_version: &str, written: &str) -> Option<&'static str> {
+    let (_, cluster, namespaced) = SCOPES.iter().find(|(name, ..)| *name == group(api_version))?;
+    let mut kinds = cluster.split_whitespace().chain(namespaced.split_whitespace());
+    let is_meant = |kind: &&str| kind.eq_ignore_ascii_case(written) || plural(kind).eq_ignore_ascii_case(written);
+    kinds.find(is_meant).filter(|kind| *kind != written)
+}
+
+/// A kind's name in URLs, by the usual rules. A CRD may choose another.
+pub fn plural(kind: &str) -> String {
+    let name = kind.to_ascii_lowercase();
+    match name.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'i', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if name == "endpoints" => name,
+        None if ["s", "x", "z", "ch", "sh"].iter().any(|end| name.ends_with(end)) => name + "es",
+        None => name + "s",
+    }
+}
+
 pub fn lacks_generation(api_version: &str, kind: &str) -> bool {
     WITHOUT_GENERATION.iter().any(|(name, kinds)| *name == group(api_version) && lists(kinds, kind))
 }

@@ -13,6 +13,7 @@ mod key;
 pub mod kinds;
 mod path;
 mod resource;
+mod selectable;
 #[cfg(test)]
 pub mod tests;
 

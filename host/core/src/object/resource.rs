@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{FieldSelector, Object, Path, Selector};
+use super::{FieldSelector, Object, Path, Selector, selectable};
 
 pub(super) const MANAGED_FIELDS: &str = "/metadata/managedFields";
 
@@ -54,7 +54,7 @@ impl Resource {
     /// Whether the server would send `object`, which is whole and of this kind.
     pub fn selects(&self, object: &Object) -> bool {
         self.covers_namespace(object.key().namespace())
-            && self.labels.matches(|key| object.label(key))
+            && self.labels.matches(|key| selectable::label(object, key))
             && self.fields.matches(object)
     }
 }

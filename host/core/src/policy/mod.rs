@@ -7,6 +7,7 @@ mod decision;
 pub mod diff;
 mod evaluator;
 mod info;
+mod key_scope;
 #[cfg(test)]
 pub mod native;
 mod plugin;
@@ -14,4 +15,5 @@ mod plugin;
 pub use decision::{Decision, Failure};
 pub use evaluator::{Call, Evaluator, Policy, deduplicate};
 pub use info::{Condition, EventSummary, Limits, PluginConfig, PluginInfo, PolicyInfo, Predicate};
+pub use key_scope::KeyScope;
 pub use plugin::{Factory, Fault, FaultKind, Mode, Plugin};

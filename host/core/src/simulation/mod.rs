@@ -53,7 +53,7 @@ const MUST_HAPPEN: [&str; 23] = [
 ];
 
 /// Seeds beyond the usual ones that meet a rare case: the old version's predicate fails in a catch-up.
-const RARE: [u64; 1] = [1101];
+const RARE: [u64; 1] = [685];
 
 fn simulate(seed: u64, narrate: bool) -> (Checked, History) {
     let mut world = World::new(seed, History::new(narrate));

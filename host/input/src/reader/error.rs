@@ -38,6 +38,11 @@ impl Error {
     pub fn is_cut_short(&self) -> bool {
         matches!(self.cause, Cause::CutShort)
     }
+
+    /// Whether the file is sound JSON or YAML, and holds something other than objects.
+    pub fn is_no_object(&self) -> bool {
+        matches!(self.cause, Cause::NotAnObject(_))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

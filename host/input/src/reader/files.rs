@@ -22,6 +22,8 @@ pub(super) struct Source {
     path: PathBuf,
     /// Unknown for standard input and pipes.
     pub bytes: Option<u64>,
+    /// Whether it was found in a folder, and not named by itself.
+    pub is_in_folder: bool,
 }
 
 impl Source {
@@ -49,11 +51,12 @@ fn error(path: &Path, cause: Cause) -> Error {
 /// The path itself, or the manifests of the folder that it names.
 pub(super) fn find(path: &Path) -> Result<Vec<Source>, Error> {
     if is_stdin(path) {
-        return Ok(vec![Source { path: path.into(), bytes: None }]);
+        return Ok(vec![Source { path: path.into(), bytes: None, is_in_folder: false }]);
     }
     let metadata = fs::metadata(path).map_err(|cause| error(path, Cause::Read(cause)))?;
     if !metadata.is_dir() {
-        return Ok(vec![Source { path: path.into(), bytes: metadata.is_file().then_some(metadata.len()) }]);
+        let bytes = metadata.is_file().then_some(metadata.len());
+        return Ok(vec![Source { path: path.into(), bytes, is_in_folder: false }]);
     }
     let mut sources = Vec::new();
     walk(path, &mut HashSet::new(), &mut sources)?;
@@ -81,7 +84,7 @@ fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, sources: &mut Vec<Source>
         if path.is_dir() {
             walk(&path, visited, sources)?;
         } else if EXTENSIONS.iter().any(|extension| unzipped.ends_with(extension)) {
-            sources.extend(find(&path)?);
+            sources.extend(find(&path)?.into_iter().map(|source| Source { is_in_folder: true, ..source }));
         }
     }
     Ok(())

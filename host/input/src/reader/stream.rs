@@ -15,6 +15,7 @@ use super::values::Values;
 pub struct Reader {
     waiting: std::vec::IntoIter<Result<Source, Error>>,
     current: Option<Items>,
+    is_in_folder: bool,
     bytes_read: Arc<AtomicU64>,
     bytes_total: Option<u64>,
 }
@@ -30,7 +31,13 @@ impl Reader {
             }
         }
         let bytes_total = sources.iter().flatten().map(|source| source.bytes).sum();
-        Self { waiting: sources.into_iter(), current: None, bytes_read: Arc::default(), bytes_total }
+        Self {
+            waiting: sources.into_iter(),
+            current: None,
+            is_in_folder: false,
+            bytes_read: Arc::default(),
+            bytes_total,
+        }
     }
 
     /// Reads one stream, as a file of this name.
@@ -48,6 +55,11 @@ impl Reader {
     /// The size of all files, unless one is a stream.
     pub fn bytes_total(&self) -> Option<u64> {
         self.bytes_total
+    }
+
+    /// Whether the latest item or error is from a file that was found in a folder.
+    pub fn is_in_folder(&self) -> bool {
+        self.is_in_folder
     }
 
     fn start(&mut self, file: Arc<str>, stream: io::Result<Box<dyn Read + Send>>) -> Result<(), Error> {
@@ -72,6 +84,7 @@ impl Reader {
                 outcome?;
             }
             let Some(source) = self.waiting.next().transpose()? else { return Ok(None) };
+            self.is_in_folder = source.is_in_folder;
             self.start(source.name(), source.open())?;
         }
     }

@@ -12,7 +12,7 @@ use crate::sources::Loader;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Permissions")]
 pub struct ClusterCheck {
-    /// Also ask the cluster whether it serves each kind, and allows each verb that the host needs
+    /// Also ask the cluster whether it serves each kind, takes each field selector, and allows each verb that the host needs
     #[arg(long)]
     cluster: bool,
     /// Ask as this user, such as system:serviceaccount:NAMESPACE:NAME

@@ -2,9 +2,6 @@
 
 mod cluster;
 
-use std::collections::HashMap;
-
-use kube_rewire_sandbox::{DescribeError, Description, Sandbox};
 use serde::Serialize;
 use tokio::runtime::Handle;
 
@@ -14,9 +11,9 @@ use super::output::{Outcome, Output, OutputArgs};
 use super::show::count;
 use crate::config;
 use crate::config::check::Warning;
-use crate::config::{Place, PluginUse, Problem, Problems, check};
+use crate::config::{Place, Problem, Problems, check};
 use crate::error::HostError;
-use crate::sources::{Fetched, Inputs};
+use crate::sources::describer;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +30,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Report<'a> {
-    /// Whether a host would load it, and with `--cluster` run it.
+    /// Whether there is no error.
     valid: bool,
     errors: Vec<Finding<'a>>,
     warnings: Vec<Finding<'a>>,
@@ -77,8 +74,10 @@ pub fn run(args: &Args) -> Outcome {
     let asked = config.as_ref().filter(|_| loads && args.cluster.is_asked());
     let verdict = asked.map(|config| Handle::current().block_on(args.cluster.run(config, &loader))).transpose()?;
     let scopes = |api_version: &str, kind: &str| verdict.as_ref()?.kinds.scope(api_version, kind);
-    let describe = describer(&loader.sandbox()?, &inputs, &errors);
+    let sandbox = loader.sandbox()?;
+    let describe = describer(&sandbox, &inputs, &errors);
     let mut warnings = config.as_ref().map(|config| check::warnings(config, &scopes, &describe)).unwrap_or_default();
+    errors.extend(config.iter().flat_map(|config| check::wrong_kinds(config, &describe)));
     if let Some(verdict) = verdict {
         errors.extend(verdict.errors.into_iter().chain(unavailable));
         warnings.extend(verdict.warnings);
@@ -116,24 +115,6 @@ pub fn run(args: &Args) -> Outcome {
         Err(HostError::failure(Problems(errors)))
     } else {
         Err(HostError::input(Problems(errors)))
-    }
-}
-
-/// A plugin that is among the `errors` is not compiled a second time, and gets an empty description.
-fn describer(
-    sandbox: &Sandbox,
-    inputs: &Inputs,
-    errors: &[Problem],
-) -> impl Fn(&PluginUse) -> Result<Description, DescribeError> + use<> {
-    let loaded = inputs.plugins.iter().filter_map(|(name, (entry, fetched))| match fetched {
-        _ if errors.iter().any(|error| error.at == entry.at) => None,
-        Fetched::Ready(blob) => Some((name.clone(), (sandbox.load(&blob.bytes).ok()?, entry.limits))),
-        _ => None,
-    });
-    let modules: HashMap<_, _> = loaded.collect();
-    move |used| match modules.get(&used.name) {
-        Some((module, limits)) => module.describe(Some(&used.settings), *limits),
-        None => Ok(Description::default()),
     }
 }
 

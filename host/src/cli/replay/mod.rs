@@ -14,7 +14,7 @@ use super::flags::ConfigFlags;
 use super::output::{Format, Outcome, Output, OutputArgs};
 use super::show::count;
 use crate::error::HostError;
-use crate::replay::{Error, Line, Player, Step, Totals, differences};
+use crate::replay::{Error, ForeignFiles, Line, Player, Step, Totals, differences};
 use crate::sources::Loader;
 
 #[derive(clap::Args)]
@@ -127,9 +127,13 @@ impl Replay {
         let mut reader = Reader::open(&args.inputs);
         let mut time = args.now;
         let mut recording = None;
+        let mut foreign = ForeignFiles::default();
         let mut progress = Progress::new();
         let is_stream = reader.bytes_total().is_none();
         while let Some(item) = reader.next().filter(|_| self.report.out.is_open()) {
+            if reader.is_in_folder() && foreign.skips(&item) {
+                continue;
+            }
             let item = match item {
                 Ok(item) => item,
                 Err(error) if error.is_cut_short() && recording.as_ref() == Some(&error.at.file) => {

@@ -3,6 +3,7 @@
 mod never;
 mod paths;
 mod subject;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod traps;
@@ -10,6 +11,7 @@ mod traps;
 use kube_rewire_sandbox::{DescribeError, Description};
 pub use subject::Warning;
 use subject::{Scopes, Subject};
+pub use targets::wrong_kinds;
 
 use crate::config::{Config, PluginUse, uses};
 
@@ -35,6 +37,7 @@ pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> 
                 }
             }
             warnings.extend([traps::all(&subject), never::passes(&subject), paths::removed(&subject)].concat());
+            warnings.extend(targets::owner_kind(&subject));
         }
     }
     warnings.sort();

@@ -83,7 +83,7 @@ fn stated_scope(subject: &Subject<'_>) -> Option<Warning> {
     let stated = subject.controller.scope.filter(|_| subject.watch.role == Role::For)?;
     let real = subject.scope(api_version, kind).filter(|real| *real != stated)?;
     let message = format!(
-        "the scope of {kind} is {real:?}, not {stated:?}, so in a replay its owners' keys will be wrong, and their reconciles missed"
+        "the scope of {kind} is {real:?}, not {stated:?}, so wherever that is taken on trust its keys will be wrong, and their reconciles missed"
     );
     Some(subject.warn(&subject.watch.at, "owner-scope", message, format!("set `scope: {real:?}`")))
 }

@@ -75,7 +75,8 @@ impl Resolver<'_> {
 
     fn resource(&self, at: Mark, keys: file::Resource<'_>) -> Option<Resource> {
         let api_version = self.parsed(self.required(at, keys.api_version, "apiVersion", "v1"), values::api_version);
-        let kind = self.parsed(self.required(at, keys.kind, "kind", "ConfigMap"), values::kind);
+        let kind = self.required(at, keys.kind, "kind", "ConfigMap");
+        let kind = self.parsed(kind, |text| values::kind(text, api_version.as_deref()));
         let namespaces =
             keys.namespaces.items().iter().filter_map(|item| self.parsed(item, values::namespace)).collect();
         let labels = self.parsed(keys.label_selector, str::parse).unwrap_or_default();

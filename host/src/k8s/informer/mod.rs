@@ -85,7 +85,7 @@ async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
 
 /// Lists and watches each of the cache's namespaces, until the endpoint is outdated.
 async fn follow(endpoint: &Endpoint<'_>, cache: &Arc<Cache>) {
-    cache.write(Moment::now()).discovered(endpoint.served.scope);
+    cache.set_scope(endpoint.served.scope);
     let namespaces: Vec<Option<String>> = match endpoint.served.scope {
         Scope::Namespaced if !cache.resource.namespaces.is_empty() => {
             cache.set_trouble(None, None);

@@ -42,7 +42,7 @@ impl Kinds {
         let guessed = self.0.iter().filter(|((api_version, kind), known)| {
             !matches!(known.discovered, Some(Ok(_))) && kinds::scope(api_version, kind).is_none()
         });
-        guessed.map(|((_, kind), _)| format!("{kind} as {}", plural(kind))).collect()
+        guessed.map(|((_, kind), _)| format!("{kind} as {}", kinds::plural(kind))).collect()
     }
 
     /// The kind's scope, if discovery has found it.
@@ -57,7 +57,11 @@ impl Kinds {
             return (served.plural.clone(), served.scope);
         }
         let scope = kinds::scope(&resource.api_version, &resource.kind).or(known.and_then(|known| known.stated));
-        (plural(&resource.kind), scope.unwrap_or_default())
+        (kinds::plural(&resource.kind), scope.unwrap_or_default())
+    }
+
+    pub(super) fn served(&self, resource: &Resource) -> Option<&Served> {
+        self.0.get(&key(resource))?.discovered.as_ref()?.as_ref().ok()
     }
 
     pub(super) fn failure(&self, resource: &Resource) -> Option<&RequestError> {
@@ -67,14 +71,4 @@ impl Kinds {
 
 fn key(resource: &Resource) -> (String, String) {
     (resource.api_version.clone(), resource.kind.clone())
-}
-
-fn plural(kind: &str) -> String {
-    let name = kind.to_ascii_lowercase();
-    match name.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'i', 'o', 'u'])) {
-        Some(stem) => format!("{stem}ies"),
-        None if name == "endpoints" => name,
-        None if ["s", "x", "z", "ch", "sh"].iter().any(|end| name.ends_with(end)) => name + "es",
-        None => name + "s",
-    }
 }

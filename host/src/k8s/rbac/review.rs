@@ -1,9 +1,11 @@
-//! Asks the API server whether it serves each kind, and allows each verb, that a host would need. It stores nothing.
+//! Asks the API server whether it has each kind, selector and verb that a host would need. It stores nothing.
 
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
+use kube::api::ListParams;
+use kube_rewire_core::object::{Resource, Scope};
 use serde_json::{Value, json};
 
 use super::Kinds;
@@ -15,7 +17,7 @@ use crate::k8s::{Cluster, RequestError};
 const MAX_ANSWER: usize = 1 << 20;
 const PARALLEL: usize = 8;
 
-/// A kind or a permission that is missing.
+/// A kind, a selectable field or a permission that is missing.
 pub struct Missing {
     pub at: Option<Place>,
     pub message: String,
@@ -56,6 +58,9 @@ pub async fn review(
             let what =
                 if error.code() == Some(404) { String::new() } else { format!("cannot look up {}: ", resource.kind) };
             missing.push(Missing { at: Some(at.clone()), message: format!("{purpose}: {what}{error}"), optional });
+        } else if let Some(why) = reviewer.selector_refusal(resource, &kinds).await {
+            let message = format!("{purpose}: the server refuses its fieldSelector: {why}");
+            missing.push(Missing { at: Some(at.clone()), message, optional: false });
         }
     }
     let needs = needs(config, origin, &kinds, options, &placement);
@@ -92,6 +97,19 @@ impl Reviewer<'_> {
         let resource = resource.trim_end_matches('.');
         let message = format!("{purpose}: {me} may not {} {resource}{named} {within}", refused.join(" or "));
         Ok((!refused.is_empty()).then(|| Missing { at: at.clone(), message, optional: false }))
+    }
+
+    /// Only the server knows which fields a kind can be selected by. It checks them before it reads any object.
+    async fn selector_refusal(&self, resource: &Resource, kinds: &Kinds) -> Option<RequestError> {
+        let fields = Some(resource.fields.to_string()).filter(|fields| !fields.is_empty())?;
+        let served = kinds.served(resource)?;
+        let namespace = resource.namespaces.first().filter(|_| served.scope == Scope::Namespaced);
+        let builder = kube::core::Request::new(served.url(namespace.map(String::as_str)));
+        let mut request = builder.list_metadata(&ListParams::default().fields(&fields).limit(1)).ok()?;
+        if let Some(user) = self.user {
+            request.headers_mut().insert("impersonate-user", user.parse().ok()?);
+        }
+        self.cluster.fetch(request, MAX_ANSWER).await.err().filter(|error| error.code() == Some(400))
     }
 
     /// Creates a review of this kind, and returns its `status`.

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use tokio_util::sync::CancellationToken;
+
 use super::{EAGER_POLL, Reloader};
 use crate::error::HostError;
 use crate::k8s::RequestError;
@@ -134,8 +136,12 @@ impl Reloader {
         let inputs = store.inputs(kept, present, &self.sources).await?;
         let config = inputs.parsed().cloned().ok_or(RestoreError::Damaged)?;
         let preparer = self.preparer.clone();
-        let build =
-            move || preparer.build(&config, &inputs).map(|candidate| First { candidate, inputs, restored: None });
+        let cancelled = CancellationToken::new();
+        let _cancel = cancelled.clone().drop_guard();
+        let build = move || {
+            let built = preparer.build(&config, &inputs, &cancelled);
+            built.map(|candidate| First { candidate, inputs, restored: None })
+        };
         Ok(tokio::task::spawn_blocking(build).await??)
     }
 }
