@@ -92,8 +92,8 @@ pub fn main() -> ExitCode {
             Command::Ask(command) => runtime.block_on(command.run()),
         }
     };
-    // A plugin's start or trial may still run, and must not hold up the exit.
-    runtime.shutdown_background();
+    // Dropping the tasks ends their child processes. A plugin's start or trial may still run, and is not waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     match outcome {
         Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
         Err(error) => exit_with(&error),
