@@ -18,7 +18,7 @@ const MAX_FILE: u64 = 4 << 20;
 pub enum SetupError {
     #[error("cannot read {}: {}", .0.display(), .1)]
     Read(PathBuf, io::Error),
-    #[error("{} holds no PEM certificate", .0.display())]
+    #[error("{} holds no certificate in PEM", .0.display())]
     NoCertificate(PathBuf),
     #[error("{} must hold a token on one line", .0.display())]
     NoToken(PathBuf),

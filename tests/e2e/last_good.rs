@@ -238,7 +238,7 @@ fn a_token_file_is_restored_only_while_the_present_file_sends_it_to_the_same_ser
 fn what_cannot_be_kept_is_said_stops_nothing_and_leaves_no_older_record() {
     let scene = Scene::shared();
     let proxy = Proxy::to(Cluster::shared());
-    let forbidden = proxy.inject(Fault::Status(403), |request| request.concerns(CONFIG_MAP));
+    let forbidden = proxy.inject(Fault::Status(403), |request| request.path.ends_with(STATE));
     let host = pod(&scene, plain(&scene, 1)).kubeconfig(proxy.kubeconfig()).ready();
     let wait_trouble = |words: &str| {
         host.wait_status("/config/lastGood/trouble", |it| it.as_str().is_some_and(|it| it.contains(words)))

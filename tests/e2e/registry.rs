@@ -75,7 +75,8 @@ fn a_push_stores_the_cncf_layout_and_prints_a_digest_that_depends_on_the_plugin_
     let config = stored(&registry, manifest["config"]["digest"].as_str().unwrap());
     assert_eq!([&config["architecture"], &config["os"]], ["wasm", "wasip2"]);
     assert_eq!(config["layerDigests"], json!([plugin_digest("self")]));
-    assert_eq!(config["component"]["exports"], json!(["rewire:plugin/mapper@1.0.0", "rewire:plugin/setup@1.0.0"]));
+    let exports = ["description", "mapper", "setup"].map(|name| format!("rewire:plugin/{name}@1.0.0"));
+    assert_eq!(config["component"]["exports"], json!(exports));
 
     let again = Finished::run(machine.push(&registry.source(":v2")).args([&registry.flag(), "-o", "json"])).json();
     assert_eq!(again[0]["digest"], pushed);
@@ -184,10 +185,11 @@ fn the_account_with_the_longest_path_that_holds_the_repository_signs_in() {
 #[test]
 fn a_reference_that_means_docker_hub_without_saying_so_is_warned_of() {
     let machine = Machine::new();
-    // The file of authorities is missing, so no request is sent.
+    // Every request ends at a proxy that never answers.
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let said = |mut command: Command| {
-        let absent = machine.0.path().join("absent.crt");
-        assert_fails(command.env("REWIRE_REGISTRY_CA_FILE", absent), &["absent.crt"]).stderr
+        command.env("HTTPS_PROXY", format!("http://{}", proxy.local_addr().unwrap()));
+        assert_fails(command.arg("--registry-timeout=100ms"), &["plugin:1"]).stderr
     };
     let source = "oci://registry/plugin:1";
     let words = ["warning", "Docker Hub", "oci://docker.io/registry/plugin:1", "oci://registry:443/plugin:1"];

@@ -9,7 +9,7 @@ use rewire_tests::kinds::{CONFIG_MAP, SECRET};
 use rewire_tests::objects::numbered;
 use rewire_tests::plugins::{bundled, digest, rebuilt, unruly, with_unruly};
 use rewire_tests::proxy::Fault;
-use rewire_tests::{Cluster, Gate, Host, Kind, Proxy, Reply, Scene, merged, names};
+use rewire_tests::{Cluster, Gate, Host, Kind, Proxy, Reply, Scene, eventually, merged, names};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -221,6 +221,34 @@ fn watches_and_controllers_come_at_once_and_go_after_the_hold() {
     assert_eq!(names(&scene.settle(CONFIG_MAP)), [""; 0]);
     assert_eq!(host.status()["controllers"].as_array().unwrap().len(), 1);
     assert_eq!(proxy.requests(|request| request.lists(CONFIG_MAP) || request.watches(CONFIG_MAP)).len(), 2);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn removed_watches_give_back_their_threads_descriptors_and_caches() {
+    let scene = Scene::shared();
+    scene.create(SECRET, "in-each-cache", json!({}));
+    let config = |count: usize| {
+        let watch = |number| scene.watch_with(SECRET, json!({"labelSelector": format!("!unused-{number}")}));
+        scene.config((0..count).map(|number| json!({"name": format!("c{number}"), "for": watch(number)})))
+    };
+    let host = scene.launch_with(&config(1)).ready();
+    let watch_threads = || {
+        let threads = fs::read_dir(format!("/proc/{}/task", host.usage("Pid"))).unwrap().flatten();
+        threads.filter(|it| fs::read_to_string(it.path().join("comm")).is_ok_and(|name| name == "watch\n")).count()
+    };
+    let cached = || host.metrics()[r#"rewire_cache_objects{api_version="v1",kind="Secret"}"#];
+    let before = host.descriptors();
+    host.reload(&config(60)).unwrap();
+    assert_eq!(cached(), 60.0);
+    eventually(|| (watch_threads() == 60 && host.descriptors() >= 60).then_some(()).ok_or("not all run".into()));
+
+    host.reload(&config(1)).unwrap();
+    eventually(|| match (cached(), watch_threads(), host.descriptors()) {
+        // The pool keeps up to 16 idle connections.
+        (1.0, 1, descriptors) if descriptors <= before + 17 => Ok(()),
+        held => Err(format!("objects, threads and descriptors are {held:?}, from {before} descriptors")),
+    });
 }
 
 #[test]

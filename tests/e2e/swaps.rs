@@ -214,7 +214,7 @@ mod soak {
             for build in 1..=builds {
                 host.offer("mine.wasm", rebuilt(&component, build)).unwrap();
                 host.wait_swapped(WATCH, build);
-                if build == warm || build == builds {
+                if build % warm == 0 || build == builds {
                     let maps = host.proc("maps");
                     let code = maps.lines().filter(|line| line.contains(" r-x")).count();
                     levels.push([
@@ -223,15 +223,15 @@ mod soak {
                         code,
                         host.usage("Threads"),
                         host.metrics().len(),
+                        host.descriptors(),
                     ]);
                 }
             }
         });
-        println!(
-            "resident KiB, mappings, mappings of code, threads and series after {warm} and {builds} builds: {levels:?}"
-        );
-        let slack = [32 << 10, 60, 3, 4, 0];
-        assert!((0..slack.len()).all(|index| levels[1][index] <= levels[0][index] + slack[index]), "{levels:?}");
+        println!("resident KiB, mappings, those of code, threads, series, descriptors each {warm} builds: {levels:?}");
+        let slack = [8 << 10, 60, 3, 4, 0, 4];
+        let (first, last) = (levels[0], levels[levels.len() - 1]);
+        assert!((0..slack.len()).all(|index| last[index] <= first[index] + slack[index]), "{levels:?}");
         assert_eq!(names(&scene.settle(CONFIG_MAP)), created);
     }
 }
