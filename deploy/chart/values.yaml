@@ -72,6 +72,7 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
+# A memory limit must leave room to compile a plugin. See "Compiling" in docs/operations.md.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
 
