@@ -25,6 +25,12 @@ type request struct {
 	Namespace  string     `json:"namespace"`
 	Name       string     `json:"name"`
 	Observed   []observed `json:"observed"`
+	Cache      struct {
+		URL string `json:"url"`
+		// The kind of Object, if that is just what a read of it would give.
+		WholeObject kind `json:"wholeObject"`
+	} `json:"cache"`
+	Object json.RawMessage `json:"object"`
 }
 
 type observed struct {
@@ -37,6 +43,7 @@ type reply struct {
 	RequeueAfter string `json:"requeueAfter,omitempty"`
 	Error        string `json:"error,omitempty"`
 	Terminal     bool   `json:"terminal,omitempty"`
+	*report
 }
 
 // Handler answers the POSTs of one of rewire's controllers with reconciler. For several, put their handlers under
@@ -45,6 +52,9 @@ type reply struct {
 // An error or a panic is retried with rewire's backoff, and so is the deprecated Requeue. A [reconcile.TerminalError]
 // is not. RequeueAfter sets the key's timer. The context ends when rewire gives up on the run.
 func (m *Manager) Handler(reconciler reconcile.Reconciler) http.Handler {
+	if m.hosted != nil {
+		return &handler{reconciler: reconciler, hosted: m.hosted}
+	}
 	return &handler{reconciler: reconciler, catchUp: func(ctx context.Context, events []observed) error {
 		ctx, cancel := context.WithTimeout(ctx, m.cacheTimeout())
 		defer cancel()
@@ -54,7 +64,9 @@ func (m *Manager) Handler(reconciler reconcile.Reconciler) http.Handler {
 
 type handler struct {
 	reconciler reconcile.Reconciler
-	catchUp    func(context.Context, []observed) error
+	// A manager has one of these two.
+	catchUp func(context.Context, []observed) error
+	hosted  *hostedCache
 	// The keys that run. rewire retries a run that timed out, whether or not the reconciler has heeded its context.
 	running sync.Map
 }
@@ -66,26 +78,29 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// A web page cannot send this type to another origin unasked.
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+	if media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); media != "application/json" {
 		http.Error(w, "the body must be application/json", http.StatusUnsupportedMediaType)
 		return
 	}
-	run, err := read(http.MaxBytesReader(w, r.Body, maxBody))
+	run, err := readRequest(http.MaxBytesReader(w, r.Body, maxBody))
 	if err != nil {
 		http.Error(w, "cannot read the request: "+err.Error(), http.StatusBadRequest)
 		return
 	}
 	logger := log.FromContext(r.Context(), "controller", run.Controller, "namespace", run.Namespace, "name", run.Name)
-	result, err := h.run(log.IntoContext(r.Context(), logger), run)
+	ctx, end := h.hosted.begin(log.IntoContext(r.Context(), logger), run)
+	result, err := h.run(ctx, run)
+	answer := verdict(result, err)
+	answer.report = end()
 	if err != nil {
 		logger.Error(err, "Reconciler error")
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(verdict(result, err))
+	_ = json.NewEncoder(w).Encode(answer)
 }
 
-// read takes the body to its end: only then does the server notice that rewire hangs up.
-func read(body io.Reader) (run request, err error) {
+// readRequest takes the body to its end: only then does the server notice that rewire hangs up.
+func readRequest(body io.Reader) (run request, err error) {
 	text, err := io.ReadAll(body)
 	if err == nil {
 		err = json.Unmarshal(text, &run)
@@ -102,8 +117,12 @@ func (h *handler) run(ctx context.Context, run request) (_ reconcile.Result, err
 		return reconcile.Result{}, errors.New("an earlier run of this key has not ended")
 	}
 	defer h.running.Delete(key)
-	if err := h.catchUp(ctx, run.Observed); err != nil {
-		return reconcile.Result{}, err
+	if h.hosted == nil {
+		if err := h.catchUp(ctx, run.Observed); err != nil {
+			return reconcile.Result{}, err
+		}
+	} else if run.Cache.URL == "" {
+		return reconcile.Result{}, errors.New("a hosted manager reads through rewire: set `cache: true` in the reconciler's `http`")
 	}
 	defer func() {
 		if cause := recover(); cause != nil {

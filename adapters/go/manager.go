@@ -1,8 +1,8 @@
 // Package adapter serves a controller-runtime reconciler as rewire's HTTP reconciler.
 //
-// rewire takes over the watches, the predicates, the handlers, the queue and leader election. The reconciler keeps
-// its code, its client and its cache. Since that cache may lag behind rewire's, each run first waits until it holds
-// the events behind the run.
+// rewire takes over the watches, the predicates, the handlers, the queue and leader election, and the reconciler keeps
+// its code. With [NewHostedManager] it reads rewire's cache. With [NewManager] it keeps its own, and since that may lag
+// behind rewire's, each run first waits until it holds the events behind the run.
 package adapter
 
 import (
@@ -15,15 +15,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// Manager is a controller-runtime manager that knows how far each of its informers has come.
+// Manager is a controller-runtime manager whose reconcilers rewire runs.
 type Manager struct {
 	manager.Manager
 
 	// CacheTimeout is how long a run waits for the cache. Then it fails, and rewire retries it. Zero is 10 s.
 	// Keep it below the `timeout` of rewire's reconciler, and set it before the manager starts.
+	// A hosted manager has no cache to wait for.
 	CacheTimeout time.Duration
 
 	informers informers
+	hosted    *hostedCache
 }
 
 // NewManager takes the place of controller-runtime's. Turn leader election off in options: rewire has its own.
