@@ -64,6 +64,18 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The watch {{ $labels.watch }} of {{ $labels.controller }} discarded its backlog."}
 
+      # A stale key is only a suspect: its reconciler may not care about what changed.
+      - alert: RewireKeysStale
+        expr: rewire_stale_keys > 0
+        for: 15m
+        labels: {severity: info}
+        annotations: {summary: "Keys of {{ $labels.controller }} have read objects that changed, and were not woken."}
+
+      - alert: RewireReconcileMissed
+        expr: increase(rewire_missed_reconciles_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "An audit has proved that the wiring of {{ $labels.controller }} missed a reconcile."}
+
       - alert: RewireReconcilesFailing
         expr: |
           rate(controller_runtime_reconcile_errors_total[10m])

@@ -13,6 +13,8 @@ tests:
       - {series: 'rewire_parked_events{job="r", instance="bad"}', values: 1x30}
       - {series: 'rewire_backlog_events{job="r", instance="bad"}', values: 101x30}
       - {series: 'rewire_events_discarded_total{job="r", instance="bad"}', values: 0x20 9x9}
+      - {series: 'rewire_stale_keys{job="r", instance="bad"}', values: 1x30}
+      - {series: 'rewire_missed_reconciles_total{job="r", instance="bad"}', values: 0x20 1x9}
       - {series: 'controller_runtime_reconcile_errors_total{job="r", instance="bad"}', values: 0+2x30}
       - {series: 'controller_runtime_reconcile_total{job="r", instance="bad", result="error"}', values: 0+2x30}
       - {series: 'controller_runtime_reconcile_total{job="r", instance="bad", result="success"}', values: 0+8x30}
@@ -28,6 +30,8 @@ tests:
       - {series: 'leader_election_master_status{job="r", instance="idle", name="held"}', values: 0x30}
 
       - {series: 'rewire_build_info{job="r", instance="alone"}', values: 1x30}
+      - {series: 'rewire_stale_keys{job="r", instance="alone"}', values: 0x20 3x9}
+      - {series: 'rewire_missed_reconciles_total{job="r", instance="alone"}', values: 2x30}
       - {series: 'leader_election_master_status{job="r", instance="alone", name="free"}', values: 0x30}
 
       - {series: 'controller_runtime_reconcile_errors_total{job="o", instance="other"}', values: 0+2x30}
@@ -51,6 +55,8 @@ tests:
           - {labels: '{alertname="RewireEventsParked", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireWatchBehind", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireBacklogOverflowed", instance="bad"}', value: 1}
+          - {labels: '{alertname="RewireKeysStale", instance="bad"}', value: 1}
+          - {labels: '{alertname="RewireReconcileMissed", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireReconcilesFailing", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireReconcileStuck", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireQueueLong", instance="bad"}', value: 1}
