@@ -14,6 +14,11 @@ pub fn requirements(selector: &Selector) -> &[Requirement] {
     &selector.requirements
 }
 
+/// Keeps the requirements that `wanted` accepts.
+pub fn retain(selector: &mut Selector, wanted: impl Fn(&Requirement) -> bool) {
+    selector.requirements.retain(wanted);
+}
+
 /// Whether no labels match both selectors.
 pub fn is_contradictory(a: &Selector, b: &Selector) -> bool {
     let all = || requirements(a).iter().chain(requirements(b));

@@ -80,6 +80,11 @@ impl Event {
         gone.map_or(0, |object| object.text().len())
     }
 
+    /// The resourceVersion of an update's old state, if that is a number.
+    pub fn previous_version(&self) -> Option<u64> {
+        self.old.as_ref()?.resource_version().parse().ok()
+    }
+
     /// The priority of a request that sets none.
     pub fn priority(&self) -> i32 {
         if self.occasion == Occasion::Live { 0 } else { LOW_PRIORITY }
@@ -121,6 +126,10 @@ impl Version {
     /// Whether the object had no resourceVersion.
     pub fn is_empty(&self) -> bool {
         matches!(&self.value, Value::Opaque(text) if text.is_empty())
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        if let Value::Number(number) = self.value { Some(number) } else { None }
     }
 
     /// Serialises it as Kubernetes writes it, without its era.

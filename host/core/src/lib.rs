@@ -1,8 +1,9 @@
 //! Turns a change in a cache into keys in the workqueue. It has no Kubernetes client, WebAssembly runtime or server.
 //!
 //! ```text
-//! cache ─► watch: policy (predicates, mapper) ─► queue
-//!            └─► journal
+//! cache ─► watch: policy (predicates, mapper) ─► queue ─► a run
+//!   │        └─► journal                 ▲                  │
+//!   └──────────────────────────────────► reads ◄────────────┘
 //! ```
 //!
 //! Each part takes the time as an argument and does one step for each call. So the simulation can run them all on one
@@ -19,6 +20,7 @@ pub mod journal;
 pub mod object;
 pub mod policy;
 pub mod queue;
+pub mod reads;
 #[cfg(test)]
 mod simulation;
 pub mod text;

@@ -11,13 +11,21 @@ use super::slots::Slots;
 use crate::object::{Object, Path};
 
 /// The strings of an object that an index holds, which are called its terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Indexed<P = Path> {
     /// Every object has one term, the empty string. This index lists the objects of a namespace.
     Everything,
     /// Each label, both as `key` and as `key=value`.
     Labels,
     Path(P),
+    /// The one value that a field selector compares.
+    Selectable(P),
+}
+
+impl<P> Indexed<P> {
+    pub fn path(&self) -> Option<&P> {
+        if let Self::Path(path) | Self::Selectable(path) = self { Some(path) } else { None }
+    }
 }
 
 impl Indexed {
@@ -26,6 +34,7 @@ impl Indexed {
             Self::Everything => Indexed::Everything,
             Self::Labels => Indexed::Labels,
             Self::Path(path) => Indexed::Path(path),
+            Self::Selectable(path) => Indexed::Selectable(path),
         }
     }
 }
@@ -36,6 +45,7 @@ impl Indexed<&Path> {
             Self::Everything => Indexed::Everything,
             Self::Labels => Indexed::Labels,
             Self::Path(path) => Indexed::Path(path.clone()),
+            Self::Selectable(path) => Indexed::Selectable(path.clone()),
         }
     }
 
@@ -47,6 +57,7 @@ impl Indexed<&Path> {
                 terms.extend(object.labels().flat_map(|(key, value)| [format!("{key}={value}").into(), key]))
             }
             Self::Path(path) => object.strings(path, |term| terms.push(term)),
+            Self::Selectable(path) => terms.push(object.selectable(path)),
         }
         terms
     }

@@ -5,6 +5,7 @@
 
 mod grants;
 mod index;
+mod progress;
 mod query;
 mod reflector;
 mod slots;
@@ -20,8 +21,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 pub use grants::{Grant, ReadDenied, granted};
-pub use index::IndexUser;
+pub use index::{IndexUser, Indexed};
 use parking_lot::{Mutex, RwLock};
+pub use progress::Progress;
 pub use query::{Query, QueryError};
 pub use reflector::{Failure, PageEnd, Reflector, Step};
 use store::Store;
@@ -38,6 +40,9 @@ pub struct Cache {
     state: RwLock<State>,
     /// It has a lock of its own, so that a mapper that asks for it never waits for a batch of changes.
     scope: Mutex<Option<Scope>>,
+    /// The kind's name in URLs, once discovery has found it.
+    pub plural: Mutex<Option<String>>,
+    pub progress: Progress,
     /// How often the server was seen to go backwards. It outlives the cache in the causes of waiting keys.
     pub era: Arc<AtomicU32>,
     /// Lists after the first.
@@ -155,6 +160,8 @@ impl Cache {
             scope: kinds::scope(&resource.api_version, &resource.kind).into(),
             resource,
             state: RwLock::default(),
+            plural: Mutex::default(),
+            progress: Progress::default(),
             era: Arc::default(),
             relists: AtomicU64::new(0),
             scan_warnings: Mutex::new(RateLimit::new(1, Duration::from_secs(600))),
@@ -252,6 +259,13 @@ impl Cache {
     pub fn sweep(&self, subscriber: &dyn Subscriber, at: Moment) {
         let state = self.state.read();
         self.listing(&state, state.store.objects(), Occasion::Sweep, at).send_to(subscriber);
+    }
+
+    /// A sweep of some of the objects. `wanted` is called under the cache's lock.
+    pub fn sweep_some(&self, subscriber: &dyn Subscriber, wanted: impl Fn(&Key) -> bool, at: Moment) {
+        let state = self.state.read();
+        let objects = state.store.objects().filter(|object| wanted(object.key()));
+        self.listing(&state, objects, Occasion::Sweep, at).send_to(subscriber);
     }
 
     pub fn resync(&self, subscriber: &dyn Subscriber, slots: Range<usize>, at: Moment) {

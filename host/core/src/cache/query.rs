@@ -9,18 +9,19 @@ use super::Cache;
 use super::index::{Index, IndexUser, Indexed, Reach};
 use super::slots::Slots;
 use super::store::Store;
-use crate::object::selector::{Requirement, SelectorError, Test, requirements};
-use crate::object::{Object, Path, PathError, Selector};
+use crate::object::selector::{Requirement, SelectorError, Test, requirements, retain};
+use crate::object::{FieldSelector, Object, Path, PathError, Selector};
 
 /// The most path indexes that one cache has. Further paths are scanned, at the reader's cost.
 const MAX_INDEXED_PATHS: usize = 32;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Query {
     pub namespace: Option<String>,
     pub labels: Selector,
     /// An object must have each of these strings at its path.
     pub fields: Vec<(Path, String)>,
+    pub field_selector: FieldSelector,
 }
 
 /// Why a search is malformed.
@@ -42,7 +43,40 @@ impl Query {
     pub fn parse(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>) -> Result<Self, QueryError> {
         let fields = fields.into_iter().map(|(path, value)| Path::parse(path).map(|path| (path, value)));
         let fields = fields.collect::<Result<_, _>>()?;
-        Ok(Self { namespace, labels: labels.parse()?, fields })
+        Ok(Self { namespace, labels: labels.parse()?, fields, field_selector: FieldSelector::default() })
+    }
+
+    /// Whether `object` meets every condition. Its namespace is not looked at.
+    pub fn matches(&self, object: &Object) -> bool {
+        let has = |(path, value): &(Path, String)| Indexed::Path(path).terms(object).iter().any(|term| term == value);
+        self.labels.matches(|key| object.label(key))
+            && self.field_selector.matches(object)
+            && self.fields.iter().all(has)
+    }
+
+    /// The paths that its conditions look at, but for those of labels.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.fields.iter().map(|(path, _)| path).chain(self.field_selector.paths())
+    }
+
+    /// The conditions that hold for exactly the objects with one term in one index.
+    pub fn equalities(&self) -> impl Iterator<Item = (Indexed<&Path>, Cow<'_, str>)> {
+        let labels = requirements(&self.labels).iter().filter_map(|it| Some((Indexed::Labels, only_term(it)?)));
+        let paths = self.fields.iter().map(|(path, value)| (Indexed::Path(path), value.into()));
+        let fields = self.field_selector.equalities().map(|(path, value)| (Indexed::Selectable(path), value.into()));
+        paths.chain(fields).chain(labels)
+    }
+
+    /// The query without its namespace, and without one of its [`Self::equalities`].
+    pub fn without(&self, what: Indexed<&Path>, term: &str) -> Self {
+        let mut rest = Self { namespace: None, ..self.clone() };
+        match what {
+            Indexed::Everything => {}
+            Indexed::Labels => retain(&mut rest.labels, |it| only_term(it).is_none_or(|own| own != term)),
+            Indexed::Path(path) => rest.fields.retain(|(own, value)| (own, value.as_str()) != (path, term)),
+            Indexed::Selectable(path) => rest.field_selector.remove_equality(path, term),
+        }
+        rest
     }
 
     fn conditions(&self) -> SmallVec<[Condition<'_>; 4]> {
@@ -58,14 +92,25 @@ impl Query {
         for (path, value) in &self.fields {
             conditions.push((Indexed::Path(path), smallvec![value.into()]));
         }
+        for (path, value) in self.field_selector.equalities() {
+            conditions.push((Indexed::Selectable(path), smallvec![value.into()]));
+        }
         conditions
+    }
+}
+
+fn only_term(Requirement { key, test }: &Requirement) -> Option<Cow<'_, str>> {
+    match test {
+        Test::In(values) if values.len() == 1 => Some(format!("{key}={}", values[0]).into()),
+        Test::Exists => Some(key.into()),
+        _ => None,
     }
 }
 
 /// What a search found so far: the objects that the indexes allow.
 pub struct Candidates<'a> {
     objects: Vec<Object>,
-    labels: &'a Selector,
+    query: &'a Query,
     unindexed: Vec<Condition<'a>>,
     /// The time spent building indexes. That is the host's one-off work, not the reader's.
     pub indexing: Duration,
@@ -82,7 +127,11 @@ impl Candidates<'_> {
             }
             let object = &found[position];
             let holds = |(what, wanted): &Condition<'_>| what.terms(object).iter().any(|term| wanted.contains(term));
-            if self.labels.matches(|key| object.label(key)) && self.unindexed.iter().all(holds) {
+            let Query { labels, field_selector, .. } = self.query;
+            if labels.matches(|key| object.label(key))
+                && field_selector.matches(object)
+                && self.unindexed.iter().all(holds)
+            {
                 found.swap(kept, position);
                 kept += 1;
             }
@@ -104,10 +153,10 @@ impl Cache {
             let narrowed = narrow(&self.state.read().store, &conditions, namespace, reach, user);
             match narrowed {
                 Ok((objects, unindexed)) => {
-                    if let Some((Indexed::Path(path), _)) = unindexed.first() {
+                    if let Some(path) = unindexed.first().and_then(|(what, _)| what.path()) {
                         self.warn_of_scan(path);
                     }
-                    return Candidates { objects, labels: &query.labels, unindexed, indexing };
+                    return Candidates { objects, query, unindexed, indexing };
                 }
                 Err(wanted) => indexing += self.ensure_index(wanted, reach, user),
             }
@@ -153,9 +202,8 @@ impl Cache {
 }
 
 fn wants_index(store: &Store, what: Indexed<&Path>, reach: Reach) -> bool {
-    let paths =
-        || store.indexes.iter().filter(|index| matches!(index.what, Indexed::Path(_)) && index.is_used()).count();
-    store.index(what, reach).is_none() && (!matches!(what, Indexed::Path(_)) || paths() < MAX_INDEXED_PATHS)
+    let paths = || store.indexes.iter().filter(|index| index.what.path().is_some() && index.is_used()).count();
+    store.index(what, reach).is_none() && (what.path().is_none() || paths() < MAX_INDEXED_PATHS)
 }
 
 /// Returns the objects that the indexes allow and the conditions with no index, or `Err` with an index to build first.

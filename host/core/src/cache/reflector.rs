@@ -10,6 +10,7 @@
 //! restoring etcd from a backup takes it down.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Cache;
 use crate::event::Version;
@@ -73,6 +74,8 @@ pub struct Reflector {
     namespace: Option<String>,
     step: Step,
     version: String,
+    /// The same version, for those who wait for the cache.
+    progress: Arc<AtomicU64>,
     pages: Pages,
     /// The longest page to ask for. Each timeout halves it.
     max_limit: usize,
@@ -100,8 +103,9 @@ impl Reflector {
     /// One for each of `namespaces`, where `None` stands for all. The cache syncs once they have listed.
     pub fn for_each(cache: &Arc<Cache>, namespaces: Vec<Option<String>>, now: Moment) -> Vec<Self> {
         cache.write(now).expect_lists(&namespaces);
-        let new = |namespace| Self {
+        let new = |namespace: Option<String>| Self {
             cache: cache.clone(),
+            progress: cache.progress.stream(namespace.as_deref()),
             namespace,
             step: Step::List,
             version: String::new(),
@@ -163,9 +167,8 @@ impl Reflector {
             pages.token = Some(end.continue_token);
         } else if self.step == Step::List {
             self.cache.write(now).end_list(self.namespace(), &end.version);
-            self.version = end.version;
+            self.watched(&end.version);
             self.restarted = false;
-            self.errors_in_watch = 0;
             self.go_to(if self.may_be_restored { Step::Probe } else { Step::Watch });
         } else if pages.differs || pages.objects_before != self.cache.count_in(self.namespace.as_deref()) {
             self.relist_after_restore("the server's history differs from what it sent before", now);
@@ -187,6 +190,7 @@ impl Reflector {
     /// The watch has brought the cache up to `version`.
     pub fn watched(&mut self, version: &str) {
         version.clone_into(&mut self.version);
+        self.progress.store(version.parse().unwrap_or(0), Ordering::Release);
         self.errors_in_watch = 0;
     }
 
@@ -223,6 +227,7 @@ impl Reflector {
     fn relist_after_restore(&mut self, evidence: &str, now: Moment) {
         tracing::warn!(kind = self.cache.resource.kind, seen = self.version, "{evidence}; listing again");
         self.cache.write(now).begin_era();
+        self.progress.store(0, Ordering::Release);
         self.go_to(Step::List);
     }
 

@@ -226,6 +226,7 @@ proptest! {
 
             let wanted_refs = [pick(&["x", "z", ""]), pick(&["y", ""])].map(|name| Some(name).filter(|n| !n.is_empty()));
             let query = Query {
+                field_selector: Default::default(),
                 namespace: Some(pick(&["a", "b", ""]).to_owned()).filter(|namespace| !namespace.is_empty()),
                 labels: pick(&["", "t", "!t", "t=1", "t in (1,2)", "u!=2", "t=", "t>1"]).parse().unwrap(),
                 fields: wanted_refs.iter().flatten().map(|r| (Path::parse("/spec/*/name").unwrap(), r.to_string())).collect(),

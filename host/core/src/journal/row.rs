@@ -104,7 +104,17 @@ impl<'a> EventRow<'a> {
     fn read(self, infos: &PolicyInfos) -> EventSummary {
         let Self { info, id, kind, occasion, object, version, unix_ms } = self;
         let info = infos.get(info).clone();
-        EventSummary { info, id, kind, occasion, object: parse_key(object), version, unix_ms, span: None }
+        EventSummary {
+            info,
+            id,
+            kind,
+            occasion,
+            object: parse_key(object),
+            version,
+            previous: None,
+            unix_ms,
+            span: None,
+        }
     }
 }
 

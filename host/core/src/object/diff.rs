@@ -20,7 +20,12 @@ pub fn changed_paths(old: &Object, new: &Object, limit: usize) -> Vec<String> {
 
 /// Calls `found` with each path under `prefix` that differs. Stops and returns false once `found` returns false.
 fn compare(old: &str, new: &str, prefix: &str, depth: usize, found: &mut dyn FnMut(&str) -> bool) -> bool {
-    if json::equal(old, new) {
+    if old == new {
+        return true;
+    } else if let Some(pairs) = in_step(old, new).filter(|_| depth > 0) {
+        let mut differing = pairs.into_iter();
+        return differing.all(|(name, old, new)| compare(old, new, &format!("{prefix}/{name}"), depth - 1, found));
+    } else if json::equal(old, new) {
         return true;
     }
     let children: Vec<(String, &str, &str)> = match (old.as_bytes().first(), new.as_bytes().first()) {
@@ -34,10 +39,6 @@ fn compare(old: &str, new: &str, prefix: &str, depth: usize, found: &mut dyn FnM
             };
             names.into_iter().map(pair).collect()
         }
-        (Some(b'['), Some(b'[')) => match (elements(old), elements(new)) {
-            (old, new) if old.len() == new.len() => (0..old.len()).map(|i| (i.to_string(), old[i], new[i])).collect(),
-            _ => Vec::new(),
-        },
         _ => Vec::new(),
     };
     if children.is_empty() {
@@ -46,9 +47,25 @@ fn compare(old: &str, new: &str, prefix: &str, depth: usize, found: &mut dyn FnM
     children.into_iter().all(|(segment, old, new)| compare(old, new, &format!("{prefix}/{segment}"), depth - 1, found))
 }
 
-fn elements(array: &str) -> Vec<&str> {
-    let mut children = Children::of(array, 0);
-    std::iter::from_fn(|| children.next_whole()).map(|(_, value)| value).collect()
+/// The children whose text differs, if both are arrays of one length, or objects with the same names in one order.
+fn in_step<'a>(old: &'a str, new: &'a str) -> Option<Vec<(String, &'a str, &'a str)>> {
+    let open = old.bytes().next().filter(|open| b"[{".contains(open) && new.as_bytes().first() == Some(open))?;
+    let (mut left, mut right) = (Children::of(old, 0), Children::of(new, 0));
+    let mut pairs = Vec::new();
+    for index in 0_usize.. {
+        match (left.next_whole(), right.next_whole()) {
+            (None, None) => break,
+            (Some((a, old)), Some((b, new))) if a.name == b.name => {
+                let segment = || a.name.map_or_else(|| index.to_string(), |name| path::escape(&name));
+                pairs.extend((old != new).then(|| (segment(), old, new)));
+            }
+            _ => return None,
+        }
+    }
+    if open == b'{' {
+        pairs.sort_unstable();
+    }
+    Some(pairs)
 }
 
 #[cfg(test)]

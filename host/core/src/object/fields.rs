@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Object, Path, path, selectable};
+use super::{Object, Path, path};
 
 /// Terms that must all hold. The empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,9 +34,23 @@ impl FieldSelector {
         term.map(|term| term.value.as_str()).filter(|name| !name.is_empty())
     }
 
+    /// The paths that its fields spell.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.terms.iter().map(|term| &term.path)
+    }
+
+    /// The fields that must have one value.
+    pub fn equalities(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.terms.iter().filter(|term| term.equal).map(|term| (&term.path, term.value.as_str()))
+    }
+
+    pub fn remove_equality(&mut self, path: &Path, value: &str) {
+        self.terms.retain(|term| !(term.equal && term.path == *path && term.value == value));
+    }
+
     /// Whether the server would send `object`, which may be a manifest that it has yet to store.
     pub fn matches(&self, object: &Object) -> bool {
-        self.terms.iter().all(|term| (selectable::value(object, &term.field, &term.path) == term.value) == term.equal)
+        self.terms.iter().all(|term| (object.selectable(&term.path) == term.value) == term.equal)
     }
 }
 

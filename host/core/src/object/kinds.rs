@@ -81,6 +81,10 @@ pub fn plural(kind: &str) -> String {
     }
 }
 
+pub fn is_secret(api_version: &str, kind: &str) -> bool {
+    kind == "Secret" && api_version == "v1"
+}
+
 pub fn lacks_generation(api_version: &str, kind: &str) -> bool {
     WITHOUT_GENERATION.iter().any(|(name, kinds)| *name == group(api_version) && lists(kinds, kind))
 }

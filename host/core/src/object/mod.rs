@@ -32,8 +32,19 @@ pub use resource::{Resource, Scope};
 pub use selector::Selector;
 
 /// The paths of a Secret that are left out of recordings and HTTP bodies.
-const SECRET_PATHS: [&str; 3] =
+pub const SECRET_PATHS: [&str; 3] =
     ["/data", "/stringData", "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"];
+
+/// What an object keeps, whichever paths are selected.
+const IDENTITY: [&str; 5] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace", "/metadata/uid"];
+
+/// An object's `text` with only these paths, and with what says which object it is.
+pub fn select(text: &str, paths: &[Path]) -> String {
+    let paths = Vec::from_iter(IDENTITY.into_iter().chain(paths.iter().map(Path::as_str)));
+    let mut selected = String::new();
+    path::copy_only(text, &paths, &mut selected);
+    selected
+}
 
 /// One state of one object. Clones share it.
 #[derive(Clone)]
@@ -64,7 +75,7 @@ impl Object {
 
     /// The text, less a Secret's data.
     pub fn redacted(&self) -> Cow<'_, str> {
-        if self.kind() != "Secret" || self.api_version() != "v1" {
+        if !kinds::is_secret(&self.api_version(), &self.kind()) {
             return self.text().into();
         }
         let mut text = String::new();
@@ -120,6 +131,11 @@ impl Object {
         let mut value = None;
         self.visit(path, |found| value = Some(found));
         value
+    }
+
+    /// What a field selector compares, for the field whose dots spell `path`.
+    pub fn selectable(&self, path: &Path) -> Cow<'_, str> {
+        selectable::value(self, path)
     }
 
     /// Calls `found` with every string at a path, in document order.

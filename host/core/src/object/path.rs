@@ -65,6 +65,11 @@ impl Path {
         let mut inner = other.segments();
         self.segments().all(|segment| inner.next().is_some_and(|inner| segment == "*" || segment == inner))
     }
+
+    /// Whether one of the two paths may name a part of what the other does.
+    pub fn overlaps(&self, other: &str) -> bool {
+        self.segments().zip(other.split('/').skip(1)).all(|(a, b)| a == b || a == "*" || b == "*")
+    }
 }
 
 impl fmt::Display for Path {
@@ -152,4 +157,42 @@ pub(super) fn copy_without(value: &str, paths: &[&str], out: &mut String) {
         }
     }
     out.push(close);
+}
+
+/// Appends what `value` has at any of `paths`, and returns whether that is anything. A null counts as nothing.
+///
+/// An element keeps its index, so those before it become null.
+pub(super) fn copy_only(value: &str, paths: &[&str], out: &mut String) -> bool {
+    let (open, close) = match value.as_bytes().first() {
+        Some(b'n') => return false,
+        _ if paths.contains(&"") => {
+            out.push_str(value);
+            return true;
+        }
+        Some(b'{') => ('{', '}'),
+        Some(b'[') => ('[', ']'),
+        _ => return false,
+    };
+    let steps: Vec<_> =
+        paths.iter().filter_map(|path| split_first(path)).map(|(s, rest)| (Step::new(s), rest)).collect();
+    let mut kept = out.len();
+    out.push(open);
+    let opened = out.len();
+    let mut children = Children::of(value, 0);
+    for (index, (child, inner)) in std::iter::from_fn(|| children.next_whole()).enumerate() {
+        let below: Vec<&str> = steps.iter().filter(|(step, _)| step.selects(index, &child)).map(|s| s.1).collect();
+        let before = out.len();
+        out.push_str(if before > opened { "," } else { "" });
+        out.push_str(&value[child.start..child.value]);
+        if !below.is_empty() && copy_only(inner, &below, out) {
+            kept = out.len();
+        } else if open == '[' {
+            out.push_str("null");
+        } else {
+            out.truncate(before);
+        }
+    }
+    out.truncate(kept);
+    out.extend((kept >= opened).then_some(close));
+    kept >= opened
 }

@@ -51,12 +51,36 @@ impl Resource {
         namespace.is_none_or(|namespace| self.namespaces.is_empty() || self.namespaces.contains(namespace))
     }
 
+    /// Whether its objects keep all that they have at `path`, but for `managedFields`.
+    pub fn holds(&self, path: &Path) -> bool {
+        let is_dropped = |dropped: &Path| dropped.as_str() != MANAGED_FIELDS && dropped.overlaps(path.as_str());
+        (!self.metadata_only || is_metadata(path)) && !self.drop.iter().any(is_dropped)
+    }
+
+    /// Whether its objects keep nothing at `path`.
+    pub fn lacks(&self, path: &Path) -> bool {
+        self.metadata_only && !is_metadata(path) || self.drop.iter().any(|dropped| dropped.covers(path))
+    }
+
+    /// Whether its objects keep all but `managedFields`.
+    pub fn is_whole(&self) -> bool {
+        !self.metadata_only && self.drop.iter().all(|dropped| dropped.as_str() == MANAGED_FIELDS)
+    }
+
+    pub fn has_selector(&self) -> bool {
+        self.labels != Selector::default() || self.fields != FieldSelector::default()
+    }
+
     /// Whether the server would send `object`, which is whole and of this kind.
     pub fn selects(&self, object: &Object) -> bool {
         self.covers_namespace(object.key().namespace())
             && self.labels.matches(|key| selectable::label(object, key))
             && self.fields.matches(object)
     }
+}
+
+fn is_metadata(path: &Path) -> bool {
+    matches!(path.segments().next(), Some("metadata" | "apiVersion" | "kind"))
 }
 
 /// The kind, and whatever narrows it.

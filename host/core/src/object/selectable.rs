@@ -45,14 +45,14 @@ const FIELDS: &[Field] = &[
     field("batch", "Job", "status.successful", &["/status/succeeded"], "0"),
 ];
 
-/// The value of the selectable field `name`, whose dots spell `path`.
-pub(super) fn value<'a>(object: &'a Object, name: &str, path: &Path) -> Cow<'a, str> {
+/// The value of the selectable field whose dots spell `path`.
+pub(super) fn value<'a>(object: &'a Object, path: &Path) -> Cow<'a, str> {
     let at = |path: &Path| {
         let json = object.field(path).filter(|json| !matches!(*json, "null" | r#""""#))?;
         Some(json::unquote(json).unwrap_or(json.into()))
     };
     let is_of_kind = |field: &Field| field.kind == object.kind() && field.group == kinds::group(&object.api_version());
-    match FIELDS.iter().find(|field| field.name == name && is_of_kind(field)) {
+    match FIELDS.iter().find(|field| field.name.split('.').eq(path.segments()) && is_of_kind(field)) {
         Some(field) => {
             let mut paths = field.paths.iter().filter_map(|path| Path::parse_exact(*path).ok());
             paths.find_map(|path| at(&path)).unwrap_or(field.otherwise.into())

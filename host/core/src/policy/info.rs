@@ -25,6 +25,8 @@ pub struct PolicyInfo {
     pub predicates: Vec<Predicate>,
     /// Every use of a plugin. The last is the mapper.
     pub plugins: Vec<PluginInfo>,
+    /// Whether the mapper asks the host for an event's readers.
+    pub wakes_readers: bool,
 }
 
 /// A top-level predicate.
@@ -36,7 +38,7 @@ pub struct Predicate {
     pub dropped: AtomicU64,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     /// An index into [`PolicyInfo::plugins`].
     Plugin(usize),
@@ -139,6 +141,8 @@ pub struct EventSummary {
     pub occasion: Occasion,
     pub object: Key,
     pub version: Version,
+    /// The resourceVersion before an update. The journal does not keep it.
+    pub previous: Option<u64>,
     pub unix_ms: u64,
     /// The event's span. It is set only in the cause of a run, and only while tracing is on.
     pub span: Option<Arc<SpanContext>>,
@@ -153,6 +157,7 @@ impl EventSummary {
             occasion: event.occasion,
             object: event.object.key().clone(),
             version: event.version.clone(),
+            previous: event.previous_version(),
             unix_ms: event.at.unix_ms,
             span: None,
         }

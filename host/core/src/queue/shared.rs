@@ -1,6 +1,6 @@
 //! The queue behind its lock. No other file takes that lock, and no method here calls out while it holds it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -46,7 +46,7 @@ pub struct QueueStats {
 
 pub struct QueueContents {
     pub stats: QueueStats,
-    /// The waiting keys, by priority and then by age. Keys that must first end their present run come last.
+    /// The waiting keys, by priority and then by age. Keys that must first end their present run, or are held, come last.
     pub waiting: Vec<(Key, Waiting)>,
     /// The timers, soonest first.
     pub timers: Vec<Timer>,
@@ -56,6 +56,7 @@ pub struct QueueContents {
 pub struct KeyState {
     pub running_for: Option<Duration>,
     pub waiting: Option<Waiting>,
+    pub is_held: bool,
     pub timers: Vec<Timer>,
 }
 
@@ -69,6 +70,11 @@ impl WorkQueue {
 
     pub fn set_backoff(&self, backoff: Backoff) {
         self.queue.lock().backoff = backoff;
+    }
+
+    /// Has each waiting key keep more causes than its run reports.
+    pub fn set_keeps_causes(&self, keeps: bool) {
+        self.queue.lock().keeps_causes = keeps;
     }
 
     /// Adds a key that no mapper asked for.
@@ -124,6 +130,30 @@ impl WorkQueue {
         self.queue.lock().finish(run, outcome, now)
     }
 
+    /// Takes back a run that has not begun. Its key waits until [`Self::release`].
+    pub fn hold(&self, run: Run, now: Instant) {
+        self.queue.lock().hold(run, now);
+    }
+
+    pub fn release(&self, key: &Key) {
+        self.queue.lock().release(key);
+        self.notify_workers();
+    }
+
+    /// Keeps the items for which no run is on its way. Each gives a key, and the id of the event that is to wake it.
+    pub fn retain_idle<T>(&self, items: &mut Vec<T>, key_and_event: impl Fn(&T) -> (&Key, u64), now: Instant) {
+        let queue = self.advanced(now);
+        let mut latest = HashMap::<&Key, u64>::new();
+        for timer in queue.timers().iter() {
+            let event = latest.entry(&timer.key).or_default();
+            *event = if timer.source == Source::Retry { u64::MAX } else { timer.event.max(*event) };
+        }
+        items.retain(|item| {
+            let (key, event) = key_and_event(item);
+            queue.waiting(key).is_none() && !queue.is_running(key) && latest.get(key).is_none_or(|set| *set < event)
+        });
+    }
+
     /// Drops the waiting keys that nothing has added for `age`. A standby needs this, since it runs no key.
     pub fn forget_idle(&self, age: Duration, now: Instant) {
         self.queue.lock().forget_idle(age, now);
@@ -167,7 +197,8 @@ impl WorkQueue {
         let queue = self.advanced(now);
         let mut running = Vec::from_iter(queue.running().map(|(key, since)| (key.clone(), now - *since)));
         running.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        let again = running.iter().filter_map(|(key, _)| Some((key, queue.waiting(key)?)));
+        let blocked = running.iter().map(|(key, _)| key).chain(queue.held());
+        let again = blocked.filter_map(|key| Some((key, queue.waiting(key)?)));
         let waiting = queue.next_up().chain(again).take(limit).map(|(key, it)| (key.clone(), it.clone())).collect();
         let timers = queue.timers();
         let stats = QueueStats {
@@ -185,6 +216,7 @@ impl WorkQueue {
         KeyState {
             running_for: queue.running().find(|(other, _)| *other == key).map(|(_, since)| now - *since),
             waiting: queue.waiting(key).cloned(),
+            is_held: queue.held().contains(key),
             timers: queue.timers().iter().filter(|timer| timer.key == *key).take(max_timers).cloned().collect(),
         }
     }

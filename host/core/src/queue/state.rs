@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
+use super::causes::{MAX_CAUSES, MAX_KEPT_CAUSES};
 use super::timers::Timers;
 use super::{Cause, Causes, Shard, Source, Timer, WatchId};
 use crate::object::Key;
@@ -34,13 +35,17 @@ pub struct Queue {
     pub backoff: Backoff,
     /// Keys of other shards never wait, and get no timer.
     pub shard: Option<Shard>,
+    /// Whether a waiting key keeps more causes than its run reports.
+    pub keeps_causes: bool,
     /// Keys that are to run, also those that must first end their present run.
     waiting: HashMap<Key, Waiting>,
-    /// The waiting keys that are not running, by sequence number. `by_priority` holds the same numbers.
+    /// The waiting keys that are neither running nor held, by sequence number. `by_priority` holds the same numbers.
     by_age: BTreeMap<u64, Key>,
     by_priority: BTreeSet<(Reverse<i32>, u64)>,
     /// The running keys, each with the time at which its run began.
     running: HashMap<Key, Instant>,
+    /// The waiting keys that are not handed out until they are released.
+    held: HashSet<Key>,
     /// How many times in a row each key has failed.
     pub(super) failures: HashMap<Key, u32>,
     timers: Timers,
@@ -156,10 +161,7 @@ impl Queue {
     pub fn finish(&mut self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
         let Run { ref key, priority, attempt, .. } = *run;
         self.running.remove(key);
-        if let Some(waiting) = self.waiting.get(key) {
-            self.by_age.insert(waiting.sequence, key.clone());
-            self.by_priority.insert((Reverse(waiting.priority), waiting.sequence));
-        }
+        self.line_up(key);
         if attempt > 1 {
             self.failures.remove(key);
         }
@@ -177,11 +179,32 @@ impl Queue {
         Some(delay)
     }
 
+    /// Takes back a run that has not begun. Its key waits until [`Self::release`], and takes no worker meanwhile.
+    pub fn hold(&mut self, run: Run, now: Instant) {
+        let Run { key, priority, waited, causes, .. } = run;
+        self.running.remove(&key);
+        self.held.insert(key.clone());
+        let later = self.remove_waiting(&key);
+        self.make_wait(&key, priority, causes, None, now.checked_sub(waited).unwrap_or(now));
+        later.into_iter().for_each(|later| self.make_wait(&key, later.priority, later.causes, None, now));
+    }
+
+    pub fn release(&mut self, key: &Key) {
+        if self.held.remove(key) {
+            self.line_up(key);
+        }
+    }
+
+    pub fn held(&self) -> &HashSet<Key> {
+        &self.held
+    }
+
     /// Fires the timers that are due, which turns them into waiting keys.
     pub fn advance(&mut self, now: Instant) {
         while let Some(timer) = self.timers.pop_due(now) {
             let watch_id = if let Source::Object(watch_id, _) = timer.source { Some(watch_id) } else { None };
-            self.make_wait(&timer.key, timer.priority, timer.causes, watch_id, timer.due);
+            let causes = Causes { has_timer: true, ..timer.causes };
+            self.make_wait(&timer.key, timer.priority, causes, watch_id, timer.due);
             self.uncount_outstanding(watch_id);
         }
     }
@@ -216,13 +239,17 @@ impl Queue {
         self.running.iter()
     }
 
+    pub fn is_running(&self, key: &Key) -> bool {
+        self.running.contains_key(key)
+    }
+
     pub fn timers(&self) -> &Timers {
         &self.timers
     }
 
     fn make_wait(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
         if let Some(waiting) = self.waiting.get_mut(key) {
-            waiting.causes.merge(causes);
+            waiting.causes.merge_within(if self.keeps_causes { MAX_KEPT_CAUSES } else { MAX_CAUSES }, causes);
             waiting.last_added = now.max(waiting.last_added);
             if priority > waiting.priority {
                 if self.by_priority.remove(&(Reverse(waiting.priority), waiting.sequence)) {
@@ -236,9 +263,17 @@ impl Queue {
         self.count_outstanding(watch_id);
         let waiting = Waiting { sequence: self.added, priority, since: now, last_added: now, causes, watch_id };
         self.waiting.insert(key.clone(), waiting);
-        if !self.running.contains_key(key) {
+        if !self.running.contains_key(key) && !self.held.contains(key) {
             self.by_age.insert(self.added, key.clone());
             self.by_priority.insert((Reverse(priority), self.added));
+        }
+    }
+
+    /// Lets `key` be handed out, if it waits.
+    fn line_up(&mut self, key: &Key) {
+        if let Some(waiting) = self.waiting.get(key) {
+            self.by_age.insert(waiting.sequence, key.clone());
+            self.by_priority.insert((Reverse(waiting.priority), waiting.sequence));
         }
     }
 

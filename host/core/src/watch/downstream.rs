@@ -13,10 +13,12 @@ use crate::event::Event;
 use crate::journal::{Journal, Pass};
 use crate::policy::{Call, Decision, EventSummary, PolicyInfo};
 use crate::queue::{Cause, WorkQueue};
+use crate::reads::Tracker;
 
 pub struct Downstream {
     pub queue: WorkQueue,
     pub journal: Arc<Journal>,
+    pub reads: Arc<Tracker>,
     pub(crate) observers: Observers,
     /// Notified when the controller's `step` has something to do.
     pub needs_step: Notify,
@@ -51,8 +53,8 @@ pub struct Evaluation<'a> {
 }
 
 impl Downstream {
-    pub fn new(queue: WorkQueue, journal: Arc<Journal>, observers: Observers) -> Self {
-        Self { queue, journal, observers, needs_step: Notify::new(), wanted_sweep: Mutex::new(None) }
+    pub fn new(queue: WorkQueue, journal: Arc<Journal>, reads: Arc<Tracker>, observers: Observers) -> Self {
+        Self { queue, journal, reads, observers, needs_step: Notify::new(), wanted_sweep: Mutex::new(None) }
     }
 
     pub fn want_sweep(&self, reason: SweepReason) {

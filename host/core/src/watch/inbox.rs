@@ -95,6 +95,15 @@ impl Inbox {
         self.items.len() > self.backlog && self.items.iter().any(is_match)
     }
 
+    /// The id of the next live event, or 0 if a swap or a list is ahead of it. Resyncs do not count.
+    pub fn next_id(&self) -> Option<u64> {
+        let id = |item: &Item| match item {
+            Item::Live(event) | Item::FoundByList(event) => Some(event.id),
+            Item::Listing { listing, .. } => (listing.occasion != Occasion::Resync).then_some(0),
+        };
+        if self.swap.is_some() { Some(0) } else { self.items.iter().find_map(id) }
+    }
+
     /// Takes the backlog out, and with `found_too` also what lists found. Listings stay.
     pub fn discard(&mut self, found_too: bool) -> Vec<Event> {
         self.backlog_bytes = 0;

@@ -60,6 +60,8 @@ struct Shared {
     /// Whether the runner has yet to see the latest settings and shadow.
     reconfigured: bool,
     closing: Option<Closing>,
+    /// The id of the event that the runner has in hand, or 0 if that is from a list.
+    mapping: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -85,6 +87,7 @@ impl Watch {
             shadow: spec.shadow.as_ref().map(|shadow| Shadow::start(shadow, &spec.policy)),
             reconfigured: true,
             closing: None,
+            mapping: None,
         };
         Arc::new(Self {
             id: replaces.map_or_else(|| NEXT_ID.fetch_add(1, Relaxed), |old| old.id),
@@ -114,6 +117,14 @@ impl Watch {
 
     pub fn is_listed(&self) -> bool {
         self.listed.load(Relaxed)
+    }
+
+    /// Every live event below this id has had its keys queued. It is 0 while a list, a retry or a swap is under way.
+    pub fn mapped_until(&self) -> u64 {
+        let shared = self.shared.lock();
+        let is_unsure = self.stats.retrying.load(Relaxed) > 0 || self.stats.catching_up.load(Relaxed) > 0;
+        let next = shared.mapping.into_iter().chain(shared.inbox.next_id()).min();
+        if is_unsure { 0 } else { next.unwrap_or(u64::MAX) }
     }
 
     /// Has the runner switch to `policy` between two events.

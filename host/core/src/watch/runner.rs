@@ -11,10 +11,10 @@ use super::catch_up::{CatchUp, CatchUpGuard};
 use super::resync::Resync;
 use super::turns::Seat;
 use super::{Closing, Evaluation, LastFailure, OnSwap, Role, Shadow, SweepReason, Watch, WatchSettings};
-use crate::event::{Event, Occasion};
+use crate::event::{Event, KeyRequest, LOW_PRIORITY, Occasion};
 use crate::journal::{MapOutcome, Pass};
 use crate::policy::{Decision, Evaluator, EventSummary, Failure, Mode, Policy, PolicyInfo};
-use crate::queue::Requester;
+use crate::queue::{Cause, Requester};
 use crate::time::{Moment, RateLimit};
 
 const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
@@ -136,6 +136,7 @@ impl Runner {
         }
         let retry_first = retry_due && self.events_since_retry >= EVENTS_PER_RETRY;
         let (event, listed) = if retry_first { (None, false) } else { shared.inbox.pop() };
+        shared.mapping = event.as_ref().map(|event| if event.occasion.is_initial_list() { 0 } else { event.id });
         drop(shared);
 
         if listed {
@@ -180,6 +181,9 @@ impl Runner {
             shadow.offer(&event, &decision, now.instant.elapsed(), self.settings.backlog);
         }
         let failed = !decision.failures.is_empty();
+        if let Some(index) = decision.dropped_by {
+            self.watch.downstream.reads.dropped(&event, self.evaluator.info(), index);
+        }
         self.watch.stats.events[event.kind as usize].fetch_add(1, Relaxed);
         // A list that costs the time limit for each object would hold up the other watches' keys for hours.
         if decision.timed_out() {
@@ -221,6 +225,13 @@ impl Runner {
             decision.requests = Vec::new();
             info.mapper().failures[fault.kind as usize].fetch_add(1, Relaxed);
             decision.failures.push(Failure { plugin: info.mapper().config.name.clone(), in_mapper: true, fault });
+        }
+        if self.settings.role == Role::For && event.occasion.is_initial_list() {
+            // Until a key has run, nothing that it will read can wake it. Its timer stands as well.
+            let is_late = |it: &&KeyRequest| !it.after.is_zero() && watch.downstream.reads.needs_first_run(&it.key);
+            for request in decision.requests.iter().filter(is_late) {
+                watch.downstream.queue.add(&request.key, LOW_PRIORITY, Cause::Event(requester().event), now.instant);
+            }
         }
         watch.stats.dropped.fetch_add(decision.dropped_by.is_some().into(), Relaxed);
         watch.stats.requests.fetch_add(decision.requests.len() as u64, Relaxed);

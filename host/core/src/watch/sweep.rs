@@ -6,7 +6,7 @@ pub enum SweepReason {
     Parked,
     Overflow,
     CatchUp,
-    /// A kind that plugins read has come.
+    /// The cluster has begun to serve a kind in a watch's `reads`, or has allowed one more of its namespaces.
     Read,
     /// `onSwap: all`.
     Swap,

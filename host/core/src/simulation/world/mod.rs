@@ -63,7 +63,7 @@ pub struct World {
 impl World {
     pub fn new(seed: u64, history: History) -> Self {
         let (mut rng, (sender, status_changed)) = (Rng::with_seed(seed), tokio::sync::watch::channel(()));
-        let downstream = Downstream::new(WorkQueue::new(None), Arc::default(), Observers::default());
+        let downstream = Downstream::new(WorkQueue::new(None), Arc::default(), Arc::default(), Observers::default());
         Self {
             injector: Arc::new(Mutex::new(FaultInjector { poison: rng.u8(..4) == 0, rng: rng.fork(), flakiness: 0.0 })),
             small_backlogs: rng.u8(..4) == 0,

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::{SimulatedWatch, World};
 use crate::cache::{Failure, Grant, Phase};
-use crate::controller::ActiveWatch;
+use crate::controller::{ActiveWatch, Settings};
 use crate::event::EventKind;
-use crate::queue::Backoff;
 use crate::simulation::history::Checked;
 use crate::simulation::informer::{Change, Informer};
 use crate::simulation::logic::Logic;
@@ -148,7 +147,7 @@ impl World {
             self.ledger.set_backlog(*watch, settings.backlog);
         }
         let runners =
-            self.controller.apply(specs.into_iter().map(|(_, spec)| spec).collect(), Backoff::default(), self.now);
+            self.controller.apply(specs.into_iter().map(|(_, spec)| spec).collect(), Settings::default(), self.now);
         let watches = self.controller.watches();
         let added = &watches[watches.len() - informers.len()..];
         for ((runner, active), &informer) in runners.into_iter().zip(added).zip(informers) {

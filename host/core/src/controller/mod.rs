@@ -2,16 +2,22 @@
 //!
 //! Like a watch, it takes the time as an argument and starts no task or thread itself.
 
+mod audit;
+mod runs;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+pub use audit::{Because, StaleKey, Why};
 use parking_lot::Mutex;
+pub use runs::Next;
 
 use crate::cache::{Cache, Grant};
-use crate::event::Event;
+use crate::event::{Event, LOW_PRIORITY};
 use crate::object::Key;
 use crate::queue::{Backoff, Cause};
+use crate::reads::Wiring;
 use crate::time::Moment;
 use crate::watch::{Closing, Downstream, OnSwap, Runner, SweepReason, Watch, WatchSpec};
 
@@ -26,10 +32,20 @@ pub struct Controller {
     may_run_keys: AtomicBool,
 }
 
+/// A controller's settings beside its watches.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub backoff: Backoff,
+    /// What the reconciler may read, beside all that the watches need.
+    pub reads: Vec<Grant>,
+    pub ignore_own_writes: bool,
+}
+
 #[derive(Default)]
 struct State {
     /// The `for` watch comes first.
     watches: Vec<ActiveWatch>,
+    reads: Vec<Grant>,
     /// Whether the watches get events.
     started: bool,
     /// Each cache that is read, and how often it had synced when the controller last looked.
@@ -88,9 +104,17 @@ impl Controller {
     }
 
     /// Adds, updates and removes watches to match `specs`. Returns the new watches' runners, for the caller to drive.
-    pub fn apply(&self, specs: Vec<WatchSpec>, backoff: Backoff, now: Moment) -> Vec<Runner> {
+    pub fn apply(&self, specs: Vec<WatchSpec>, settings: Settings, now: Moment) -> Vec<Runner> {
+        let Settings { backoff, reads, ignore_own_writes } = settings;
         self.downstream.queue.set_backoff(backoff);
+        self.downstream.queue.set_keeps_causes(ignore_own_writes);
         let mut state = self.state.lock();
+        let wiring = Wiring {
+            sources: specs.iter().flat_map(WatchSpec::needs).chain(&reads).cloned().collect(),
+            waking: specs.iter().filter(|it| it.policy.info.wakes_readers).map(|it| it.source.cache.id).collect(),
+            ignore_own_writes,
+        };
+        state.reads = reads;
         let sync_counts = specs.iter().flat_map(|spec| &spec.policy.reads).map(|Grant { cache, .. }| {
             let known = state.sync_counts.iter().find(|(other, _)| Arc::ptr_eq(other, cache));
             known.cloned().unwrap_or_else(|| (cache.clone(), cache.sync_count()))
@@ -128,6 +152,7 @@ impl Controller {
             let successor = successor.map(|active| active.watch.cache.clone());
             removed.watch.close(Closing::Drain { successor, first_later_event });
         }
+        self.rewire_reads(&state, wiring, now);
         self.downstream.needs_step.notify_one();
         runners
     }
@@ -136,8 +161,9 @@ impl Controller {
     /// unless `needs_step` is notified or a cache's status changes first.
     pub fn step(&self, now: Moment) -> Option<Instant> {
         let state = &mut *self.state.lock();
-        let settled =
-            state.started || state.watches.iter().flat_map(|active| active.spec.needs()).all(Grant::is_settled);
+        let settled = state.started
+            || state.watches.iter().flat_map(|active| active.spec.needs()).chain(&state.reads).all(Grant::is_settled);
+        self.wake(self.downstream.reads.missed_by_relists(), now);
         for (cache, seen) in &mut state.sync_counts {
             if std::mem::replace(seen, cache.sync_count()) != *seen && state.started {
                 self.downstream.want_sweep(SweepReason::Read);
@@ -196,12 +222,34 @@ impl Controller {
 
     pub fn close(&self) {
         std::mem::take(&mut self.state.lock().watches).iter().for_each(|active| active.watch.close(Closing::Now));
+        self.downstream.reads.rewire(Wiring::default());
+    }
+
+    /// Runs the keys whose read sets would not wake them under the new wiring, and those that have none.
+    fn rewire_reads(&self, state: &State, wiring: Wiring, now: Moment) {
+        let reads = &self.downstream.reads;
+        let woke_readers = reads.wakes_readers();
+        self.wake(reads.rewire(wiring), now);
+        reads.retain_counts(|name| state.watches.iter().any(|active| active.watch.name == name));
+        if let Some(ActiveWatch { watch, .. }) = state.watches.first()
+            && state.started
+            && !woke_readers
+            && reads.wakes_readers()
+        {
+            watch.cache.sweep_some(&**watch, |key| reads.needs_first_run(key), now);
+        }
+    }
+
+    fn wake(&self, keys: Vec<Key>, now: Moment) {
+        keys.iter().for_each(|key| self.downstream.queue.add(key, LOW_PRIORITY, Cause::Enqueue, now.instant));
     }
 
     fn sweep_watches(&self, state: &mut State, reason: SweepReason, now: Moment) {
         // The request is cleared before the snapshots are taken, so that they cover every request that was cleared.
         self.downstream.clear_wanted_sweep();
         state.watches.iter().for_each(|ActiveWatch { watch, .. }| watch.cache.sweep(&**watch, now));
+        // A sweep brings no object that is gone, or that has left a list. The read sets know of those.
+        self.wake(self.downstream.reads.changed_keys(), now);
         state.sweeps.count += 1;
         state.sweeps.by_reason[reason as usize] += 1;
         state.sweeps.last = Some((reason, now.unix_ms));

@@ -1,0 +1,357 @@
+//! One controller's read sets, joined to its caches.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::changes::ChangedKey;
+use super::lag::{Awaited, Goal};
+use super::listener::Listener;
+use super::read::{KindId, Read, ReadError};
+use super::sets::{ReadSet, ReadSetView};
+use super::sources::{Consulted, Wiring, answer, kind_of};
+use super::state::{Ending, State, Totals};
+use super::writes::Baseline;
+use crate::cache::{Cache, Grant, IndexUser, Indexed};
+use crate::event::{Event, EventKind, Occasion};
+use crate::object::{Key, Object, Path, Scope};
+use crate::policy::PolicyInfo;
+use crate::queue::Run;
+use crate::time::Moment;
+
+/// How long a run's writes are kept at least. Their events have been mapped by then, as a rule.
+const WRITES_KEPT: Duration = Duration::from_secs(60);
+/// A key whose events keep outrunning a cache is held this often in a row, and then runs with what there is.
+const MAX_HOLDS: u8 = 3;
+
+#[derive(Default)]
+pub struct Tracker {
+    sources: Mutex<Sources>,
+    pub(super) state: Arc<Mutex<State>>,
+    /// Whether any run has read or written through the host. Until then, events and runs take neither lock.
+    is_used: AtomicBool,
+    wakes_readers: AtomicBool,
+}
+
+#[derive(Default)]
+struct Sources {
+    wiring: Wiring,
+    /// The caches that have been read.
+    listeners: Vec<(Arc<Cache>, Arc<Listener>)>,
+    /// How often each cache had relisted when that was last looked at.
+    relists: HashMap<u64, u64>,
+    index_user: IndexUser,
+}
+
+/// What is to become of a key that the queue has handed out.
+pub enum Admission {
+    Now,
+    /// A cache still lags, and the key has waited long enough. It must run once more.
+    NowAndAgain,
+    After(Vec<Awaited>),
+    /// Nothing woke it but its own last run.
+    Cancelled,
+}
+
+impl Tracker {
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Acquire)
+    }
+
+    pub fn wakes_readers(&self) -> bool {
+        self.wakes_readers.load(Relaxed)
+    }
+
+    /// Whether `key` has no read set, although it counts on one to be woken.
+    pub fn needs_first_run(&self, key: &Key) -> bool {
+        self.wakes_readers() && self.state.lock().sets.slot_of(key).is_none()
+    }
+
+    pub fn sources(&self) -> Vec<Grant> {
+        self.sources.lock().wiring.sources.clone()
+    }
+
+    /// Switches to `wiring`. Returns the keys that must run, because their read sets would not wake them under it.
+    pub fn rewire(&self, wiring: Wiring) -> Vec<Key> {
+        let sources = &mut *self.sources.lock();
+        let old = std::mem::replace(&mut sources.wiring, wiring.without_repeats());
+        let new = &sources.wiring;
+        let has = |wiring: &Wiring, id: u64| wiring.sources.iter().any(|grant| grant.cache.id == id);
+        for (cache, listener) in sources.listeners.extract_if(.., |(cache, _)| !has(new, cache.id)) {
+            cache.unsubscribe(&*listener);
+        }
+        sources.relists.retain(|id, _| has(new, *id));
+        self.wakes_readers.store(!new.waking.is_empty(), Relaxed);
+
+        let state = &mut *self.state.lock();
+        state.targets = new.sources.first().map(|grant| grant.cache.id);
+        state.waking.clone_from(&new.waking);
+        if new.waking.is_empty() || !self.is_used() {
+            return Vec::new();
+        }
+        let kinds = old.sources.iter().map(|grant| kind_of(&grant.cache));
+        let outdated = Vec::from_iter(kinds.filter(|kind| old.outline(*kind) != new.outline(*kind)));
+        let has_grown = new.sources.iter().any(|grant| !has(&old, grant.cache.id));
+        let is_outdated = |set: &&ReadSet| {
+            set.was_refused && has_grown
+                || !outdated.is_empty() && set.shapes().any(|id| outdated.contains(&state.sets.shapes.get(id).kind_id))
+        };
+        let mut keys = Vec::from_iter(state.sets.iter().filter(is_outdated).map(|set| set.key.clone()));
+        let begins_to_wake = |cache: &Cache| new.wakes(cache) && !old.wakes(cache);
+        keys.extend(state.changed_keys(among(caches_woken_by(new, begins_to_wake))));
+        keys
+    }
+
+    /// The keys with a changed answer that `readers` is to wake.
+    pub fn changed_keys(&self) -> Vec<Key> {
+        let wiring = &self.sources.lock().wiring;
+        self.state.lock().changed_keys(among(caches_woken_by(wiring, |cache| wiring.wakes(cache))))
+    }
+
+    /// The same, of the caches for which another informer stands in that has relisted. A relist can fold away a state
+    /// that a run read from them.
+    pub fn missed_by_relists(&self) -> Vec<Key> {
+        let Sources { wiring, relists, .. } = &mut *self.sources.lock();
+        let mut relisted = Vec::new();
+        for Grant { cache, .. } in wiring.sources.iter().filter(|it| wiring.wakes(&it.cache)) {
+            let count = cache.relists.load(Relaxed);
+            if cache.trouble().is_none() && relists.insert(cache.id, count).unwrap_or(0) != count {
+                relisted.push(cache.id);
+            }
+        }
+        let mut caches = caches_woken_by(wiring, |cache| relisted.contains(&cache.id));
+        caches.retain(|id| !wiring.waking.contains(id));
+        if caches.is_empty() { Vec::new() } else { self.state.lock().changed_keys(among(caches)) }
+    }
+
+    pub fn admit(&self, run: &Run) -> Admission {
+        if !self.is_used() {
+            return Admission::Now;
+        }
+        let sources = self.sources.lock();
+        let state = self.state.lock();
+        let pending = state.pending.get(&run.key);
+        if sources.wiring.ignore_own_writes
+            && run.attempt == 1
+            && !run.causes.is_incomplete
+            && let Some((pending, mut events)) = pending.zip(run.causes.only_events())
+            && events.all(|event| event.occasion == Occasion::Live && pending.is_surely_own(event))
+        {
+            drop(state);
+            self.state.lock().totals.cancelled += 1;
+            return Admission::Cancelled;
+        }
+        let goals = pending.map(|pending| pending.goals()).unwrap_or_default();
+        let (awaited_until, holds) = pending.map_or((0, 0), |pending| (pending.awaited_until, pending.holds));
+        drop(state);
+
+        let causes = run.causes.events().chain(run.causes.observed.iter().map(|event| &**event));
+        let causes = causes.filter(|event| event.id >= awaited_until && event.kind != EventKind::Generic);
+        let causes = causes.filter_map(|event| {
+            let kind = KindId::of(&event.info.api_version, &event.info.kind);
+            let is_shared = sources.wiring.caches_of(kind).nth(1).is_some() && event.occasion == Occasion::Live;
+            is_shared.then(|| (kind, event.object.clone(), Goal::VersionIfHeld(event.version.to_string())))
+        });
+        let awaited = lagging(&sources.wiring, goals.iter().cloned().chain(causes));
+        if awaited.is_empty() && goals.is_empty() && holds == 0 {
+            return Admission::Now;
+        }
+        let is_held = !awaited.is_empty() && holds < MAX_HOLDS;
+        let latest_cause = run.causes.events().map(|event| event.id).max().unwrap_or(0);
+        self.state.lock().update_pending(&run.key, |pending| {
+            if is_held || awaited.is_empty() {
+                pending.forget(&goals);
+            }
+            (pending.awaited_until, pending.holds) = if is_held { (latest_cause + 1, holds + 1) } else { (0, 0) };
+        });
+        match awaited.is_empty() {
+            true => Admission::Now,
+            false if is_held => Admission::After(awaited),
+            false => Admission::NowAndAgain,
+        }
+    }
+
+    /// A predicate has dropped an event. The audit names it, if the event changed an answer.
+    pub fn dropped(&self, event: &Event, info: &Arc<PolicyInfo>, predicate: usize) {
+        if self.is_used() && event.occasion == Occasion::Live && event.kind != EventKind::Generic {
+            let kind = KindId::of(&info.api_version, &info.kind);
+            let verdict = self.state.lock().verdict(kind, event.object.key(), event.version.number());
+            verdict.get_or_init(|| (info.clone(), predicate));
+        }
+    }
+
+    /// Answers a read that belongs to no run.
+    pub fn read(&self, read: &mut Read) -> Result<Vec<Object>, ReadError> {
+        let consulted = self.consulted(read)?;
+        answer(read, &consulted, &self.index_user())
+    }
+
+    /// The caches that would answer a read.
+    pub fn consulted(&self, read: &mut Read) -> Result<SmallVec<[Grant; 2]>, ReadError> {
+        self.sources.lock().wiring.consult(read)
+    }
+
+    /// The `for` cache.
+    pub fn targets(&self) -> Option<Arc<Cache>> {
+        self.sources.lock().wiring.sources.first().map(|grant| grant.cache.clone())
+    }
+
+    /// A cached `for` object, with no record of the read.
+    pub fn target(&self, key: &Key) -> Result<Option<Object>, ReadError> {
+        let Some(cache) = self.targets() else { return Ok(None) };
+        if cache.lacks(key.namespace()) { Err(ReadError::Unavailable) } else { Ok(cache.get(key)) }
+    }
+
+    pub fn baseline(&self) -> Baseline {
+        Baseline(
+            self.sources().into_iter().map(|Grant { cache, .. }| (cache.clone(), cache.progress.snapshot())).collect(),
+        )
+    }
+
+    /// A run has read these kinds from elsewhere.
+    pub fn untracked(&self, kinds: impl IntoIterator<Item = (String, String)>) {
+        kinds.into_iter().for_each(|kind| self.state.lock().count_untracked(kind));
+    }
+
+    pub fn totals(&self) -> Totals {
+        let state = self.state.lock();
+        Totals { sets: state.sets.len(), bytes: state.sets.bytes(), ..state.totals.clone() }
+    }
+
+    /// Forgets the counts of the watches that are gone.
+    pub fn retain_counts(&self, is_kept: impl Fn(&str) -> bool) {
+        self.state.lock().totals.runs.retain(|watch, _| is_kept(watch));
+    }
+
+    /// A key's read set, with up to `limit` reads.
+    pub fn view(&self, key: &Key, limit: usize) -> Option<ReadSetView> {
+        let sets = &self.state.lock().sets;
+        sets.slot_of(key).map(|slot| sets.view(slot, limit))
+    }
+
+    pub fn changes(&self) -> Vec<ChangedKey> {
+        if self.is_used() { self.state.lock().changes() } else { Vec::new() }
+    }
+
+    /// Keeps those of [`Self::changes`] whose key has not begun a run since.
+    pub fn retain_not_run_since(&self, changed: &mut Vec<ChangedKey>) {
+        let sets = &self.state.lock().sets;
+        let set_of = |key: &Key| sets.slot_of(key).map(|slot| sets.at(slot));
+        changed.retain(|it| set_of(&it.key).is_some_and(|set| set.since == it.since && set.changes.is_some()));
+    }
+
+    pub(super) fn index_user(&self) -> IndexUser {
+        self.sources.lock().index_user.clone()
+    }
+
+    /// Records a read against the caches that are to answer it, and returns them.
+    pub(super) fn record(
+        &self,
+        key: &Key,
+        since: u64,
+        read: &mut Read,
+        in_targets: bool,
+    ) -> Result<Consulted, ReadError> {
+        let Sources { wiring, listeners, .. } = &mut *self.sources.lock();
+        let consulted =
+            if in_targets { Ok(wiring.sources.iter().take(1).cloned().collect()) } else { wiring.consult(read) };
+        let consulted: Consulted = consulted.inspect_err(|_| self.refused(key, since))?;
+        for Grant { cache, .. } in wiring.sources.iter().take(1).chain(&consulted) {
+            if listeners.iter().all(|(known, _)| known.id != cache.id) {
+                let listener = Arc::new(Listener { cache: cache.id, kind: kind_of(cache), state: self.state.clone() });
+                cache.subscribe(listener.clone(), Moment::now());
+                listeners.push((cache.clone(), listener));
+            }
+        }
+        // An informer that stands in for these must be able to find the read by what it keeps of an object.
+        let is_direct = consulted.iter().all(|grant| wiring.wakes(&grant.cache));
+        let can_anchor = |anchor: Indexed<&Path>| {
+            let mut stand_ins =
+                wiring.caches_of(KindId::of(&read.api_version, &read.kind)).filter(|it| wiring.wakes(it));
+            let sees =
+                |cache: &Cache, path| cache.resource.api_version == read.api_version && cache.resource.holds(path);
+            is_direct || anchor.path().is_none_or(|path| stand_ins.all(|cache| sees(cache, path)))
+        };
+        let ids = SmallVec::<[u64; 2]>::from_iter(consulted.iter().map(|grant| grant.cache.id));
+        self.is_used.store(true, Release);
+        let sets = &mut self.state.lock().sets;
+        let slot = sets.running(key, since);
+        sets.record(slot, read, &ids, can_anchor);
+        Ok(consulted)
+    }
+
+    pub(super) fn refused(&self, key: &Key, since: u64) {
+        self.is_used.store(true, Release);
+        let sets = &mut self.state.lock().sets;
+        let slot = sets.running(key, since);
+        sets.at_mut(slot).was_refused = true;
+    }
+
+    pub(super) fn end(&self, run: &Run, was_unchanged: bool, mut ending: Ending, now: Instant) {
+        self.is_used.store(true, Release);
+        let wiring = &self.sources.lock().wiring;
+        ending.writes.retain_mut(|write| {
+            let cache = wiring.caches_of(write.kind).next();
+            if cache.is_some_and(|cache| cache.scope() == Some(Scope::Cluster)) {
+                write.key = write.key.without_namespace();
+            }
+            cache.is_some()
+        });
+        let mut state = self.state.lock();
+        if !ending.writes.is_empty() && state.pending.get(&run.key).is_none_or(|pending| !pending.is_listed) {
+            state.writers.push_back((now + WRITES_KEPT, run.key.clone()));
+            state.pending.entry(run.key.clone()).or_default().is_listed = true;
+        }
+        state.count(run, was_unchanged);
+        state.end(&run.key, ending, now);
+        // Each run looks at up to two, which keeps up with the one that it may add.
+        let due = [(); 2].map(|()| state.writers.pop_front_if(|(due, _)| *due <= now));
+        drop(state);
+        due.into_iter().flatten().for_each(|(_, key)| self.forget_writes(wiring, key, now));
+    }
+
+    /// Forgets a key's writes if every cache shows them, and else looks again later.
+    fn forget_writes(&self, wiring: &Wiring, key: Key, now: Instant) {
+        let seen = self.state.lock().pending.get(&key).map(|pending| (pending.goals(), pending.written_at));
+        let Some((goals, written_at)) = seen else { return };
+        let is_done =
+            written_at.is_none_or(|at| at + WRITES_KEPT <= now) && lagging(wiring, goals.into_iter()).is_empty();
+        let mut state = self.state.lock();
+        if is_done {
+            state.update_pending(&key, |pending| {
+                pending.set_writes(Vec::new(), now);
+                pending.is_listed = false;
+            });
+        } else {
+            state.writers.push_back((now + WRITES_KEPT, key));
+        }
+    }
+}
+
+/// The ids of all caches of the kinds of which `wakes` accepts one.
+fn caches_woken_by(wiring: &Wiring, wakes: impl Fn(&Cache) -> bool) -> Vec<u64> {
+    let waking = wiring.sources.iter().filter(|grant| wakes(&grant.cache));
+    waking.flat_map(|grant| wiring.caches_of(kind_of(&grant.cache))).map(|cache| cache.id).collect()
+}
+
+fn among(wanted: Vec<u64>) -> impl Fn(&[u64]) -> bool {
+    move |caches| caches.iter().any(|id| wanted.contains(id))
+}
+
+/// The goals that some cache has not met.
+fn lagging(wiring: &Wiring, goals: impl Iterator<Item = (KindId, Key, Goal)>) -> Vec<Awaited> {
+    let awaited = goals.map(|(kind, object, goal)| {
+        let may_hold = |cache: &&Arc<Cache>| {
+            let resource = &cache.resource;
+            resource.covers_namespace(object.namespace())
+                && resource.fields.only_name().is_none_or(|name| name == object.name())
+        };
+        Awaited { caches: wiring.caches_of(kind).filter(may_hold).cloned().collect(), object, goal }
+    });
+    awaited.filter(|awaited| !awaited.lagging().is_empty()).collect()
+}
