@@ -86,6 +86,11 @@ impl Description {
         self.members.push('}');
     }
 
+    /// The mapper puts its requests off until they are due, so that a start runs few keys.
+    pub fn delays(&mut self) {
+        self.members += r#","delays":true"#;
+    }
+
     fn start_path(&mut self, path: &str) {
         let start = if self.paths.is_empty() { r#"{"path":"# } else { r#",{"path":"# };
         push_member(&mut self.paths, start, path);

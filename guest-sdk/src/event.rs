@@ -95,6 +95,11 @@ impl<'call> Event<'call> {
         self.handle.changed(path)
     }
 
+    /// The keys whose reconciler has read, through the host, something that this event changes.
+    pub fn readers(&self) -> Vec<crate::Request> {
+        backend::readers(self.handle)
+    }
+
     /// The kinds that the watch's `reads` grants.
     pub fn cache(&self) -> Cache<'call> {
         Cache::new()

@@ -7,6 +7,15 @@ pub mod base {
     wit_bindgen::generate!({ path: "wit", world: "base", pub_export_macro: true });
 }
 
+pub mod readers {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package rewire:readers-import; world asks { import rewire:plugin/readers@1.0.0; }",
+        with: { "rewire:plugin/types@1.0.0": crate::backend::bindings::base::rewire::plugin::types },
+        generate_all,
+    });
+}
+
 pub mod description {
     wit_bindgen::generate!({
         path: "wit",

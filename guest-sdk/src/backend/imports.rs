@@ -3,7 +3,7 @@
 use super::bindings::base::rewire::plugin::{cache, log, types};
 use crate::cache::Refusal;
 use crate::log::Level;
-use crate::{CacheErrorKind, EventKind, Query};
+use crate::{CacheErrorKind, EventKind, Query, Request};
 
 pub(crate) type Event = types::Event;
 pub(crate) type Object = types::Object;
@@ -15,6 +15,11 @@ pub(crate) fn event_kind(event: &Event) -> EventKind {
         types::EventKind::Delete => EventKind::Delete,
         types::EventKind::Generic => EventKind::Generic,
     }
+}
+
+pub(crate) fn readers(event: &Event) -> Vec<Request> {
+    let affected = super::bindings::readers::rewire::plugin::readers::affected(event);
+    affected.into_iter().map(|request| Request::new(request.namespace, request.name)).collect()
 }
 
 pub(crate) fn get(

@@ -8,6 +8,10 @@ pub(crate) fn event_kind(event: &Event) -> crate::EventKind {
     event.kind
 }
 
+pub(crate) fn readers(event: &Event) -> Vec<crate::Request> {
+    event.readers.clone()
+}
+
 // There is nothing to export, but the type must still have its traits, and counts as used.
 #[doc(hidden)]
 #[macro_export]

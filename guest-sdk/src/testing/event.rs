@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 
 use super::document::Document;
-use crate::EventKind;
+use crate::{EventKind, Request};
 
 /// An event to put through a plugin. Its objects need only the fields that the plugin reads.
 ///
@@ -23,11 +23,13 @@ pub struct TestEvent {
     resync: bool,
     /// Unix milliseconds.
     now: u64,
+    pub(crate) readers: Vec<Request>,
 }
 
 impl TestEvent {
     fn new(kind: EventKind, object: Value) -> Self {
-        Self { kind, object: Document::new(object), old: None, initial_list: false, resync: false, now: 0 }
+        let object = Document::new(object);
+        Self { kind, object, old: None, initial_list: false, resync: false, now: 0, readers: Vec::new() }
     }
 
     /// A live create.
@@ -65,6 +67,12 @@ impl TestEvent {
     pub fn at(self, now: SystemTime) -> Self {
         let millis = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
         Self { now: millis.try_into().unwrap_or(u64::MAX), ..self }
+    }
+
+    /// Sets what [`Event::readers`](crate::Event::readers) gives. By default that is nothing.
+    #[must_use]
+    pub fn read_by(self, readers: impl IntoIterator<Item = Request>) -> Self {
+        Self { readers: readers.into_iter().collect(), ..self }
     }
 
     pub(crate) fn object(&self) -> Document {

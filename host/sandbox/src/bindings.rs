@@ -2,7 +2,11 @@
 
 wasmtime::component::bindgen!({
     path: "wit",
-    world: "described-full-plugin",
+    inline: "package rewire:host; world plugin {
+        include rewire:plugin/described-full-plugin@1.0.0;
+        import rewire:plugin/readers@1.0.0;
+    }",
+    world: "rewire:host/plugin",
     imports: { default: trappable },
 });
 

@@ -25,6 +25,8 @@ pub struct Description {
     pub owner: Option<Owner>,
     /// The kind of the objects that a mapper requests.
     pub requests: Option<Kind>,
+    /// Whether a mapper puts its requests off until they are due.
+    pub delays: bool,
 }
 
 /// A JSON Schema that keeps the order of its properties.

@@ -40,6 +40,8 @@ pub struct Module {
     pub(crate) mapper: Option<mapper::GuestIndices>,
     /// The type of this export is checked only when it is called, because a wrong one must not stop the plugin.
     pub(crate) has_description: bool,
+    /// Whether it imports the interface `readers`.
+    pub asks_for_readers: bool,
 }
 
 impl Module {
@@ -128,6 +130,7 @@ impl Sandbox {
             predicate: has("predicate").then(|| predicate::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             mapper: has("mapper").then(|| mapper::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             has_description: has("description"),
+            asks_for_readers: shape.imports(engine).any(|(name, _)| name.starts_with("rewire:plugin/readers@")),
             pre,
             ticker: self.ticker.clone(),
         })

@@ -7,6 +7,7 @@ use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::{Event, KeyRequest};
 use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::{Factory, Fault, FaultKind, Limits, Mode, Plugin, PluginConfig};
+use kube_rewire_core::reads::Readers;
 use kube_rewire_core::time::YEAR;
 use parking_lot::Mutex;
 use wasmtime::component::{Resource, ResourceTableError};
@@ -30,12 +31,14 @@ const MAX_FRAMES: usize = 8;
 type PluginMessage = String;
 
 /// One use of a plugin: its code, its settings and limits, and the caches that it may read.
+#[derive(Clone)]
 pub struct Setup {
     pub module: Arc<Module>,
     pub config: PluginConfig,
     pub grants: Arc<[Grant]>,
     pub index_user: IndexUser,
     pub is_mapper: bool,
+    pub readers: Option<Readers>,
 }
 
 impl Setup {
@@ -151,10 +154,11 @@ impl Sandboxed {
     }
 
     fn instantiate(&self) -> Result<Instance, Fault> {
-        let Setup { module, config: PluginConfig { limits, settings, .. }, grants, index_user, is_mapper } =
+        let Setup { module, config: PluginConfig { limits, settings, .. }, grants, index_user, is_mapper, readers } =
             &*self.setup;
         let mut store = new_store(module, *limits, grants.clone(), self.log.clone());
         store.data_mut().index_user = index_user.clone();
+        store.data_mut().readers = readers.clone();
         let requests =
             if *is_mapper { limits.requests.saturating_mul(TRANSFER_PER_REQUEST).min(limits.memory) } else { 0 };
         store.set_hostcall_fuel(TRANSFER.saturating_add(requests));
@@ -178,6 +182,7 @@ fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<
         handles: Handles::default(),
         grants,
         index_user: IndexUser::default(),
+        readers: None,
         stopwatch: Stopwatch::new(limits.time),
         memory: Memory { limit: limits.memory, used: 0 },
         output: Arc::new(Mutex::new(Output::new(log))),

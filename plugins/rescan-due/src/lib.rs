@@ -9,6 +9,7 @@ use time::format_description::well_known::Rfc3339;
 /// Passes objects whose timestamp is older than an interval, or requests each when it is due.
 #[derive(Deserialize, Describe)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[describe(delays)]
 struct RescanDue {
     /// The path of an RFC 3339 time, such as /status/lastScanTime.
     timestamp: FieldPath,

@@ -11,8 +11,8 @@ use kube_rewire_core::policy::FaultKind;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime::{Result, StoreContextMut};
 
-use crate::bindings::rewire::plugin::{cache, log, types};
-use crate::bindings::{CONTRACT, DescribedFullPlugin};
+use crate::bindings::rewire::plugin::{cache, log, readers, types};
+use crate::bindings::{CONTRACT, Plugin};
 use crate::guest::state::{ObjectHandle, State};
 use crate::limits::stop;
 
@@ -28,7 +28,7 @@ fn path(parsed: Result<Path, PathError>) -> Result<Path> {
 }
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
-    DescribedFullPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    Plugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     // The generated binding takes a vector, which would copy a field twice on its way to the guest.
     let field = |store: StoreContextMut<'_, State>, (object, at): (ObjectHandle, String)| {
         Ok((store.data().shared_field(&object, at)?,))
@@ -210,6 +210,19 @@ fn query(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>)
         return Err(cache::Error::Invalid(limits));
     }
     Query::parse(namespace, labels, fields).map_err(|error| cache::Error::Invalid(error.to_string()))
+}
+
+impl readers::Host for State {
+    fn affected(&mut self, _: EventHandle) -> Result<Vec<types::Request>> {
+        let event = self.event()?;
+        let request = |key: Key| types::Request {
+            namespace: key.namespace().map(str::to_owned),
+            name: key.name().into(),
+            after: 0,
+            priority: None,
+        };
+        Ok(self.readers.iter().flat_map(|readers| readers.of(event)).map(request).collect())
+    }
 }
 
 impl log::Host for State {

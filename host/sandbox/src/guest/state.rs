@@ -6,6 +6,7 @@ use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::Event;
 use kube_rewire_core::object::Object;
 use kube_rewire_core::policy::FaultKind;
+use kube_rewire_core::reads::Readers;
 use parking_lot::Mutex;
 use wasmtime::Result;
 use wasmtime::component::{Resource, ResourceTable};
@@ -28,6 +29,7 @@ pub struct State {
     pub handles: Handles,
     pub grants: Arc<[Grant]>,
     pub index_user: IndexUser,
+    pub readers: Option<Readers>,
     pub stopwatch: Stopwatch,
     pub memory: Memory,
     pub output: Arc<Mutex<Output>>,
