@@ -22,4 +22,4 @@ pub use cli::main as __main;
 pub use error::HostError;
 pub use host::{Handle, Host};
 pub use kube_rewire_core::object::{Key, KeyError};
-pub use reconciler::{Action, Cause, Context, Error, Observed, ReadError, Request, Search};
+pub use reconciler::{Action, Cause, Context, Error, Observed, ReadError, Request, Search, Write};

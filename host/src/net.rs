@@ -22,6 +22,8 @@ pub enum SetupError {
     NoCertificate(PathBuf),
     #[error("{} must hold a token on one line", .0.display())]
     NoToken(PathBuf),
+    #[error("`cache: true` needs the cache's endpoint, and --cache-bind-address is 0")]
+    NoCacheEndpoint,
     #[error("{}", text::chain(.0))]
     Client(#[from] reqwest::Error),
 }

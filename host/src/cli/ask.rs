@@ -6,7 +6,9 @@ use reqwest::Method;
 use super::client::Client;
 use super::output::Outcome;
 use super::show;
-use crate::server::api::{Done, Enqueue, Trigger};
+use crate::error::HostError;
+use crate::server::CONFIRM_LIMIT;
+use crate::server::api::{Audit, Done, Enqueue, Trigger};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,6 +25,15 @@ pub enum Command {
         /// Ask from the object's end
         #[arg(long, value_name = "KIND/[NS/]NAME")]
         object: Option<String>,
+        #[command(flatten)]
+        client: Client,
+    },
+    /// List the keys whose reads have changed with no run on its way, and count the runs that were not needed
+    Audit {
+        controller: Option<String>,
+        /// Run those keys, and exit with 1 if one had work to do
+        #[arg(long)]
+        confirm: bool,
         #[command(flatten)]
         client: Client,
     },
@@ -81,6 +92,18 @@ impl Command {
             Self::Explain { controller, object, client, .. } => {
                 let request = get(&client, &["explain"])?.query(&[("object", object), ("controller", controller)]);
                 client.report(request, show::object).await?;
+            }
+            Self::Audit { controller, confirm, mut client } => {
+                client.patience = if confirm { CONFIRM_LIMIT } else { client.patience };
+                let request = if confirm {
+                    client.request(Method::POST, &["audit", "confirm"])
+                } else {
+                    get(&client, &["audit"])
+                };
+                let request = request?.query(&[("controller", controller)]);
+                let answer = client.fetch_and_report(request, |audit, out| show::audit(audit, confirm, out)).await?;
+                let audit: Audit = serde_json::from_slice(&answer).map_err(HostError::failure)?;
+                return Ok(audit.controllers.iter().flat_map(|it| &it.stale).all(|key| key.confirmed != Some(true)));
             }
             Self::Queue { controller, limit, client } => {
                 let request = get(&client, &["controllers", &controller, "queue"])?.query(&[("limit", limit)]);

@@ -26,9 +26,12 @@ pub struct Client {
     admin_token_file: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
+    /// How much longer than usual the host may take to answer.
+    #[arg(skip)]
+    pub patience: Duration,
 }
 
-fn url(text: &str) -> Result<Url, super::flags::BadValue> {
+pub fn url(text: &str) -> Result<Url, super::flags::BadValue> {
     let text = if text.starts_with(':') { format!("127.0.0.1{text}") } else { text.to_owned() };
     let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") })?;
     if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err("expected an http or https URL".into()) }
@@ -54,6 +57,15 @@ impl Client {
         request: RequestBuilder,
         show: impl FnOnce(&T, &mut Output),
     ) -> Result<(), HostError> {
+        self.fetch_and_report(request, show).await.map(drop)
+    }
+
+    /// As [`Self::report`], and gives the answer as the host sent it.
+    pub async fn fetch_and_report<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        show: impl FnOnce(&T, &mut Output),
+    ) -> Result<Vec<u8>, HostError> {
         let body = self.body(self.send(request).await?).await?;
         let unreadable = |error| {
             HostError::failure(format!("the answer from {} is not that of this version of rewire: {error}", self.admin))
@@ -65,7 +77,7 @@ impl Client {
             }
             Format::Text => show(&serde_json::from_slice(&body).map_err(unreadable)?, &mut out),
         }
-        out.finish()
+        out.finish().map(|()| body)
     }
 
     pub async fn stream(&self, request: RequestBuilder) -> Result<(), HostError> {
@@ -105,10 +117,10 @@ impl Client {
     }
 
     async fn with_timeout<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, HostError> {
-        let why = match tokio::time::timeout(TIMEOUT, step).await {
+        let why = match tokio::time::timeout(TIMEOUT + self.patience, step).await {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => text::chain(&error.without_url()),
-            Err(_) => format!("no answer in {} s", TIMEOUT.as_secs()),
+            Err(_) => format!("no answer in {} s", (TIMEOUT + self.patience).as_secs()),
         };
         let admin = &self.admin;
         Err(HostError::failure(format!("cannot reach a host at {admin}: {why}; is it running, and is --admin right?")))

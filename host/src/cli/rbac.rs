@@ -54,6 +54,13 @@ pub fn run(args: &Args) -> Outcome {
         tracing::warn!("no cluster has confirmed these custom kinds, so their names are guesses: {guesses}");
     }
 
+    for controller in config.controllers.iter().filter(|controller| controller.any_kind.is_some()) {
+        let name = &controller.name;
+        tracing::warn!(
+            "the controller {name:?} reads \"*\", whose kinds cannot be known; grant list and watch on them too"
+        );
+    }
+
     let election = &options.election;
     let stated = election.namespace.as_ref();
     let namespace = options.namespace.as_ref().or(stated).map_or("default", String::as_str).to_owned();

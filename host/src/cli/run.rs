@@ -52,6 +52,12 @@ struct ServerFlags {
     /// A file with the bearer token that the admin API asks for [default: $REWIRE_ADMIN_TOKEN]
     #[arg(long, value_name = "FILE", env = "REWIRE_ADMIN_TOKEN_FILE")]
     admin_token_file: Option<PathBuf>,
+    /// Serves the caches to reconcilers that have `cache: true` [default: a free port on loopback, once one runs]
+    #[arg(long, value_name = "ADDRESS")]
+    cache_bind_address: Option<Address>,
+    /// The URL at which reconcilers reach that address, if they are not on this machine or in this pod
+    #[arg(long, value_name = "URL", requires = "cache_bind_address", value_parser = super::client::url)]
+    cache_advertise_url: Option<reqwest::Url>,
 }
 
 impl Args {
@@ -68,6 +74,8 @@ impl Args {
                 health_probe: self.servers.health_probe_bind_address,
                 admin: self.servers.admin_bind_address,
                 admin_token_file: self.servers.admin_token_file,
+                cache: self.servers.cache_bind_address,
+                cache_advertise_url: self.servers.cache_advertise_url,
             },
             election: self.election.options(),
             state: self.state.options(),
@@ -76,7 +84,8 @@ impl Args {
 }
 
 impl Host {
-    /// A host that leaves the process alone: it opens no port, takes no signal and installs no logger.
+    /// A host that leaves the process alone: it takes no signal, installs no logger, and opens no port but that of
+    /// the cache's endpoint, if an HTTP reconciler has `cache: true`.
     ///
     /// `config` is a file or a `configmap://`. The cluster is that of `KUBECONFIG`, the default file, or the pod.
     pub fn new(config: impl Into<PathBuf>) -> Self {

@@ -63,7 +63,7 @@ pub(super) struct Limits {
 
 /// Watches that feed one queue, and the reconciler that works it off.
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(extend("required" = ["name", "for"]))]
 pub(super) struct Controller {
     /// Unique among the controllers.
@@ -83,6 +83,12 @@ pub(super) struct Controller {
     pub owns: List<Watch>,
     /// Other kinds. Each needs a mapper.
     pub watches: List<Watch>,
+    /// What the reconciler may read through the host, beside the watched kinds.
+    pub reads: List<ReconcilerRead>,
+    /// Whether a change to anything that a key has read wakes it. Default: false.
+    pub watch_reads: Field<bool>,
+    /// Whether a key is spared the run that only its own reported writes would cause. Default: false.
+    pub ignore_own_writes: Field<bool>,
 }
 
 /// A wait that doubles with each failure of a key.
@@ -129,6 +135,8 @@ pub(super) struct Http {
     pub bearer_token_file: Field<String>,
     /// Whether a Secret's data is sent along. Default: false.
     pub include_secret_data: Field<bool>,
+    /// Whether each request has a URL at which the reconciler can read the host's caches. Default: false.
+    pub cache: Field<bool>,
 }
 
 /// The keys that watches and reads share, borrowed from either.
@@ -145,10 +153,9 @@ pub(super) struct Resource<'a> {
 /// Declares a struct with the shared keys ahead of its own. Serde's `flatten` would hide the list of known keys.
 macro_rules! with_resource_keys {
     ($(#[$doc:meta])* struct $name:ident { $($own:tt)* }) => {
-        $(#[$doc])*
         #[derive(Default, Deserialize, JsonSchema)]
+        $(#[$doc])*
         #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-        #[schemars(extend("required" = ["apiVersion", "kind"]))]
         pub(super) struct $name {
             /// Such as `v1` or `apps/v1`.
             pub api_version: Field<String>,
@@ -181,11 +188,22 @@ macro_rules! with_resource_keys {
 
 with_resource_keys! {
     /// A kind that a watch's plugins may read. A change to it wakes nothing.
+    #[schemars(extend("required" = ["apiVersion", "kind"]))]
     struct Read {}
 }
 
 with_resource_keys! {
+    /// A kind that the reconciler may read. The kind `*`, with no apiVersion, is any but Secrets.
+    #[schemars(extend("required" = ["kind"]))]
+    struct ReconcilerRead {
+        /// With `watchReads`: whether a change to it wakes its readers. Default: true.
+        pub wake: Field<bool>,
+    }
+}
+
+with_resource_keys! {
     /// A kind whose events pass through predicates and a mapper into the queue.
+    #[schemars(extend("required" = ["apiVersion", "kind"]))]
     struct Watch {
         /// Unique in the controller. Default: the kind in lower case.
         pub name: Field<String>,

@@ -56,6 +56,10 @@ impl Graph {
         for controller in &config.controllers {
             let reconciler = if controller.reconciler == Reconciler::Log { "log" } else { "http" };
             let queue = graph.node(NodeType::Controller, &controller.name, vec![format!("reconciler: {reconciler}")]);
+            for read in &controller.reads {
+                let from = informer(&mut graph, &read.resource);
+                graph.edge(&from, &queue, "reads");
+            }
             for watch in &controller.watches {
                 let mut logic = |graph: &mut Self, r#type, logic: &Logic| {
                     let predicates = controller.predicates.iter().chain(&logic.predicates);

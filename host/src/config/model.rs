@@ -69,8 +69,19 @@ pub struct Controller {
     pub predicates: Vec<Predicate>,
     /// `scope` on `for`, where it is stated.
     pub scope: Option<Scope>,
-    /// `for`, then `owns`, then `watches`. Never empty.
+    /// `for`, then `owns`, then `watches`, then those that `watchReads` implies. Never empty.
     pub watches: Vec<Watch>,
+    /// What the reconciler may read, beside all that the watches need.
+    pub reads: Vec<Read>,
+    /// The entry `kind: "*"` of `reads`.
+    pub any_kind: Option<AnyKind>,
+    pub ignore_own_writes: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct AnyKind {
+    /// What each such kind's implied watch is like, but for its name and resource. `None` where it gets none.
+    pub watch: Option<Watch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +98,7 @@ pub struct Http {
     pub ca_file: Option<PathBuf>,
     pub bearer_token_file: Option<PathBuf>,
     pub include_secret_data: bool,
+    pub cache: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +115,8 @@ pub struct Watch {
     pub shadow: Option<Logic>,
     pub backlog: usize,
     pub on_swap: OnSwap,
+    /// Whether `watchReads` made it.
+    pub is_implied: bool,
 }
 
 /// What decides on a watch's events, after the controller's own predicates.
@@ -181,6 +195,13 @@ impl fmt::Display for Source {
             Self::Oci(reference) => write!(f, "oci://{reference}"),
         }
     }
+}
+
+/// The name of the watch that `watchReads` implies for a kind. A number tells it from those that are taken.
+pub fn implied_name(kind: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let plain = format!("reads-{}", kind.to_lowercase());
+    let mut names = std::iter::once(plain.clone()).chain((2..).map(|number| format!("{plain}-{number}")));
+    names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 /// Every use of a plugin in `predicates`, with whether it stands under an odd number of `not`s.

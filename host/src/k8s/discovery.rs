@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Cluster, RequestError};
 
-const MAX_DOCUMENT: usize = 16 << 20;
+pub(super) const MAX_DOCUMENT: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Served {
@@ -18,6 +18,10 @@ pub struct Served {
 }
 
 impl Served {
+    pub fn at(api_version: &str, plural: String, scope: Scope) -> Self {
+        Self { root: root(api_version), plural, scope }
+    }
+
     pub fn url(&self, namespace: Option<&str>) -> String {
         let within = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
         format!("{}{within}/{}", self.root, self.plural)
@@ -27,9 +31,7 @@ impl Served {
 impl Cluster {
     /// A kind that is not served, or cannot be watched, is a 404 with advice.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Served, RequestError> {
-        const SEGMENT: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'/');
-        let prefix = if api_version.contains('/') { "apis" } else { "api" };
-        let root = format!("/{prefix}/{}", utf8_percent_encode(api_version, SEGMENT));
+        let root = root(api_version);
         let not_served = |advice: String| RequestError::Status {
             code: 404,
             message: format!("the cluster does not serve the kind {kind} in {api_version}; {advice}"),
@@ -57,6 +59,13 @@ impl Cluster {
         let scope = if found.namespaced { Scope::Namespaced } else { Scope::Cluster };
         Ok(Served { root, plural: found.name.clone(), scope })
     }
+}
+
+/// The path of a group and version.
+pub(super) fn root(api_version: &str) -> String {
+    const SEGMENT: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'/');
+    let prefix = if api_version.contains('/') { "apis" } else { "api" };
+    format!("/{prefix}/{}", utf8_percent_encode(api_version, SEGMENT))
 }
 
 /// Several resources may share a kind, such as one that stores it and one that only takes a POST.

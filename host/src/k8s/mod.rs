@@ -4,6 +4,7 @@ mod cluster;
 mod credentials;
 mod dial;
 mod discovery;
+mod documents;
 pub mod election;
 mod env;
 mod error;
@@ -18,5 +19,6 @@ mod transport;
 
 pub use cluster::{Cluster, ClusterOptions};
 pub use discovery::Served;
+pub use documents::Documents;
 pub use error::{ConnectError, RequestError};
 pub use informer::{Informer, Informers};

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::controllers::Candidate;
 use super::last_good::LateRejection;
-use super::{Controllers, Reloads};
+use super::{Controllers, Reloads, Running};
 use crate::config::{Config, Place, Problem, Problems};
 use crate::k8s::Informer;
 use crate::reconciler::Reconciler;
@@ -89,26 +89,32 @@ impl Preparer {
         cancelled: &CancellationToken,
     ) -> Result<Candidate, Problems> {
         let mut informers = Vec::<Arc<Informer>>::new();
-        let built = sources::build(config, inputs, &self.sandbox, &|| cancelled.is_cancelled(), &mut |resource| {
+        let running = self.controllers.all();
+        let tracker = |name: &str| {
+            let same = running.iter().find(|running| running.config.name == name);
+            same.map(|running| running.controller().downstream.reads.clone()).unwrap_or_default()
+        };
+        let mut cache = |resource: &Resource| {
             let informer = self.controllers.informers.get(resource);
             if !informers.iter().any(|known| Arc::ptr_eq(known, &informer)) {
                 informers.push(informer.clone());
             }
             informer.cache.clone()
-        });
+        };
+        let built = sources::build(config, inputs, &self.sandbox, &|| cancelled.is_cancelled(), &mut cache, &tracker);
         if built.is_ok() {
             sources::warn_of_wrong_kinds(config, inputs, &self.sandbox);
         }
         let mut problems = built.as_ref().err().map(|problems| problems.0.clone()).unwrap_or_default();
 
-        let running = self.controllers.all();
         let mut reconcilers = Vec::new();
         for controller in &config.controllers {
             // An unchanged reconciler keeps its connections.
             let previous = running.iter().find(|running| running.config.name == controller.name);
             let same = previous.filter(|previous| previous.config.reconciler == controller.reconciler);
             let known = self.reconcilers.get(&controller.name).or(same.map(|same| &same.reconciler));
-            match known.cloned().map_or_else(|| reconciler::configured(&controller.reconciler), Ok) {
+            let open_runs = &self.controllers.services.open_runs;
+            match known.cloned().map_or_else(|| reconciler::configured(&controller.reconciler, open_runs), Ok) {
                 Ok(reconciler) => reconcilers.push(reconciler),
                 Err(why) => {
                     let message = format!("controller {:?}: {why}", controller.name);
@@ -132,12 +138,16 @@ impl Preparer {
 
     fn change(&self, candidate: &Candidate) -> Change {
         let mut change = Change::default();
-        let mut live = Vec::from_iter(self.controllers.all().iter().flat_map(|running| running.controller().watches()));
+        let running = self.controllers.all();
+        let mut live = Vec::from_iter(running.iter().flat_map(Running::configured_watches));
         for (spec, _) in &candidate.specs {
             let mut old: Vec<ActiveWatch> =
                 live.extract_if(.., |active| active.spec.policy.info.controller == spec.config.name).collect();
             let had = |need: &&Grant| old.iter().any(|active| active.spec.needs().any(|known| known == *need));
             change.new_needs.extend(spec.watches.iter().flat_map(WatchSpec::needs).filter(|need| !had(need)).cloned());
+            let same = running.iter().find(|running| running.config.name == spec.config.name);
+            let reads = spec.reads.iter().filter(|read| same.is_none_or(|same| !same.spec.reads.contains(read)));
+            change.new_needs.extend(reads.filter(|read| !had(read)).cloned());
             for watch in &spec.watches {
                 let continued = old.extract_if(.., |active| active.continues_as(watch));
                 let swapped = continued.filter(|active| !watch.policy.same_as(&active.spec.policy));

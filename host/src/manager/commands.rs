@@ -56,7 +56,7 @@ impl Controllers {
     }
 
     /// The controller, if a key that is queued now would run.
-    fn writable(&self, controller: &str) -> Result<Running, Refused> {
+    pub fn writable(&self, controller: &str) -> Result<Running, Refused> {
         if self.lifecycle.stopping.is_cancelled() {
             return Err(Refused::Unavailable("the host is shutting down".into()));
         } else if !self.services.leadership.leads() {

@@ -1,15 +1,17 @@
 //! The live wiring: starts, changes and stops controllers, and keeps their informers running.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use kube_rewire_core::controller::Controller;
+use kube_rewire_core::controller::{ActiveWatch, Controller, Settings};
+use kube_rewire_core::object::Resource;
 use kube_rewire_core::time::{Moment, sleep_until};
 use kube_rewire_core::watch::Runner;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::on_demand::OnDemand;
 use super::workers::{WorkerSettings, Workers};
 use super::{Lifecycle, Services};
 use crate::config;
@@ -47,11 +49,18 @@ pub struct Running {
     pub config: Arc<config::Controller>,
     pub workers: Arc<Workers>,
     pub(super) reconciler: Reconciler,
+    pub spec: Arc<ControllerSpec>,
+    pub(super) on_demand: OnDemand,
 }
 
 impl Running {
     pub fn controller(&self) -> &Arc<Controller> {
         &self.workers.controller
+    }
+
+    /// Its watches, but for those of the kinds that are read under `"*"`.
+    pub fn configured_watches(&self) -> Vec<ActiveWatch> {
+        self.controller().watches().into_iter().take(self.spec.watches.len()).collect()
     }
 }
 
@@ -66,7 +75,7 @@ impl Controllers {
     }
 
     /// Switches to `candidate`. Nothing here waits or can be refused, so a reload is all or nothing.
-    pub(super) fn commit(&self, candidate: Candidate) {
+    pub(super) fn commit(self: &Arc<Self>, candidate: Candidate) {
         let live = &mut *self.live.lock();
         let now = Moment::now();
         if let Some(recorder) = self.services.recorder.get() {
@@ -85,20 +94,26 @@ impl Controllers {
                 Some(existing) => existing.workers.stopping.clone(),
                 None => self.lifecycle.stopping.child_token(),
             };
-            let caches = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
-            let context = Context::new(self.cluster.clone(), caches, stopping.clone());
+            let (controllers, name) = (Arc::downgrade(self), spec.config.name.clone());
+            let runtime = tokio::runtime::Handle::current();
+            let start = move |resource: Resource| {
+                let _entered = runtime.enter();
+                controllers.upgrade().is_some_and(|controllers| controllers.start_informer(&name, resource))
+            };
+            let start = spec.config.any_kind.is_some().then(|| Box::new(start) as _);
+            let context = Context::new(self.cluster.clone(), spec.tracker.clone(), start, stopping.clone());
+            let on_demand = existing.as_ref().map(|old| old.on_demand.carried_over(&spec)).unwrap_or_default();
             let settings = WorkerSettings { size: spec.config.workers, reconciler: reconciler.clone(), context };
             let workers = match existing {
                 Some(existing) => {
                     existing.workers.configure(settings);
                     existing.workers
                 }
-                None => self.launch(&spec.config.name, settings, stopping, live),
+                None => self.launch(&spec, settings, stopping, live),
             };
-            for runner in workers.controller.apply(spec.watches, spec.config.backoff, now) {
-                self.spawn_watch(runner);
-            }
-            live.controllers.push(Running { config: Arc::new(spec.config), workers, reconciler });
+            let running = Running { config: spec.config.clone(), workers, reconciler, spec: Arc::new(spec), on_demand };
+            self.apply(&running, now);
+            live.controllers.push(running);
         }
         for removed in old {
             removed.workers.stopping.cancel();
@@ -107,25 +122,49 @@ impl Controllers {
         live.informers = candidate.informers;
     }
 
+    /// Lets a controller that reads `"*"` read one more kind. Returns false if it may have no more.
+    fn start_informer(&self, controller: &str, resource: Resource) -> bool {
+        let live = &mut *self.live.lock();
+        let Some(running) = live.controllers.iter_mut().find(|it| it.config.name == controller) else { return false };
+        let informer = self.informers.get(&resource);
+        let is_added = running.on_demand.add(&running.spec, &informer);
+        if is_added {
+            informer.start(&self.cluster);
+            self.apply(running, Moment::now());
+        }
+        is_added
+    }
+
+    fn apply(&self, Running { config, workers, spec, on_demand, .. }: &Running, now: Moment) {
+        let watches = spec.watches.iter().chain(on_demand.watches()).cloned().collect();
+        let reads = spec.reads.iter().cloned().chain(on_demand.grants()).collect();
+        let settings = Settings { backoff: config.backoff, reads, ignore_own_writes: config.ignore_own_writes };
+        workers.controller.apply(watches, settings, now).into_iter().for_each(|runner| self.spawn_watch(runner));
+    }
+
     /// Stops every watch and informer.
     pub fn close(&self) {
         let live = std::mem::take(&mut *self.live.lock());
         live.controllers.iter().for_each(|running| running.controller().close());
     }
 
-    /// The caches that the running configuration names, those of shadows too.
+    /// The caches that the running configuration names, those of shadows too, and those that are read under `"*"`.
     pub fn caches(&self) -> Vec<Arc<kube_rewire_core::cache::Cache>> {
-        self.live.lock().informers.iter().map(|informer| informer.cache.clone()).collect()
+        let live = self.live.lock();
+        let on_demand = live.controllers.iter().flat_map(|running| running.on_demand.grants()).map(|it| it.cache);
+        let mut known = HashSet::new();
+        live.informers.iter().map(|it| it.cache.clone()).chain(on_demand).filter(|it| known.insert(it.id)).collect()
     }
 
     fn launch(
         &self,
-        name: &str,
+        spec: &ControllerSpec,
         settings: WorkerSettings,
         stopping: CancellationToken,
         live: &mut Live,
     ) -> Arc<Workers> {
-        let controller = Controller::new(name, self.services.downstream());
+        let name = &spec.config.name;
+        let controller = Controller::new(name, self.services.downstream(spec.tracker.clone()));
         let workers = Workers::new(controller.clone(), settings, self.services.leadership.clone(), stopping.clone());
 
         let mut status_changed = self.informers.status_changed.subscribe();

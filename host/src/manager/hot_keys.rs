@@ -148,6 +148,7 @@ mod tests {
             era: Default::default(),
             predicates: Vec::new(),
             plugins: Vec::new(),
+            wakes_readers: false,
         });
         let took = Duration::from_millis(10);
         let start = Moment::now();
@@ -165,6 +166,7 @@ mod tests {
                 object: key.clone(),
                 version: Version::new(0, "1"),
                 unix_ms: (previous + delay).unix_ms,
+                previous: None,
                 span: None,
             };
             let causes = Cause::Event(event.into()).into();

@@ -11,12 +11,15 @@
 
 mod candidate;
 mod commands;
+mod confirm;
 mod controllers;
 pub mod descriptors;
 pub mod events;
 mod hot_keys;
+mod lagging;
 mod last_good;
 mod lifecycle;
+mod on_demand;
 mod readiness;
 mod reload_status;
 mod reloader;

@@ -20,11 +20,14 @@ impl Controllers {
         for running in controllers {
             let controller = &running.config.name;
             let before = reasons.len();
-            for active in running.controller().watches() {
+            for active in running.configured_watches() {
                 for need in active.spec.needs() {
                     let place = format!("controller {controller:?}, watch {:?}", active.watch.name);
                     reasons.extend(awaited(need).into_iter().map(|why| format!("{place}: {why}")));
                 }
+            }
+            for why in running.spec.reads.iter().flat_map(awaited) {
+                reasons.push(format!("controller {controller:?}, reads: {why}"));
             }
             if reasons.len() == before && !running.controller().is_started() {
                 reasons.push(format!("controller {controller:?}: starting"));

@@ -28,6 +28,8 @@ pub struct RunCounts {
     pub terminal: AtomicU64,
     pub panics: AtomicU64,
     pub timeouts: AtomicU64,
+    /// The missed reconciles that `audit --confirm` has proved.
+    pub proved_missed: AtomicU64,
     pub took: Histogram,
     /// The same times, in the workqueue's buckets.
     pub worked: Histogram,
@@ -36,11 +38,11 @@ pub struct RunCounts {
 
 impl Default for RunCounts {
     fn default() -> Self {
-        let [successes, requeues, failures, terminal, panics, timeouts] = Default::default();
+        let [successes, requeues, failures, terminal, panics, timeouts, proved_missed] = Default::default();
         let took = histogram(RECONCILE_BUCKETS);
         let worked = histogram(decades());
         let waited = histogram(decades());
-        Self { successes, requeues, failures, terminal, panics, timeouts, took, worked, waited }
+        Self { successes, requeues, failures, terminal, panics, timeouts, proved_missed, took, worked, waited }
     }
 }
 

@@ -1,21 +1,26 @@
 //! Hands a controller's keys to its reconciler, with at most `workers` runs at a time.
 
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use kube_rewire_core::controller::Controller;
+use kube_rewire_core::controller::{Controller, Next};
 use kube_rewire_core::journal::RunEnd;
+use kube_rewire_core::object::Key;
 use kube_rewire_core::queue::{Outcome, Run};
+use kube_rewire_core::reads::Session;
 use kube_rewire_core::time::{Moment, RateLimit, go_duration, sleep_until};
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::k8s::election::Leadership;
 use crate::manager::hot_keys::{HotKeys, LoopingKey};
+use crate::manager::lagging;
 use crate::manager::run_counts::RunCounts;
 use crate::reconciler::{Action, Context, Error, Payload, Reconciler};
 use crate::telemetry;
@@ -37,6 +42,8 @@ pub struct Workers {
     warnings: Mutex<RateLimit>,
     hot_keys: Mutex<HotKeys>,
     hot_key_warnings: Mutex<RateLimit>,
+    /// Those who wait to hear whether a key's next run changes the cluster.
+    observers: Mutex<HashMap<Key, Vec<oneshot::Sender<Option<bool>>>>>,
 }
 
 impl Workers {
@@ -55,6 +62,7 @@ impl Workers {
             warnings: Mutex::new(RateLimit::new(100, Duration::from_millis(100))),
             hot_keys: Mutex::default(),
             hot_key_warnings: Mutex::new(RateLimit::new(10, Duration::from_secs(10))),
+            observers: Mutex::default(),
         })
     }
 
@@ -64,6 +72,16 @@ impl Workers {
 
     pub fn hot_keys(&self) -> Vec<LoopingKey> {
         self.hot_keys.lock().list(Moment::now().instant)
+    }
+
+    /// Tells whether the key's next run changes the cluster, unless that run fails or the host cannot tell.
+    pub(super) fn effect_of_next_run(&self, key: &Key) -> oneshot::Receiver<Option<bool>> {
+        let (sender, receiver) = oneshot::channel();
+        let mut observers = self.observers.lock();
+        let of_key = observers.entry(key.clone()).or_default();
+        of_key.retain(|earlier| !earlier.is_closed());
+        of_key.push(sender);
+        receiver
     }
 
     pub fn configure(&self, settings: WorkerSettings) {
@@ -100,7 +118,18 @@ impl Workers {
             return Err(None);
         }
         let now = Moment::now();
-        self.controller.downstream.queue.pop(self.size(), now.instant).map(|run| (run, now))
+        loop {
+            let (key, awaited) = match self.controller.next(self.size(), now.instant)? {
+                Next::Run(run) => return Ok((run, now)),
+                Next::Held(key, awaited) => (key, awaited),
+            };
+            let caught_up = lagging::caught_up(self.settings.lock().context.cluster().clone(), awaited);
+            let controller = self.controller.clone();
+            tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+                caught_up.await;
+                controller.downstream.queue.release(&key);
+            }));
+        }
     }
 
     /// Runs keys for as long as there are any, which spares a task and a turn of `run` for each.
@@ -125,10 +154,15 @@ impl Workers {
         let payload =
             Payload { controller, run: &run, traceparent: span.as_ref().map(telemetry::ReconcileSpan::traceparent) };
         self.stats.waited.observe(run.waited.as_secs_f64());
-        let result = AssertUnwindSafe(settings.reconciler.call(payload, &settings.context))
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|panic| {
+        let downstream = &self.controller.downstream;
+        let observers = self.observers.lock().remove(&run.key).map(|all| (all, downstream.reads.baseline()));
+        // The log reconciler reads nothing. It needs a session only to clear what another has read.
+        let has_session = !matches!(settings.reconciler, Reconciler::Log) || downstream.reads.is_used();
+        let session = has_session.then(|| Arc::new(Session::begin(&downstream.reads, &run.key)));
+        let own_context = session.clone().map(|session| settings.context.for_run(session));
+        let context = own_context.as_ref().unwrap_or(&settings.context);
+        let result =
+            AssertUnwindSafe(settings.reconciler.call(payload, context)).catch_unwind().await.unwrap_or_else(|panic| {
                 self.stats.panics.fetch_add(1, Relaxed);
                 let message =
                     panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -141,8 +175,14 @@ impl Workers {
             Err(_) => Outcome::Failure,
         };
         self.stats.timeouts.fetch_add(result.as_ref().is_err_and(|error| error.timed_out).into(), Relaxed);
-        let downstream = &self.controller.downstream;
         let now = tokio::time::Instant::now().into_std();
+        if let Some(session) = session {
+            if let Some((observers, baseline)) = observers {
+                let effect = result.as_ref().ok().and_then(|_| baseline.is_changed_by(&session.writes()));
+                observers.into_iter().for_each(|observer| _ = observer.send(effect));
+            }
+            session.end(&run, result.is_ok(), now);
+        }
         let again_in = downstream.queue.finish(&run, outcome, now);
         let error = result.err().map(|error| error.to_string());
         let ending = RunEnd { took: now - started.instant, outcome, error, again_in };

@@ -1,18 +1,25 @@
 //! What a reconciler in the same program can reach: the cluster, and its controller's caches.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
-use kube_rewire_core::cache::{Grant, IndexUser, Query, ReadDenied};
-use kube_rewire_core::object::{Key, Object, Resource};
+use kube_rewire_core::cache::{Cache, Query};
+use kube_rewire_core::object::{self, Key, Object, Path, PathError};
+use kube_rewire_core::reads::{self, Read, Session, Target, Tracker};
 use serde::de::DeserializeOwned;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio_util::sync::CancellationToken;
 
+use super::reader::{Reader, StartInformer};
+use super::{Error, Write};
 use crate::k8s::Cluster;
 
 /// A reconciler's access to the cluster, and to the kinds that its controller watches or reads.
 ///
-/// The caches are at least as new as the events behind the run. They do not yet show the reconciler's own writes.
+/// The caches are at least as new as the events behind the run. They show the key's earlier writes only if those
+/// were reported with [`Self::wrote`]. Each read joins the key's read set, for `watchReads` and `rewire audit`.
+///
+/// Under `reads: [{kind: "*"}]`, the first read of a kind blocks until that has synced. On a runtime of one thread it
+/// gives [`ReadError::Unavailable`] instead.
 ///
 /// ```
 /// use k8s_openapi::api::core::v1::{Node, Pod};
@@ -28,13 +35,10 @@ use crate::k8s::Cluster;
 /// }
 /// ```
 #[derive(Clone)]
-pub struct Context(Arc<Inner>);
-
-struct Inner {
+pub struct Context {
     cluster: Arc<Cluster>,
-    /// The `for` cache comes first.
-    caches: Vec<Grant>,
-    index_user: IndexUser,
+    reader: Reader,
+    runtime: Handle,
     stopping: CancellationToken,
 }
 
@@ -77,67 +81,125 @@ pub struct Search<'a> {
     namespace: Option<String>,
     labels: String,
     fields: Vec<(String, String)>,
+    select: Option<Vec<String>>,
 }
 
 impl Context {
-    pub(crate) fn new(cluster: Arc<Cluster>, caches: Vec<Grant>, stopping: CancellationToken) -> Self {
-        Self(Arc::new(Inner { cluster, caches, index_user: IndexUser::default(), stopping }))
+    pub(crate) fn new(
+        cluster: Arc<Cluster>,
+        tracker: Arc<Tracker>,
+        start: Option<Box<StartInformer>>,
+        stopping: CancellationToken,
+    ) -> Self {
+        let reader = Reader { tracker, start: start.map(Into::into), session: None };
+        Self { cluster, reader, runtime: Handle::current(), stopping }
+    }
+
+    pub(crate) fn for_run(&self, session: Arc<Session>) -> Self {
+        let mut own = self.clone();
+        own.reader.session = Some(session);
+        own
     }
 
     /// A client with the host's credentials. Take a new one for each run: they may be rotated.
     pub fn client(&self) -> kube::Client {
-        self.0.cluster.client()
+        self.cluster.client()
     }
 
     /// The cached `for` object. None is no proof of a delete: the object may have left a selector.
     pub fn object<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, ReadError> {
-        self.cached(key)?.as_ref().map(decode).transpose()
+        self.cached(key, true)?.map(|object| decode(&object, None)).transpose()
     }
 
     /// A cached object of any kind that the controller watches or reads.
     pub fn get<T: DeserializeOwned>(&self, api_version: &str, kind: &str, key: &Key) -> Result<Option<T>, ReadError> {
-        let caches = self.caches(api_version, kind, key.namespace())?;
-        caches.iter().find_map(|grant| grant.cache.get(key)).as_ref().map(decode).transpose()
+        Ok(self.read((api_version, kind), Target::Get(key.clone()), None)?.pop())
+    }
+
+    /// As [`Self::get`], and the object has only these paths, its `apiVersion` and `kind`, and its metadata's `name`,
+    /// `namespace` and `uid`. A change elsewhere in it then wakes nothing. A path may not hold `*`.
+    pub fn select<T: DeserializeOwned>(
+        &self,
+        api_version: &str,
+        kind: &str,
+        key: &Key,
+        paths: &[&str],
+    ) -> Result<Option<T>, ReadError> {
+        let paths = paths.iter().map(|path| (*path).to_owned()).collect();
+        Ok(self.read((api_version, kind), Target::Get(key.clone()), Some(paths))?.pop())
+    }
+
+    /// Reports a write of this run. The key's next run waits until the caches show it.
+    ///
+    /// It fails if the metadata has no name, or no resourceVersion where one is needed.
+    pub fn wrote(&self, write: Write) -> Result<(), Error> {
+        let write = write.checked()?;
+        self.reader.session.iter().for_each(|session| session.wrote([write.clone()]));
+        Ok(())
     }
 
     /// Starts a search among the cached objects of a kind that the controller watches or reads.
     pub fn find<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Search<'a> {
-        Search { context: self, api_version, kind, namespace: None, labels: String::new(), fields: Vec::new() }
+        let (namespace, labels, fields, select) = Default::default();
+        Search { context: self, api_version, kind, namespace, labels, fields, select }
     }
 
     /// Ends once the controller is stopping. A long reconcile can use it to finish early.
     pub async fn stopping(&self) {
-        self.0.stopping.cancelled().await;
+        self.stopping.cancelled().await;
     }
 
-    pub(super) fn cached(&self, key: &Key) -> Result<Option<Object>, ReadError> {
-        let Some(Grant { cache, .. }) = self.0.caches.first() else { return Ok(None) };
-        if cache.lacks(key.namespace()) {
-            let Resource { api_version, kind, .. } = &cache.resource;
-            return Err(ReadError::Unavailable(describe(api_version, kind, key.namespace())));
-        }
-        Ok(cache.get(key))
+    pub(crate) fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
     }
 
-    /// Every cache of the kind, as selectors may split it among several. Whole objects go before metadata.
-    fn caches(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Result<Vec<&Grant>, ReadError> {
-        let covers = |grant: &&Grant| {
-            grant.cache.resource.is(api_version, kind) && grant.cache.resource.covers_namespace(namespace)
-        };
-        let (metadata, whole): (Vec<_>, Vec<_>) =
-            self.0.caches.iter().filter(covers).partition(|grant| grant.cache.resource.metadata_only);
-        let caches = if whole.is_empty() { metadata } else { whole };
-        let what = || describe(api_version, kind, namespace);
-        if caches.is_empty() {
-            return Err(ReadError::NotCached(what()));
-        }
-        caches.iter().try_for_each(|grant| grant.check_readable(namespace)).map(|()| caches).map_err(|denied| {
-            match denied {
-                ReadDenied::NotGranted => ReadError::NotCached(what()),
-                ReadDenied::KindMissing => ReadError::KindMissing(what()),
-                ReadDenied::Unavailable => ReadError::Unavailable(what()),
-            }
+    pub(super) fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    /// The `for` object. With `is_tracked` it joins the run's read set.
+    pub(super) fn cached(&self, key: &Key, is_tracked: bool) -> Result<Option<Object>, ReadError> {
+        let Reader { tracker, session, .. } = &self.reader;
+        let tracked = session.as_ref().filter(|_| is_tracked).map(|session| session.read_target(key));
+        let object = tracked.filter(|it| !matches!(it, Err(reads::ReadError::RunIsOver)));
+        object.unwrap_or_else(|| tracker.target(key)).map_err(|error| {
+            let what = |cache: Arc<Cache>| describe(&cache.resource.api_version, &cache.resource.kind, key.namespace());
+            refusal(error, tracker.targets().map(what).unwrap_or_default())
         })
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        (api_version, kind): (&str, &str),
+        target: Target,
+        select: Option<Vec<String>>,
+    ) -> Result<Vec<T>, ReadError> {
+        let paths = select.map(|paths| paths.into_iter().map(Path::parse_exact).collect()).transpose();
+        let paths = paths.map_err(|error: PathError| ReadError::Invalid(error.to_string()))?;
+        let mut read = Read { paths, takes_any_cache: true, ..Read::new(api_version, kind, target) };
+        let starting = self.reader.prepare(&read);
+        if !starting.is_empty() && self.runtime.runtime_flavor() == RuntimeFlavor::MultiThread && may_block() {
+            tokio::task::block_in_place(|| self.runtime.block_on(Reader::wait_for(&starting)));
+        }
+        let objects = match self.reader.read(&mut read) {
+            // A task that outlives its run may go on reading.
+            Err(reads::ReadError::RunIsOver) => self.reader.tracker.read(&mut read),
+            answer => answer,
+        };
+        let objects = objects.map_err(|error| refusal(error, describe(api_version, kind, read.namespace())))?;
+        objects.iter().map(|object| decode(object, read.paths.as_deref())).collect()
+    }
+}
+
+fn may_block() -> bool {
+    Handle::try_current().map_or(true, |current| current.runtime_flavor() == RuntimeFlavor::MultiThread)
+}
+
+fn refusal(error: reads::ReadError, what: String) -> ReadError {
+    match error {
+        reads::ReadError::NotGranted | reads::ReadError::Partial => ReadError::NotCached(what),
+        reads::ReadError::KindMissing => ReadError::KindMissing(what),
+        reads::ReadError::Unavailable | reads::ReadError::RunIsOver => ReadError::Unavailable(what),
     }
 }
 
@@ -160,18 +222,17 @@ impl Search<'_> {
         self
     }
 
+    /// Gives each object with only the paths that are selected, as [`Context::select`] does. It may be repeated.
+    pub fn select(mut self, path: impl Into<String>) -> Self {
+        self.select.get_or_insert_default().push(path.into());
+        self
+    }
+
     /// The objects that meet every condition, by namespace and name.
     pub fn all<T: DeserializeOwned>(self) -> Result<Vec<T>, ReadError> {
         let query = Query::parse(self.namespace, &self.labels, self.fields)
             .map_err(|error| ReadError::Invalid(error.to_string()))?;
-        let mut found = Vec::new();
-        for grant in self.context.caches(self.api_version, self.kind, query.namespace.as_deref())? {
-            let Ok(objects) = grant.cache.search(&query, &self.context.0.index_user).finish(|| Ok::<_, Infallible>(()));
-            found.extend(objects);
-        }
-        found.sort_by(|a, b| a.key().cmp(b.key()));
-        found.dedup_by(|a, b| a.key() == b.key());
-        found.iter().map(decode).collect()
+        self.context.read((self.api_version, self.kind), Target::List(query), self.select)
     }
 }
 
@@ -179,7 +240,9 @@ fn describe(api_version: &str, kind: &str, namespace: Option<&str>) -> String {
     format!("{kind} ({api_version}){}", namespace.map(|name| format!(" in {name}")).unwrap_or_default())
 }
 
-fn decode<T: DeserializeOwned>(object: &Object) -> Result<T, ReadError> {
-    let decoded = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(object.text()));
+fn decode<T: DeserializeOwned>(object: &Object, paths: Option<&[Path]>) -> Result<T, ReadError> {
+    let selected = paths.map(|paths| object::select(object.text(), paths));
+    let text = selected.as_deref().unwrap_or(object.text());
+    let decoded = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
     decoded.map_err(|error| ReadError::Decode(format!("{} {}: {error}", object.kind(), object.key())))
 }

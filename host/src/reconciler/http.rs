@@ -1,14 +1,15 @@
 //! POSTs each run to a service, and reads its verdict.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
-use kube_rewire_core::object::duration;
+use kube_rewire_core::reads::protocol::Reply;
 use kube_rewire_core::text;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde_json::json;
 
-use super::{Action, Context, Error, Payload};
+use super::open_runs::Ticket;
+use super::{Action, Context, Error, OpenRun, OpenRuns, Payload, Reader};
 use crate::net::SetupError;
 use crate::{config, net};
 
@@ -19,31 +20,40 @@ pub struct Endpoint {
     config: config::Http,
     /// The client, and the content of the CA file that it trusts.
     client: Mutex<(reqwest::Client, Vec<u8>)>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Reply {
-    requeue_after: Option<String>,
-    error: Option<String>,
-    terminal: Option<bool>,
+    open_runs: Arc<OpenRuns>,
 }
 
 impl Endpoint {
-    pub fn new(config: config::Http) -> Result<Self, SetupError> {
+    pub fn new(config: config::Http, open_runs: &Arc<OpenRuns>) -> Result<Self, SetupError> {
+        if config.cache && open_runs.is_off() {
+            return Err(SetupError::NoCacheEndpoint);
+        }
         config.bearer_token_file.as_deref().map(net::read_token).transpose()?;
         let authorities = config.ca_file.as_deref().map(net::read).transpose()?.unwrap_or_default();
-        Ok(Self { client: Mutex::new((client(&config, &authorities)?, authorities)), config })
+        Ok(Self {
+            client: Mutex::new((client(&config, &authorities)?, authorities)),
+            config,
+            open_runs: open_runs.clone(),
+        })
     }
 
     pub async fn post(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
         let mut body = payload.json();
-        let object = context.cached(&payload.run.key)?;
-        let as_is = self.config.include_secret_data;
-        let object = object.as_ref().map(|object| if as_is { object.text().into() } else { object.redacted() });
-        // The cached text goes out as it is, as the last member.
         body.pop();
-        for part in [r#","object":"#, object.as_deref().unwrap_or("null"), "}"] {
+        let as_is = self.config.include_secret_data;
+        let run = OpenRun { reader: context.reader().clone(), include_secret_data: as_is };
+        let ticket = if self.config.cache { Some(self.open_runs.open(run).await?) } else { None };
+        let object = context.cached(&payload.run.key, self.config.cache)?;
+        let text = object.as_ref().map(|object| if as_is { object.text().into() } else { object.redacted() });
+        if let Some(Ticket { url, .. }) = &ticket {
+            let is_unredacted = matches!(text, Some(std::borrow::Cow::Borrowed(_)));
+            let targets = context.reader().tracker.targets().filter(|cache| cache.resource.is_whole() && is_unredacted);
+            let whole = targets.map(|it| json!({"apiVersion": it.resource.api_version, "kind": it.resource.kind}));
+            let cache = json!({"url": url, "wholeObject": whole});
+            body.extend_from_slice(format!(r#","cache":{cache}"#).as_bytes());
+        }
+        // The cached text goes out as it is, as the last member.
+        for part in [r#","object":"#, text.as_deref().unwrap_or("null"), "}"] {
             body.extend_from_slice(part.as_bytes());
         }
 
@@ -57,12 +67,12 @@ impl Endpoint {
             post = post.bearer_auth(net::read_token(path)?);
         }
         let timeout = self.config.timeout.min(kube_rewire_core::time::YEAR);
-        let exchange = tokio::time::timeout(timeout, self.exchange(post)).await;
+        let exchange = tokio::time::timeout(timeout, self.exchange(post, ticket.as_ref())).await;
         let late = || format!("the reconciler gave no answer in {}", kube_rewire_core::time::go_duration(timeout));
-        verdict(&exchange.map_err(|_| Error::timeout(late()))??)
+        verdict(&exchange.map_err(|_| Error::timeout(late()))??, context, ticket.as_ref())
     }
 
-    async fn exchange(&self, post: reqwest::RequestBuilder) -> Result<Vec<u8>, Error> {
+    async fn exchange(&self, post: reqwest::RequestBuilder, ticket: Option<&Ticket<'_>>) -> Result<Vec<u8>, Error> {
         // The URL may hold a password.
         let unreachable =
             |error: reqwest::Error| format!("cannot reach the reconciler: {}", text::chain(&error.without_url()));
@@ -75,7 +85,8 @@ impl Endpoint {
         if response.status().is_success() {
             return Ok(body);
         }
-        Err(format!("the reconciler answered {}: {}", response.status(), String::from_utf8_lossy(&body)).into())
+        let said = format!("the reconciler answered {}: {}", response.status(), String::from_utf8_lossy(&body));
+        Err(ticket.map(|ticket| ticket.redact(&said)).unwrap_or(said).into())
     }
 
     fn trust_rotated_authorities(&self) {
@@ -89,24 +100,17 @@ impl Endpoint {
     }
 }
 
-fn verdict(body: &[u8]) -> Result<Action, Error> {
-    let unreadable = |why: &dyn std::fmt::Display| Error::from(format!("the reconciler's reply is unreadable: {why}"));
-    let reply: Reply = match body.trim_ascii() {
-        [] => return Ok(Action::Done),
-        [b'{', ..] => serde_json::from_slice(body).map_err(|error| unreadable(&error))?,
-        _ => return Err(unreadable(&"it must be empty, or a JSON object")),
-    };
-    match (reply.error, reply.terminal, reply.requeue_after) {
-        (Some(error), Some(true), _) => Err(Error::terminal(error)),
-        (Some(error), ..) => Err(error.into()),
-        (None, Some(true), _) => Err(unreadable(&"it is terminal, and has no error")),
-        (None, _, None) => Ok(Action::Done),
-        (None, _, Some(delay)) => {
-            let size =
-                duration::parse(delay.strip_prefix('-').unwrap_or(&delay)).map_err(|error| unreadable(&error))?;
-            // As in controller-runtime, a delay that is not positive asks for nothing.
-            Ok(Action::RequeueAfter(if delay.starts_with('-') { Duration::ZERO } else { size }))
-        }
+fn verdict(body: &[u8], context: &Context, ticket: Option<&Ticket<'_>>) -> Result<Action, Error> {
+    let reply = Reply::parse(body).map_err(|why| format!("the reconciler's reply is unreadable: {why}"))?;
+    let Reader { tracker, session, .. } = context.reader();
+    tracker.untracked(reply.untracked);
+    if let Some(session) = session {
+        session.wrote(reply.wrote);
+    }
+    match reply.error.map(|error| ticket.map(|ticket| ticket.redact(&error)).unwrap_or(error)) {
+        Some(error) if reply.is_terminal => Err(Error::terminal(error)),
+        Some(error) => Err(error.into()),
+        None => Ok(reply.requeue_after.map_or(Action::Done, Action::RequeueAfter)),
     }
 }
 

@@ -3,17 +3,23 @@
 mod context;
 mod http;
 mod log;
+mod open_runs;
 mod outcome;
 mod payload;
+mod reader;
 mod request;
+mod write;
 
 use std::sync::Arc;
 
 pub use context::{Context, ReadError, Search};
 use futures::future::BoxFuture;
+pub(crate) use open_runs::{OpenRun, OpenRuns};
 pub use outcome::{Action, Error};
 pub(crate) use payload::Payload;
+pub(crate) use reader::Reader;
 pub use request::{Cause, Observed, Request};
+pub use write::Write;
 
 use crate::config;
 
@@ -38,9 +44,12 @@ impl Reconciler {
 }
 
 /// The reconciler that a configuration describes. It reads the files that it names.
-pub(crate) fn configured(config: &config::Reconciler) -> Result<Reconciler, crate::net::SetupError> {
+pub(crate) fn configured(
+    config: &config::Reconciler,
+    open_runs: &Arc<OpenRuns>,
+) -> Result<Reconciler, crate::net::SetupError> {
     Ok(match config {
         config::Reconciler::Log => Reconciler::Log,
-        config::Reconciler::Http(config) => Reconciler::Http(Arc::new(http::Endpoint::new(config.clone())?)),
+        config::Reconciler::Http(config) => Reconciler::Http(Arc::new(http::Endpoint::new(config.clone(), open_runs)?)),
     })
 }

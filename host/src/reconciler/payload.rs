@@ -108,6 +108,7 @@ mod tests {
                 object: key.parse().unwrap(),
                 version: Version::new(0, version),
                 unix_ms: 0,
+                previous: None,
                 span: None,
             }))
         };

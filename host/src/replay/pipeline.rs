@@ -60,6 +60,10 @@ impl Pipeline {
         let mut caches = Vec::<Arc<Cache>>::new();
         let mut watches = Vec::new();
         for spec in specs {
+            if spec.watches.iter().any(|watch| watch.policy.info.wakes_readers) {
+                let name = &spec.config.name;
+                tracing::warn!("controller {name:?}: a replay has no runs, so `readers` gives no key here");
+            }
             let needs: Vec<Grant> = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
             for need in &needs {
                 if caches.iter().all(|cache| cache.id != need.cache.id) {

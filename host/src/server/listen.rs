@@ -52,6 +52,12 @@ pub async fn start(
     address: SocketAddr,
     router: Router,
 ) -> Result<AbortOnDropHandle<()>, HostError> {
+    let (listener, _) = bind(name, flag, address).await?;
+    Ok(AbortOnDropHandle::new(tokio::spawn(accept(listener, router, Reserve::full()))))
+}
+
+/// Also gives the address that it got.
+pub async fn bind(name: &str, flag: &str, address: SocketAddr) -> Result<(TcpListener, SocketAddr), HostError> {
     let failed = |error| {
         HostError::failure(format!(
             "cannot listen on {address}: {error}; set --{flag}-bind-address to another address, or to 0 for off"
@@ -65,6 +71,7 @@ pub async fn start(
         bound => bound,
     };
     let listener = listener.map_err(failed)?;
-    tracing::info!(server = name, address = %listener.local_addr().map_err(failed)?, "listening");
-    Ok(AbortOnDropHandle::new(tokio::spawn(accept(listener, router, Reserve::full()))))
+    let own = listener.local_addr().map_err(failed)?;
+    tracing::info!(server = name, address = %own, "listening");
+    Ok((listener, own))
 }

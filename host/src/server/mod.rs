@@ -1,7 +1,9 @@
-//! The host's three HTTP servers: probes, metrics, and the admin API with its page.
+//! The host's four HTTP servers: probes, metrics, the admin API with its page, and the cache's endpoint.
 
 pub mod api;
+mod audit;
 mod body;
+mod cache;
 mod connections;
 mod dump;
 mod explain;
@@ -16,6 +18,7 @@ mod web;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use audit::CONFIRM_LIMIT;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
@@ -35,6 +38,8 @@ pub struct ServerOptions {
     pub health_probe: Address,
     pub admin: Address,
     pub admin_token_file: Option<PathBuf>,
+    pub cache: Option<Address>,
+    pub cache_advertise_url: Option<reqwest::Url>,
 }
 
 /// The servers run for as long as the result is held.
@@ -49,7 +54,7 @@ pub async fn serve(
     let api = guard.map(|guard| guard.protect(routes::router().merge(web::router()))).unwrap_or_default();
     let servers = [
         ("health", "health-probe", options.health_probe.resolve("health-probe").await?, probes),
-        ("metrics", "metrics", options.metrics.resolve("metrics").await?, metrics::router(cluster)),
+        ("metrics", "metrics", options.metrics.resolve("metrics").await?, metrics::router(cluster.clone())),
         ("admin", "admin", admin, api),
     ];
     let mut running = Vec::new();
@@ -58,6 +63,8 @@ pub async fn serve(
             running.push(listen::start(name, flag, address, router.with_state(host.clone())).await?);
         }
     }
+    let (advertised, runs) = (options.cache_advertise_url.clone(), host.services.open_runs.clone());
+    running.push(cache::serve(options.cache.as_ref(), advertised, runs, cluster).await?);
     Ok(running)
 }
 

@@ -16,7 +16,7 @@ use super::HostView;
 use super::body::buffer;
 use super::dump::dump;
 use super::refusal::{as_json, refusal};
-use crate::manager::Refused;
+use crate::manager::{Refused, Running};
 use crate::server::api::*;
 use crate::server::explain;
 use crate::server::explain::{Evidence, Turn};
@@ -32,6 +32,8 @@ pub fn router() -> Router<HostView> {
         .route("/v1/status", get(async |State(host): Host| Json(host.status())))
         .route("/v1/shadows", get(shadows))
         .route("/v1/explain", get(explain_object))
+        .route("/v1/audit", get(audit))
+        .route("/v1/audit/confirm", post(confirm))
         .route("/v1/dump", get(dump))
         .route("/v1/openapi.json", get(async || Json(openapi())))
         .route("/v1/controllers/{controller}/explain", get(explain_key))
@@ -71,6 +73,25 @@ async fn shadows(State(host): Host) -> Answer<Shadows> {
     heavy(move || Ok(explain::shadows(&host.controllers))).await
 }
 
+/// The controller of this name, or all of them.
+fn chosen(host: &HostView, name: Option<String>) -> Result<Vec<Running>, Refused> {
+    name.map_or_else(|| Ok(host.controllers.all()), |name| host.controllers.get(&name).map(|one| vec![one]))
+}
+
+async fn audit(State(host): Host, asked: Result<Query<AuditQuestion>, QueryRejection>) -> Answer<Audit> {
+    let controllers = chosen(&host, query(asked)?.controller)?;
+    heavy(move || Ok(super::audit::report(&controllers))).await
+}
+
+async fn confirm(State(host): Host, asked: Result<Query<AuditQuestion>, QueryRejection>) -> Answer<Audit> {
+    let controllers = chosen(&host, query(asked)?.controller)?;
+    controllers.iter().try_for_each(|running| host.controllers.writable(&running.config.name).map(drop))?;
+    let audited = controllers.clone();
+    let Json(mut audit) = heavy(move || Ok(super::audit::report(&audited))).await?;
+    super::audit::confirm(&controllers, &mut audit).await;
+    Ok(Json(audit))
+}
+
 async fn explain_key(
     State(host): Host,
     Path(controller): Path<String>,
@@ -100,8 +121,7 @@ async fn explain_object(
     let (kind, name) = object.split_once('/').filter(|(kind, _)| !kind.is_empty()).ok_or_else(malformed)?;
     let kind = kind.to_owned();
     let key = name.parse::<Key>().map_err(|_| malformed())?;
-    let controllers = controller
-        .map_or_else(|| Ok(host.controllers.all()), |name| host.controllers.get(&name).map(|one| vec![one]))?;
+    let controllers = chosen(&host, controller)?;
     heavy(move || Ok(explain::object(&host.services, &controllers, &kind, &key))).await
 }
 

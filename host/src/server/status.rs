@@ -77,6 +77,7 @@ fn controller(running: &Running) -> ControllerStatus {
         sweep_due: controller.downstream.wanted_sweep(),
         hot_keys: running.workers.hot_keys(),
         watches: controller.watches().iter().map(watch).collect(),
+        reads: running.spec.reads.iter().map(cache).collect(),
     }
 }
 

@@ -5,34 +5,47 @@ use std::sync::Arc;
 
 use kube_rewire_core::cache::{Cache, Grant};
 use kube_rewire_core::object::Resource;
-use kube_rewire_core::policy::{
-    Condition, Factory, FaultKind, KeyScope, Mode, PluginConfig, PluginInfo, Policy, PolicyInfo, Predicate,
-};
+use kube_rewire_core::policy::{Condition, FaultKind, Mode, PluginConfig};
+use kube_rewire_core::reads::Tracker;
 use kube_rewire_core::text::no_such;
 use kube_rewire_core::watch::{WatchSettings, WatchSpec};
 use kube_rewire_sandbox::{Module, Sandbox, Setup};
 
-use super::{Fetched, Inputs, bundled};
+use super::{Blueprint, Fetched, Inputs, bundled};
 use crate::config;
 use crate::config::{Config, Logic, Place, PluginUse, Problem, Problems, Read};
 
 /// A controller as a configuration wants it.
 pub struct ControllerSpec {
-    pub config: config::Controller,
+    pub config: Arc<config::Controller>,
     /// In the order of the configuration's.
     pub watches: Vec<WatchSpec>,
+    /// What the reconciler may read, beside all that the watches need.
+    pub reads: Vec<Grant>,
+    /// Makes the implied watch of each kind that is read under `"*"`.
+    pub on_demand: Option<Blueprint>,
+    pub tracker: Arc<Tracker>,
 }
 
-/// Compiles and configures every plugin, so it blocks, unless `is_cancelled`. `cache` gives the one cache of each resource.
+/// Compiles and configures every plugin, so it blocks, unless `is_cancelled`. `cache` gives the one cache of each resource,
+/// and `tracker` the read sets of each controller.
 pub fn build(
     config: &Config,
     inputs: &Inputs,
     sandbox: &Sandbox,
     is_cancelled: &dyn Fn() -> bool,
     cache: &mut dyn FnMut(&Resource) -> Arc<Cache>,
+    tracker: &dyn Fn(&str) -> Arc<Tracker>,
 ) -> Result<Vec<ControllerSpec>, Problems> {
-    let mut builder =
-        Builder { config, inputs, modules: BTreeMap::new(), cache, problems: BTreeSet::new(), incomplete: false };
+    let mut builder = Builder {
+        config,
+        inputs,
+        modules: BTreeMap::new(),
+        cache,
+        tracker,
+        problems: BTreeSet::new(),
+        incomplete: false,
+    };
     for (name, (plugin, fetched)) in &inputs.plugins {
         let module = match fetched {
             Fetched::Ready(blob) => {
@@ -70,6 +83,7 @@ struct Builder<'a> {
     /// Those that compiled.
     modules: BTreeMap<&'a str, Arc<Module>>,
     cache: &'a mut dyn FnMut(&Resource) -> Arc<Cache>,
+    tracker: &'a dyn Fn(&str) -> Arc<Tracker>,
     problems: BTreeSet<Problem>,
     incomplete: bool,
 }
@@ -82,68 +96,67 @@ struct Draft<'a> {
     context: String,
     /// How its plugins' logs name it.
     log_name: String,
-    plugins: Vec<PluginInfo>,
-    factories: Vec<Factory>,
+    setups: Vec<Setup>,
 }
 
 impl Builder<'_> {
     fn controller(&mut self, controller: &config::Controller) -> ControllerSpec {
-        let watches = controller.watches.iter().map(|watch| WatchSpec {
-            name: watch.name.clone(),
-            source: Grant { cache: (self.cache)(&watch.resource), optional: watch.optional },
-            policy: self.policy(controller, watch, &watch.logic, false),
-            shadow: (watch.shadow.as_ref()).map(|logic| self.policy(controller, watch, logic, true)),
+        let tracker = (self.tracker)(&controller.name);
+        let watch = |watch: &config::Watch| {
+            let source = Grant { cache: (self.cache)(&watch.resource), optional: watch.optional };
+            let mut spec = self.blueprint(controller, watch, &watch.logic, &tracker, "").watch(&watch.name, source);
+            let shadow = watch.shadow.as_ref().map(|it| self.blueprint(controller, watch, it, &tracker, " (shadow)"));
+            spec.shadow = shadow.map(|shadow| shadow.policy(&watch.name, &spec.source.cache));
+            spec
+        };
+        let watches = controller.watches.iter().map(watch).collect();
+        let implied = controller.any_kind.as_ref().and_then(|any| any.watch.as_ref());
+        ControllerSpec {
+            watches,
+            reads: self.grants(&controller.reads).to_vec(),
+            on_demand: implied.map(|watch| self.blueprint(controller, watch, &watch.logic, &tracker, "")),
+            tracker,
+            config: Arc::new(controller.clone()),
+        }
+    }
+
+    fn blueprint(
+        &mut self,
+        controller: &config::Controller,
+        watch: &config::Watch,
+        logic: &Logic,
+        tracker: &Arc<Tracker>,
+        part: &'static str,
+    ) -> Blueprint {
+        let (context, log_name) = (format!("watch {:?}{part}", watch.name), format!("{}{part}", watch.name));
+        let mut draft = Draft { controller, watch, context, log_name, setups: Vec::new() };
+        let (predicate_grants, mapper_grants) = (self.grants(&logic.predicate_reads), self.grants(&logic.mapper_reads));
+        let predicates = controller.predicates.iter().chain(&logic.predicates);
+        let predicates = predicates.map(|predicate| self.test(predicate, &predicate_grants, &mut draft)).collect();
+        let mapper = match &logic.mapper {
+            Some(mapper) => self.plugin(mapper, true, &mapper_grants, &draft),
+            None => self.default_owner(&mapper_grants, &draft),
+        };
+        draft.add(mapper);
+        let mut reads = mapper_grants.to_vec();
+        reads.extend(predicate_grants.iter().filter(|grant| !mapper_grants.contains(grant)).cloned());
+        Blueprint {
+            controller: controller.name.clone(),
+            part,
+            predicates,
+            controller_wide: controller.predicates.len(),
+            setups: draft.setups,
+            reads,
+            targets: (self.cache)(&controller.watches.first().unwrap_or(watch).resource),
+            stated_scope: controller.scope,
+            tracker: tracker.clone(),
             settings: WatchSettings {
                 role: watch.role,
                 resync: watch.resync,
                 backlog: watch.backlog,
                 on_swap: watch.on_swap,
             },
-        });
-        ControllerSpec { watches: watches.collect(), config: controller.clone() }
-    }
-
-    fn policy(
-        &mut self,
-        controller: &config::Controller,
-        watch: &config::Watch,
-        logic: &Logic,
-        is_shadow: bool,
-    ) -> Arc<Policy> {
-        let part = if is_shadow { " (shadow)" } else { "" };
-        let (context, log_name) = (format!("watch {:?}{part}", watch.name), format!("{}{part}", watch.name));
-        let mut draft = Draft { controller, watch, context, log_name, plugins: Vec::new(), factories: Vec::new() };
-        let (predicate_grants, mapper_grants) = (self.grants(&logic.predicate_reads), self.grants(&logic.mapper_reads));
-        let predicates =
-            controller.predicates.iter().chain(&logic.predicates).enumerate().map(|(index, predicate)| Predicate {
-                test: self.test(predicate, &predicate_grants, &mut draft),
-                controller_wide: index < controller.predicates.len(),
-                dropped: 0.into(),
-            });
-        let predicates = predicates.collect();
-        let mapper = match &logic.mapper {
-            Some(mapper) => self.plugin(mapper, true, &mapper_grants, &draft),
-            None => self.default_owner(&mapper_grants, &draft),
-        };
-        let scope = KeyScope {
-            targets: (self.cache)(&controller.watches.first().unwrap_or(watch).resource),
-            stated: controller.scope,
-            source: (self.cache)(&watch.resource),
-        };
-        draft.add(mapper.map(|(config, factory)| (config, scope.around(factory))));
-
-        let info = PolicyInfo {
-            controller: controller.name.clone(),
-            watch: watch.name.clone(),
-            api_version: watch.resource.api_version.clone(),
-            kind: watch.resource.kind.clone(),
-            era: (self.cache)(&watch.resource).era.clone(),
-            predicates,
-            plugins: draft.plugins,
-        };
-        let mut reads = mapper_grants.to_vec();
-        reads.extend(predicate_grants.iter().filter(|grant| !mapper_grants.contains(grant)).cloned());
-        Arc::new(Policy { info: Arc::new(info), factories: draft.factories, reads })
+        }
     }
 
     fn grants(&mut self, reads: &[Read]) -> Arc<[Grant]> {
@@ -165,13 +178,7 @@ impl Builder<'_> {
         }
     }
 
-    fn plugin(
-        &mut self,
-        used: &PluginUse,
-        is_mapper: bool,
-        grants: &Arc<[Grant]>,
-        draft: &Draft<'_>,
-    ) -> Option<(PluginConfig, Factory)> {
+    fn plugin(&mut self, used: &PluginUse, is_mapper: bool, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<Setup> {
         let (name, context) = (&used.name, &draft.context);
         let Some((entry, _)) = self.inputs.plugins.get(name) else {
             // The entry's own mistake has been reported, and its uses are no further ones.
@@ -201,19 +208,19 @@ impl Builder<'_> {
             limits: entry.limits,
             fresh_instance: entry.fresh_instance,
         };
-        let setup =
-            Setup { module, config: config.clone(), grants: grants.clone(), index_user: Default::default(), is_mapper };
-        let factory = setup.factory(&draft.controller.name, &draft.log_name);
+        let index_user = Default::default();
+        let setup = Setup { module, config, grants: grants.clone(), index_user, is_mapper, readers: None };
+        let factory = setup.clone().factory(&draft.controller.name, &draft.log_name);
         if let Err(fault) = factory(Mode::Live).prepare() {
             let what = if fault.kind == FaultKind::Error { "refuses its settings" } else { "cannot start" };
             let message = format!("{context}: the plugin {name:?} {what}");
             self.problems.insert(Problem { at: used.at.clone(), message, plugin_output: Some(fault.to_string()) });
         }
-        Some((config, factory))
+        Some(setup)
     }
 
-    /// The mapper of `owns`. Like any other, it leaves the scope of its keys to [`KeyScope`].
-    fn default_owner(&mut self, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<(PluginConfig, Factory)> {
+    /// The mapper of `owns`. Like any other, it leaves the scope of its keys to the blueprint.
+    fn default_owner(&mut self, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<Setup> {
         let owner = &draft.controller.watches.first()?.resource;
         let settings = serde_json::json!({"apiVersion": owner.api_version, "kind": owner.kind, "controllerOnly": true});
         self.plugin(&PluginUse { at: draft.watch.at.clone(), name: "owner".into(), settings }, true, grants, draft)
@@ -226,12 +233,9 @@ impl Builder<'_> {
 
 impl Draft<'_> {
     /// Gives the plugin's index.
-    fn add(&mut self, plugin: Option<(PluginConfig, Factory)>) -> usize {
-        let index = self.plugins.len();
-        if let Some((config, factory)) = plugin {
-            self.plugins.push(config.into());
-            self.factories.push(factory);
-        }
+    fn add(&mut self, plugin: Option<Setup>) -> usize {
+        let index = self.setups.len();
+        self.setups.extend(plugin);
         index
     }
 }

@@ -117,7 +117,8 @@ impl Inputs {
 fn entries(config: &Config) -> BTreeMap<String, Plugin> {
     let mut names = Vec::new();
     for controller in &config.controllers {
-        let logic = controller.watches.iter().flat_map(|watch| std::iter::once(&watch.logic).chain(&watch.shadow));
+        let watches = controller.watches.iter().chain(controller.any_kind.iter().flat_map(|any| &any.watch));
+        let logic = watches.flat_map(|watch| std::iter::once(&watch.logic).chain(&watch.shadow));
         names.extend(logic.clone().map(|logic| logic.mapper.as_ref().map_or("owner", |mapper| &mapper.name)));
         let predicates = controller.predicates.iter().chain(logic.flat_map(|logic| &logic.predicates));
         names.extend(uses(predicates).into_iter().map(|(used, _)| used.name.as_str()));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kube_rewire_core::cache::Cache;
+use kube_rewire_core::object::Resource;
 use kube_rewire_sandbox::{Compiler, DiskCache, Sandbox};
 
 use super::oci::RegistryOptions;
@@ -111,9 +112,10 @@ impl Loader {
 
     pub fn build(&self, config: &Config, inputs: &Inputs) -> Result<Result<Vec<ControllerSpec>, Problems>, HostError> {
         let mut caches = HashMap::new();
-        Ok(build(config, inputs, &self.sandbox()?, &|| false, &mut |resource| {
+        let mut cache = |resource: &Resource| {
             caches.entry(resource.clone()).or_insert_with(|| Cache::new(resource.clone(), Default::default())).clone()
-        }))
+        };
+        Ok(build(config, inputs, &self.sandbox()?, &|| false, &mut cache, &|_| Arc::default()))
     }
 
     /// What is wrong with a local configuration. A host that cannot start for another reason tells of that first.

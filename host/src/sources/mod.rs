@@ -2,6 +2,7 @@
 //!
 //! There is one module for each kind of source: `file`, `configmap`, `oci` and `bundled`. [`Sources`] picks among them.
 
+mod blueprint;
 mod build;
 pub mod bundled;
 mod configmap;
@@ -13,6 +14,7 @@ mod inputs;
 mod loader;
 pub mod oci;
 
+pub use blueprint::Blueprint;
 pub use build::{ControllerSpec, build};
 pub use describe::{describer, warn_of_wrong_kinds};
 pub use fetched::{Blob, Fetched};

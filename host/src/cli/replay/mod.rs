@@ -49,7 +49,7 @@ pub fn run(args: &Args) -> Outcome {
         baseline: baseline.as_ref().map(|baseline| Player::new(&baseline.specs)),
         report: Report {
             out: Output::new(),
-            table: (args.output.output == Format::Text).then(|| Table::new(specs().map(|spec| &spec.config))),
+            table: (args.output.output == Format::Text).then(|| Table::new(specs().map(|spec| &*spec.config))),
             counts: Counts::default(),
             totals: Totals::default(),
         },

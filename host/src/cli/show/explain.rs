@@ -4,11 +4,12 @@ use kube_rewire_core::event::Occasion;
 use kube_rewire_core::journal::Pass;
 use kube_rewire_core::text::short_digest;
 
-use super::{count, duration};
+use super::{count, duration, key_text};
 use crate::cli::output::Output;
 use crate::server::api::*;
 
 const RUNS: usize = 5;
+const READS: usize = 20;
 const MISSES: usize = 10;
 const DECISIONS: usize = 10;
 
@@ -47,6 +48,7 @@ pub fn key(story: &KeyStory, out: &mut Output) {
             Relevance::Unknown => "      whether it concerned this key is not known".into(),
         });
     }
+    story.read_set.iter().for_each(|set| read_set(set, out));
     heading("Runs", story.runs.len().min(RUNS), story.run_count, out);
     story.runs.iter().take(RUNS).for_each(|one| run(one, out));
     horizon(&story.horizon, out);
@@ -78,6 +80,25 @@ fn heading(title: &str, shown: usize, total: usize, out: &mut Output) {
         out.line("");
         let more = if total > shown { format!(" ({shown} of {total}; -o json has more)") } else { String::new() };
         out.line(format_args!("{title}{more}:"));
+    }
+}
+
+fn read_set(set: &ReadSet, out: &mut Output) {
+    heading("It has read", set.reads.len().min(READS), set.count, out);
+    for read in set.reads.iter().take(READS) {
+        let namespace = read.namespace.as_deref();
+        let what = match &read.name {
+            Some(name) => format!("get {} {}", read.kind, key_text(namespace, name)),
+            None => format!("list {}{}", read.kind, namespace.map(|name| format!(" in {name}")).unwrap_or_default()),
+        };
+        let paths = read.paths.iter().flatten().map(|path| format!("select={path}"));
+        let mut parts = Vec::from_iter([what].into_iter().chain(read.conditions.clone()).chain(paths));
+        parts.extend(read.woke_last_run.then(|| "(its change woke the last run)".into()));
+        parts.extend(read.changed.then(|| "(CHANGED since)".into()));
+        out.line(format_args!("  {}", parts.join(" ")));
+    }
+    if set.widened {
+        out.line("  It read more than a set holds, so some reads count as reads of a whole namespace or kind.");
     }
 }
 

@@ -1,5 +1,6 @@
 //! Prints the admin API's answers as text.
 
+mod audit;
 mod explain;
 mod queue;
 mod shadows;
@@ -7,6 +8,7 @@ mod status;
 
 use std::time::Duration;
 
+pub use audit::audit;
 pub use explain::{key, object};
 use kube_rewire_core::time::go_duration;
 pub use queue::queue;
@@ -22,6 +24,11 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
 /// Formats a duration as Go does. From a minute up, it is cut to whole seconds.
 pub fn duration(ms: u64) -> String {
     go_duration(Duration::from_millis(if ms < 60_000 { ms } else { ms - ms % 1000 }))
+}
+
+/// `namespace/name`, or the name alone.
+fn key_text(namespace: Option<&str>, name: &str) -> String {
+    namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }
 
 /// An enum's case as the JSON spells it.

@@ -2,6 +2,7 @@
 
 mod never;
 mod paths;
+mod readers;
 mod subject;
 mod targets;
 #[cfg(test)]
@@ -38,6 +39,7 @@ pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> 
             }
             warnings.extend([traps::all(&subject), never::passes(&subject), paths::removed(&subject)].concat());
             warnings.extend(targets::owner_kind(&subject));
+            warnings.extend(readers::all(&subject));
         }
     }
     warnings.sort();

@@ -65,7 +65,7 @@ fn strict_with_resync(subject: &Subject<'_>, used: &PluginUse) -> Option<Warning
 
 fn read_and_not_watched(subject: &Subject<'_>) -> Vec<Warning> {
     let is_watched = |api_version: &str, kind: &str| {
-        let mut watched = subject.controller.watches.iter().map(|watch| &watch.resource);
+        let mut watched = subject.controller.watches.iter().filter(|it| !it.is_implied).map(|it| &it.resource);
         watched.any(|other| other.kind == kind && kinds::group(&other.api_version) == kinds::group(api_version))
     };
     let reads = subject.watch.logic.mapper_reads.iter();

@@ -3,6 +3,7 @@
 //! A value that is wrong is reported, and then left out or replaced by its default, so that the checks can go on.
 //! The result is therefore of use only while the report is empty.
 
+mod reads;
 mod resolver;
 mod watch;
 
@@ -84,6 +85,8 @@ impl Resolver<'_> {
             watches.iter().filter_map(|(watch, _)| Some((watch.at, watch::name(watch.get()?)?))),
             |name, line| format!("the watch on line {line} is named {name} too; set `name` on one of them"),
         );
+        let mut watches = watches.into_iter().filter_map(|(watch, role)| self.watch(watch, role)).collect();
+        let (reads, any_kind) = self.reconciler_reads(controller, &mut watches);
         Some(Controller {
             at: self.report.place(entry.at),
             workers: self.count(&controller.workers, MAX_WORKERS).unwrap_or(1),
@@ -91,7 +94,10 @@ impl Resolver<'_> {
             reconciler: self.reconciler(&controller.reconciler).unwrap_or(Reconciler::Log),
             predicates: self.predicates(controller.predicates.items()),
             scope: main.get().and_then(|watch| watch.scope.value),
-            watches: watches.into_iter().filter_map(|(watch, role)| self.watch(watch, role)).collect(),
+            watches,
+            reads,
+            any_kind,
+            ignore_own_writes: controller.ignore_own_writes.value.unwrap_or(false),
             name: self.parsed(self.required(entry.at, &controller.name, "name", "my-controller"), values::name)?,
         })
     }
@@ -127,6 +133,7 @@ impl Resolver<'_> {
             timeout: self.parsed(&http.timeout, values::positive_duration).unwrap_or(HTTP_TIMEOUT),
             ca_file: self.parsed(&http.ca_file, |text| values::file(text, self.origin)),
             bearer_token_file: self.parsed(&http.bearer_token_file, |text| values::token_file(text, self.origin)),
+            cache: http.cache.value.unwrap_or(false),
             include_secret_data: http.include_secret_data.value.unwrap_or(false),
             url: self.parsed(self.required(entry.at, &http.url, "url", "http://127.0.0.1:9000"), values::url)?,
         })

@@ -11,7 +11,7 @@ use crate::config::field::{Field, List, Shape};
 use crate::config::{Logic, PluginUse, Predicate, Read, Watch, file, values};
 
 const FOR_RESYNC: Duration = Duration::from_secs(10 * 60 * 60);
-const BACKLOG: usize = 10_000;
+pub(super) const BACKLOG: usize = 10_000;
 
 /// A watch's name, unchecked. `None` where a mistake hides it.
 pub(super) fn name(watch: &file::Watch) -> Option<String> {
@@ -36,6 +36,7 @@ impl Resolver<'_> {
             logic,
             backlog: self.count(&watch.backlog, MAX_COUNT).unwrap_or(BACKLOG),
             on_swap: watch.on_swap.value.unwrap_or_default(),
+            is_implied: false,
             name: self.parsed(&watch.name, values::name).or_else(|| name(watch))?,
             resource: resource?,
         })
@@ -73,7 +74,7 @@ impl Resolver<'_> {
         logic
     }
 
-    fn resource(&self, at: Mark, keys: file::Resource<'_>) -> Option<Resource> {
+    pub(super) fn resource(&self, at: Mark, keys: file::Resource<'_>) -> Option<Resource> {
         let api_version = self.parsed(self.required(at, keys.api_version, "apiVersion", "v1"), values::api_version);
         let kind = self.required(at, keys.kind, "kind", "ConfigMap");
         let kind = self.parsed(kind, |text| values::kind(text, api_version.as_deref()));

@@ -3,6 +3,7 @@
 mod backoff;
 mod endpoint;
 mod frames;
+mod lookup;
 mod page;
 mod stream;
 mod watch;
@@ -86,6 +87,7 @@ async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
 /// Lists and watches each of the cache's namespaces, until the endpoint is outdated.
 async fn follow(endpoint: &Endpoint<'_>, cache: &Arc<Cache>) {
     cache.set_scope(endpoint.served.scope);
+    *cache.plural.lock() = Some(endpoint.served.plural.clone());
     let namespaces: Vec<Option<String>> = match endpoint.served.scope {
         Scope::Namespaced if !cache.resource.namespaces.is_empty() => {
             cache.set_trouble(None, None);

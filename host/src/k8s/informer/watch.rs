@@ -165,10 +165,11 @@ impl Watch<'_> {
             return;
         }
         *self.backoff = Backoff::default();
+        let mut writer = self.endpoint.cache.write(Moment::now());
+        // Whoever sees the new version and then reads the cache waits for the writer, and so finds these changes.
         if let Some(version) = frames.iter().rev().find_map(Frame::version) {
             self.reflector.watched(&version);
         }
-        let mut writer = self.endpoint.cache.write(Moment::now());
         for frame in frames.drain(..) {
             match frame {
                 Frame::Put(object) => writer.put(object),

@@ -15,7 +15,7 @@ pub struct WatchedResource<'a> {
 
 pub fn watched_resources(config: &Config) -> Vec<WatchedResource<'_>> {
     let mut all: Vec<WatchedResource<'_>> = Vec::new();
-    for watch in config.controllers.iter().flat_map(|controller| &controller.watches) {
+    for watch in config.controllers.iter().flat_map(|controller| &controller.watches).filter(|it| !it.is_implied) {
         let name = &watch.name;
         let purpose = format!("the watch {name:?}");
         all.push(WatchedResource { resource: &watch.resource, at: &watch.at, purpose, optional: watch.optional });
@@ -27,6 +27,12 @@ pub fn watched_resources(config: &Config) -> Vec<WatchedResource<'_>> {
                     all.push(WatchedResource { resource, at, purpose, optional: *optional });
                 }
             }
+        }
+    }
+    for controller in &config.controllers {
+        for Read { at, resource, optional } in &controller.reads {
+            let purpose = format!("a read of the controller {:?}", controller.name);
+            all.push(WatchedResource { resource, at, purpose, optional: *optional });
         }
     }
     all

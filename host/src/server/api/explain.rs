@@ -35,6 +35,8 @@ pub struct KeyStory {
     pub running_ms: Option<u64>,
     pub waiting: Option<WaitingKey>,
     pub timers: Vec<TimerView>,
+    /// What its runs have read through the host. Null if that is nothing.
+    pub read_set: Option<ReadSet>,
     /// How many of its runs the journal holds.
     pub run_count: usize,
     /// The latest 20.
@@ -46,6 +48,33 @@ pub struct KeyStory {
     /// Dropped events of other objects that could not be put to a mapper: they are no longer kept, or time ran out.
     pub unexamined: usize,
     pub horizon: Horizon,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReadSet {
+    pub count: usize,
+    /// Whether the set was full, so that further reads count as reads of a whole namespace or kind.
+    pub widened: bool,
+    /// Up to 100. The one that woke the key comes first, and then those that have changed.
+    pub reads: Vec<ReadEntry>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadEntry {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    /// Null for a list.
+    pub name: Option<String>,
+    /// A list's conditions, each as a parameter of the cache's endpoint.
+    pub conditions: Vec<String>,
+    /// Null where whole objects were read.
+    pub paths: Option<Vec<String>>,
+    /// Whether this is the first read whose answer had changed when the latest run began.
+    pub woke_last_run: bool,
+    /// Whether its answer has changed since.
+    pub changed: bool,
 }
 
 /// What became of an object's events.
@@ -160,7 +189,7 @@ pub enum CauseView {
     Event(Box<EventView>),
     /// The reconciler's `requeueAfter`.
     Requeue,
-    /// An operator, or the program that embeds the host.
+    /// An operator, the program that embeds the host, or the host itself after a reload or a sweep.
     Enqueue,
 }
 

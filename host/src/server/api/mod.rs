@@ -2,12 +2,14 @@
 //!
 //! Members may be added, and none is ever removed or renamed. Times are RFC 3339.
 
+mod audit;
 mod explain;
 mod openapi;
 mod queue;
 mod shadow;
 mod status;
 
+pub use audit::*;
 pub use explain::*;
 pub use openapi::openapi;
 pub use queue::*;

@@ -14,6 +14,9 @@ pub fn openapi() -> Value {
     api.add::<Shadows>("get", "/v1/shadows", "shadows", "How each shadow differs from its live watch");
     api.add::<ObjectStory>("get", "/v1/explain", "explainObject", "What became of an object's events")
         .query::<ObjectQuestion>();
+    api.add::<Audit>("get", "/v1/audit", "audit", "Stale keys, and each watch's spare runs").query::<AuditQuestion>();
+    api.add::<Audit>("post", "/v1/audit/confirm", "confirm", "Run the stale keys, to see which had work to do")
+        .query::<AuditQuestion>();
     api.add::<String>("get", "/v1/dump", "dump", "The caches and the recent events, as replay input").ndjson();
     api.add::<Value>("get", "/v1/openapi.json", "openapi", "This description");
     let at = |route: &str| format!("/v1/controllers/{{controller}}/{route}");

@@ -76,6 +76,9 @@ pub struct ControllerStatus {
     #[serde(default)]
     pub hot_keys: Vec<LoopingKey>,
     pub watches: Vec<WatchStatus>,
+    /// The controller's own `reads`.
+    #[serde(default)]
+    pub reads: Vec<CacheStatus>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

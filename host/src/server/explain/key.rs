@@ -18,6 +18,7 @@ use crate::server::api::{KeyStory, Miss, Relevance};
 const MAX_RUNS: usize = 20;
 const MAX_MISSES: usize = 50;
 const MAX_TIMERS: usize = 50;
+const MAX_READS: usize = 100;
 
 /// What the host knew of a key at one moment.
 pub struct Evidence {
@@ -58,13 +59,16 @@ impl Evidence {
 
     pub fn story(self, answers: &Answers) -> KeyStory {
         let Self { ref services, ref running, ref key, now, state, runs, entries, watches } = self;
-        let KeyState { running_for, waiting, timers } = state;
+        let KeyState { running_for, waiting, is_held, timers } = state;
         let controller = running.controller();
         let (misses, unexamined) = misses(key, &entries, &runs, &watches, answers);
 
         let source = watches.first().map(|snapshot| &snapshot.active.spec.source);
         let cached = source.is_some_and(|source| source.cache.get(key).is_some());
         let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| why_not_cached(source, key)));
+        if is_held {
+            notes.push("it waits for a cache to show its last run's writes, or the events that woke it".into());
+        }
         if !controller.may_run_keys() {
             notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
         }
@@ -86,6 +90,7 @@ impl Evidence {
             running_ms: running_for.map(millis),
             waiting: waiting.map(|waiting| views::waiting(key, &waiting, &watches, now.instant)),
             timers: timers.iter().map(|timer| views::timer(timer, &watches, now)).collect(),
+            read_set: controller.downstream.reads.view(key, MAX_READS).map(views::read_set),
             run_count: runs.len(),
             runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &watches)).collect(),
             missed_count: misses.len(),

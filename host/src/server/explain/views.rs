@@ -9,11 +9,13 @@ use kube_rewire_core::journal::{Entry, MapOutcome, RunEntry, Verdict};
 use kube_rewire_core::object::{Key, changed_paths};
 use kube_rewire_core::policy::{Condition, EventSummary, PluginInfo, Policy, PolicyInfo};
 use kube_rewire_core::queue::{Cause, Outcome, Source, Timer, Waiting};
+use kube_rewire_core::reads::{ReadSetView, ReadView};
 use kube_rewire_core::time::{Moment, millis, rfc3339};
 
 use crate::manager::Running;
 use crate::server::api::*;
 
+const MAX_CAUSES: usize = 16;
 const MAX_PATHS: usize = 32;
 const MAX_REQUESTS: usize = 20;
 
@@ -70,7 +72,7 @@ pub fn causes(causes: &[Cause], watches: &[WatchSnapshot]) -> Vec<CauseView> {
         Cause::Requeue => CauseView::Requeue,
         Cause::Enqueue => CauseView::Enqueue,
     };
-    causes.iter().rev().map(view).collect()
+    causes.iter().rev().take(MAX_CAUSES).map(view).collect()
 }
 
 /// `ran_at` gives the start of a key's first run from a time on.
@@ -141,6 +143,20 @@ pub fn timer(timer: &Timer, watches: &[WatchSnapshot], now: Moment) -> TimerView
         priority: timer.priority,
         causes: causes(&timer.causes.list, watches),
     }
+}
+
+pub fn read_set(set: ReadSetView) -> ReadSet {
+    let entry = |read: ReadView| ReadEntry {
+        api_version: read.api_version,
+        kind: read.kind,
+        namespace: read.namespace,
+        name: read.name,
+        conditions: read.conditions,
+        paths: read.paths.map(|paths| paths.iter().map(ToString::to_string).collect()),
+        woke_last_run: read.woke_last_run,
+        changed: read.is_changed,
+    };
+    ReadSet { count: set.count, widened: set.is_widened, reads: set.reads.into_iter().map(entry).collect() }
 }
 
 fn dropped_by(info: &PolicyInfo, index: usize) -> DroppedBy {

@@ -6,9 +6,11 @@ use kube_rewire_core::cache::{Cache, Phase};
 use kube_rewire_core::controller::Controller;
 use kube_rewire_core::event::EventKind;
 use kube_rewire_core::policy::{FaultKind, PolicyInfo};
+use kube_rewire_core::time::Moment;
 use kube_rewire_core::watch::{SweepReason, Watch};
 
 use super::scrape::{Labels, Scrape};
+use crate::manager::Running;
 use crate::server::HostView;
 use crate::telemetry::logging;
 
@@ -31,7 +33,34 @@ pub fn write(scrape: &mut Scrape, host: &HostView) {
     scrape.gauge("rewire_reload_rejected", help, &[], config.rejected.is_some());
 
     host.controllers.caches().iter().for_each(|each| cache(scrape, each));
-    host.controllers.all().iter().for_each(|running| controller(scrape, running.controller()));
+    for running in host.controllers.all() {
+        controller(scrape, running.controller());
+        reads(scrape, &running);
+    }
+}
+
+fn reads(scrape: &mut Scrape, running: &Running) {
+    let controller = running.controller();
+    let name = ("controller", &*controller.name);
+    let totals = controller.downstream.reads.totals();
+    scrape.gauge("rewire_read_sets", "Keys that have a read set.", &[name], totals.sets);
+    scrape.gauge("rewire_read_set_bytes", "Roughly the memory of the read sets.", &[name], totals.bytes);
+    let stale = controller.stale_keys(Moment::now().instant).len();
+    scrape.gauge("rewire_stale_keys", "Keys whose reads have changed, with no run on its way.", &[name], stale);
+    let proved = &running.workers.stats.proved_missed;
+    scrape.counter("rewire_missed_reconciles_total", "Missed reconciles that an audit has proved.", &[name], proved);
+    scrape.counter("rewire_ignored_reruns_total", "Runs that ignoreOwnWrites spared.", &[name], totals.cancelled);
+    for active in controller.watches() {
+        let counts = totals.runs.get(&active.spec.name).copied().unwrap_or_default();
+        let labels = &[name, ("watch", &*active.spec.name)];
+        scrape.counter("rewire_woken_runs_total", "Runs that a watch's events woke.", labels, counts.runs);
+        scrape.counter(
+            "rewire_spare_runs_total",
+            "Those for which nothing that was read had changed.",
+            labels,
+            counts.spare,
+        );
+    }
 }
 
 /// The informers of one kind share their series. A selector could name an object, so it must not be a label.
