@@ -1,6 +1,7 @@
 //! Copies each Policy into the namespace of every cluster that its placements chose.
 //!
-//! These reconcilers say what should exist. What wakes them is all in `rewire.yaml`.
+//! These reconcilers say what should exist. What wakes them is in `rewire.yaml`, or follows from their reads
+//! under `readers.yaml`. They select the paths that they need, so that a change elsewhere in an object wakes nothing.
 
 mod placement;
 mod policy;
@@ -13,7 +14,7 @@ const GROUP: &str = "policy.open-cluster-management.io";
 const POLICY_V1: &str = "policy.open-cluster-management.io/v1";
 const POLICY_V1BETA1: &str = "policy.open-cluster-management.io/v1beta1";
 
-/// Gives the two controllers of `rewire.yaml` their reconcilers.
+/// Gives the two controllers their reconcilers.
 pub fn reconcilers(host: Host) -> Host {
     host.reconciler("root-policy", policy::reconcile).reconciler("policy-set", policy_set::reconcile)
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::{GROUP, POLICY_V1};
 
 const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
+const DECISIONS: &str = "/status/decisions";
 
 /// One binding of a subject. As JSON, it is an element of a PolicySet's `status.placement`.
 #[derive(Serialize)]
@@ -43,7 +44,9 @@ struct Reference {
 pub fn of(context: &Context, namespace: &str, kind: &str, name: &str) -> Result<Vec<Placed>, Error> {
     let bindings = context.find(POLICY_V1, "PlacementBinding").namespace(namespace).field("/subjects/*/name", name);
     let mut placed = Vec::new();
-    for Binding { metadata, placement_ref: target, subjects } in bindings.all()? {
+    for Binding { metadata, placement_ref: target, subjects } in
+        bindings.select("/placementRef").select("/subjects").all()?
+    {
         if !subjects.iter().any(|subject| (&*subject.api_group, &*subject.kind, &*subject.name) == (GROUP, kind, name))
         {
             continue;
@@ -73,12 +76,12 @@ fn decisions(context: &Context, namespace: &str, placement: &str) -> Result<Vec<
     // By path, which is indexed, and takes a name that no selector could spell.
     let label = format!("/metadata/labels/{}", PLACEMENT_LABEL.replace('/', "~1"));
     let search = context.find("cluster.open-cluster-management.io/v1beta1", "PlacementDecision");
-    search.namespace(namespace).field(label, placement).all()
+    search.namespace(namespace).field(label, placement).select(DECISIONS).all()
 }
 
 fn rule(context: &Context, namespace: &str, name: &str) -> Result<Option<Value>, ReadError> {
     let Ok(key) = Key::new(Some(namespace), name) else { return Ok(None) };
-    match context.get("apps.open-cluster-management.io/v1", "PlacementRule", &key) {
+    match context.select("apps.open-cluster-management.io/v1", "PlacementRule", &key, &[DECISIONS]) {
         // Many hubs do not serve this kind.
         Err(ReadError::KindMissing(_)) => Ok(None),
         found => found,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube::ResourceExt;
 use kube::api::{DeleteParams, DynamicObject, PostParams};
-use kube_rewire::{Action, Context, Error, Request};
+use kube_rewire::{Action, Context, Error, Request, Write};
 use serde_json::{Value, json};
 
 use crate::policy_set::PolicySet;
@@ -12,6 +12,8 @@ use crate::{POLICY_V1, POLICY_V1BETA1, api, placement};
 
 /// Marks a copy. Its value is the copy's name: the root's namespace, a dot, and the root's name.
 const ROOT_LABEL: &str = "policy.open-cluster-management.io/root-policy";
+/// All that [`is_active`] looks at.
+pub const ACTIVE_PATHS: &[&str] = &["/spec/disabled", "/metadata/deletionTimestamp"];
 
 pub async fn reconcile(request: Request, context: Context) -> Result<Action, Error> {
     let (namespace, name) = (request.key.namespace().unwrap_or_default(), request.key.name());
@@ -24,8 +26,8 @@ pub async fn reconcile(request: Request, context: Context) -> Result<Action, Err
 
     let label = format!("/metadata/labels/{}", ROOT_LABEL.replace('/', "~1"));
     let copies = context.find(POLICY_V1, "Policy").field(label, &copy_name).field("/metadata/name", &copy_name);
-    let copies: BTreeMap<String, DynamicObject> =
-        copies.all::<DynamicObject>()?.into_iter().map(|copy| (copy.namespace().unwrap_or_default(), copy)).collect();
+    let copies = copies.select("/spec").all::<DynamicObject>()?;
+    let copies: BTreeMap<_, _> = copies.into_iter().map(|copy| (copy.namespace().unwrap_or_default(), copy)).collect();
 
     // One cluster's trouble, such as a namespace that is yet to be made, must not hold up the others.
     let mut failures = Vec::new();
@@ -49,7 +51,7 @@ fn clusters(context: &Context, namespace: &str, name: &str) -> Result<BTreeSet<S
     };
     let mut clusters: BTreeSet<String> = of("Policy", name)?.collect();
     let sets = context.find(POLICY_V1BETA1, "PolicySet").namespace(namespace).field("/spec/policies/*", name);
-    let sets = sets.all::<PolicySet>()?;
+    let sets = sets.select("/spec/exclusions").all::<PolicySet>()?;
     for set in &sets {
         let placed = of("PolicySet", set.metadata.name.as_deref().unwrap_or_default())?;
         clusters.extend(placed.filter(|cluster| !set.excludes(name, cluster)));
@@ -57,8 +59,7 @@ fn clusters(context: &Context, namespace: &str, name: &str) -> Result<BTreeSet<S
     Ok(clusters)
 }
 
-/// The cache may not yet show an earlier run's write. Then a write here conflicts and is retried, or one is missed, and
-/// the copy's own event wakes the root again.
+/// Each write is reported, so the root's next run waits until the cache shows it.
 async fn settle(
     context: &Context,
     cluster: &str,
@@ -71,16 +72,20 @@ async fn settle(
         (None, Some(spec)) => {
             let metadata = json!({"name": name, "labels": {ROOT_LABEL: name}});
             let copy = json!({"apiVersion": POLICY_V1, "kind": "Policy", "metadata": metadata, "spec": spec});
-            policies.create(&PostParams::default(), &serde_json::from_value(copy)?).await?;
+            let stored = policies.create(&PostParams::default(), &serde_json::from_value(copy)?).await?;
+            context.wrote(Write::created(POLICY_V1, "Policy", &stored.metadata))?;
         }
         (Some(copy), Some(spec)) if copy.data["spec"] != *spec => {
-            let mut copy = copy.clone();
+            // A replace needs the whole object, and only the spec was read from the cache.
+            let mut copy = policies.get(name).await?;
             copy.data["spec"] = spec.clone();
-            policies.replace(name, &PostParams::default(), &copy).await?;
+            let stored = policies.replace(name, &PostParams::default(), &copy).await?;
+            context.wrote(Write::updated(POLICY_V1, "Policy", &stored.metadata).after(&copy.metadata))?;
         }
-        (Some(_), None) => match policies.delete(name, &DeleteParams::default()).await {
+        (Some(copy), None) => match policies.delete(name, &DeleteParams::default()).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => {}
-            deleted => _ = deleted?,
+            Err(error) => return Err(error.into()),
+            Ok(_) => context.wrote(Write::deleted(POLICY_V1, "Policy", &copy.metadata))?,
         },
         _ => {}
     }

@@ -3,24 +3,25 @@
 use std::collections::BTreeSet;
 
 use kube::api::{ObjectMeta, Patch, PatchParams};
-use kube_rewire::{Action, Context, Error, Key, Request};
+use kube_rewire::{Action, Context, Error, Key, Request, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{POLICY_V1, api, placement, policy};
+use crate::{POLICY_V1, POLICY_V1BETA1, api, placement, policy};
 
-#[derive(Deserialize)]
+/// What a read did not select is empty.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct PolicySet {
     pub metadata: ObjectMeta,
     spec: Spec,
-    #[serde(default)]
     status: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Spec {
     policies: Vec<String>,
-    #[serde(default)]
     exclusions: Vec<Exclusion>,
 }
 
@@ -45,17 +46,18 @@ pub async fn reconcile(request: Request, context: Context) -> Result<Action, Err
     let mut inactive = Vec::new();
     for member in BTreeSet::from_iter(&set.spec.policies) {
         let key = Key::new(Some(namespace), member).map_err(Error::terminal)?;
-        if !context.get(POLICY_V1, "Policy", &key)?.is_some_and(|found| policy::is_active(&found)) {
+        let found = context.select(POLICY_V1, "Policy", &key, policy::ACTIVE_PATHS)?;
+        if !found.is_some_and(|found| policy::is_active(&found)) {
             inactive.push(member);
         }
     }
 
     let message = format!("Clusters: {}. Missing or disabled: {inactive:?}", clusters.len());
     let status = json!({"placement": placed, "statusMessage": message});
-    // The cache may not yet show an earlier run's write. That write's own event then runs this again.
     if ["placement", "statusMessage"].iter().any(|field| set.status[field] != status[field]) {
         let sets = api(&context, namespace, "v1beta1", "PolicySet", "policysets");
-        sets.patch_status(name, &PatchParams::default(), &Patch::Merge(json!({"status": status}))).await?;
+        let stored = sets.patch_status(name, &PatchParams::default(), &Patch::Merge(json!({"status": status}))).await?;
+        context.wrote(Write::updated(POLICY_V1BETA1, "PolicySet", &stored.metadata))?;
     }
     Ok(Action::Done)
 }
