@@ -47,6 +47,8 @@ pub struct Cache {
     pub era: Arc<AtomicU32>,
     /// Lists after the first.
     pub relists: AtomicU64,
+    /// The highest version of an event or a list in this era. Unlike `progress`, it rises before subscribers hear of it.
+    pub newest: AtomicU64,
     scan_warnings: Mutex<RateLimit>,
     /// Notified when the phase or a trouble changes.
     status_changed: watch::Sender<()>,
@@ -164,6 +166,7 @@ impl Cache {
             progress: Progress::default(),
             era: Arc::default(),
             relists: AtomicU64::new(0),
+            newest: AtomicU64::new(0),
             scan_warnings: Mutex::new(RateLimit::new(1, Duration::from_secs(600))),
             status_changed,
         })

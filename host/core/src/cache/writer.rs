@@ -90,6 +90,7 @@ impl Writer<'_> {
 
     /// The list is complete at `version`: what it did not bring is gone.
     pub fn end_list(&mut self, namespace: Option<&str>, version: &str) {
+        self.cache.newest.fetch_max(version.parse().unwrap_or(0), Ordering::Relaxed);
         for object in self.state.store.unconfirmed(namespace) {
             self.state.store.remove(object.key());
             self.emit(Via::List, EventKind::Delete, object, None, Some(version));
@@ -159,15 +160,20 @@ impl Writer<'_> {
     /// The server's resourceVersion went backwards.
     pub fn begin_era(&mut self) {
         self.cache.era.fetch_add(1, Ordering::Relaxed);
+        self.cache.newest.store(0, Ordering::Relaxed);
     }
 
     /// Sends an event to the subscribers. `version` is the change's resourceVersion, if that is not the object's own.
     fn emit(&self, via: Via, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
-        if !self.state.shows(&object) || self.state.subscribers.is_empty() {
+        if !self.state.shows(&object) {
             return;
         }
         let era = self.cache.era.load(Ordering::Relaxed);
         let version = Version::new(era, &version.map_or_else(|| object.resource_version(), Into::into));
+        self.cache.newest.fetch_max(version.number().unwrap_or(0), Ordering::Relaxed);
+        if self.state.subscribers.is_empty() {
+            return;
+        }
         let event =
             Event { id: Event::reserve_ids(1), kind, occasion: Occasion::Live, object, old, at: self.at, version };
         for subscriber in &self.state.subscribers {

@@ -163,7 +163,7 @@ impl Controller {
         let state = &mut *self.state.lock();
         let settled = state.started
             || state.watches.iter().flat_map(|active| active.spec.needs()).chain(&state.reads).all(Grant::is_settled);
-        self.wake(self.downstream.reads.missed_by_relists(), now);
+        self.wake(self.downstream.reads.missed_by_stand_ins(), now);
         for (cache, seen) in &mut state.sync_counts {
             if std::mem::replace(seen, cache.sync_count()) != *seen && state.started {
                 self.downstream.want_sweep(SweepReason::Read);

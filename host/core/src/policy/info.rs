@@ -157,7 +157,7 @@ impl EventSummary {
             occasion: event.occasion,
             object: event.object.key().clone(),
             version: event.version.clone(),
-            previous: event.previous_version(),
+            previous: event.previous_version().filter(|_| event.occasion == Occasion::Live),
             unix_ms: event.at.unix_ms,
             span: None,
         }

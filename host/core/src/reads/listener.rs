@@ -1,9 +1,12 @@
-//! Hears every event of a cache that has been read, and notes whose answers it changes. It wakes nobody.
+//! Hears every event of a cache that has been read, and notes whose answers it changes.
+//!
+//! Waking is left to `readers`, but for a change that its watch had passed before the read was made.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::changes::{Change, MAX_PATHS, Seen};
 use super::read::KindId;
@@ -20,6 +23,7 @@ pub struct Listener {
     pub cache: u64,
     pub kind: KindId,
     pub state: Arc<Mutex<State>>,
+    pub needs_step: Arc<Notify>,
 }
 
 /// An event's object before and after it. One that only comes again counts as new, so that it concerns all its readers.
@@ -48,6 +52,12 @@ impl Subscriber for Listener {
             let change = Change { read, seen, paths, before: Some(before) };
             for slot in Vec::from_iter(state.sets.readers(read)) {
                 let set = state.sets.at_mut(slot);
+                if change.seen.version.is_some_and(|version| version <= set.passed_by_stand_ins)
+                    && !state.waking.contains(&self.cache)
+                {
+                    state.overtaken.insert(set.key.clone());
+                    self.needs_step.notify_one();
+                }
                 if let Some(running) = &mut set.running {
                     // What the present run has yet to read, it will find as it is now.
                     if running.reads.contains_key(&read) {

@@ -16,7 +16,7 @@ const MAX_READS: usize = 1024;
 const MAX_BYTES: usize = 256 << 10;
 /// What a read takes in the index and in its set, beside its term.
 const READ_BYTES: usize = 36;
-const SET_BYTES: usize = 160;
+const SET_BYTES: usize = 168;
 /// How many reads of a bucket are counted, in the search for the anchor that sets a list apart best.
 const CROWDED: usize = 8;
 
@@ -41,6 +41,8 @@ pub struct ReadSet {
     reads: Box<[(ShapeId, u32)]>,
     /// The latest run began after every event with a lower id.
     pub since: u64,
+    /// An informer that stands in for one that was read had come this far by then, so it wakes for nothing older.
+    pub passed_by_stand_ins: u64,
     pub running: Option<Box<Running>>,
     pub changes: Option<Box<Changes>>,
     /// Whether any answer has changed since the latest run began, by the key's own write too.
@@ -50,6 +52,8 @@ pub struct ReadSet {
     /// Whether a read was refused, which another configuration might allow.
     pub was_refused: bool,
     pub is_widened: bool,
+    /// Whether a reload has changed the informers behind its reads, so that it must run before `readers` can wake it.
+    pub is_outdated: bool,
     /// Whether the key is listed among those whose object is gone.
     pub is_orphan: bool,
 }
@@ -140,12 +144,14 @@ impl Sets {
             terms: "".into(),
             reads: [].into(),
             since,
+            passed_by_stand_ins: 0,
             running: None,
             changes: None,
             is_changed: false,
             woken_by: None,
             was_refused: false,
             is_widened: false,
+            is_outdated: false,
             is_orphan: false,
         });
         set.since = since;
@@ -236,11 +242,11 @@ impl Sets {
             }
         }
         let mut terms = String::new();
-        let place = |((_, shape), term): (&ReadId, &Box<str>)| {
+        let ends = running.reads.iter().map(|((_, shape), term)| {
             terms.push_str(term);
             (*shape, terms.len() as u32)
-        };
-        let reads = running.reads.iter().map(place).collect();
+        });
+        let reads = ends.collect();
         self.term_bytes = self.term_bytes + terms.len() - self.at(slot).terms.len();
         let set = self.at_mut(slot);
         (set.terms, set.reads) = (terms.as_str().into(), reads);

@@ -44,8 +44,7 @@ impl Wiring {
     /// All that a recorded read of `kind` depends on. A read that was made under another outline must be made again.
     pub(super) fn outline(&self, kind: KindId) -> Vec<(u64, bool)> {
         let is_alone = self.caches_of(kind).count() == 1;
-        let stands_in = |cache: &Cache| !is_alone && self.wakes(cache) && !cache.resource.is_whole();
-        let mut outline = Vec::from_iter(self.caches_of(kind).map(|cache| (cache.id, stands_in(cache))));
+        let mut outline = Vec::from_iter(self.caches_of(kind).map(|cache| (cache.id, !is_alone && self.wakes(cache))));
         outline.sort_unstable();
         outline
     }

@@ -1,6 +1,6 @@
 //! All that a tracker keeps behind its inner lock, and what a run's start and end do to it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Instant;
 
 use hashbrown::HashMap;
@@ -27,6 +27,8 @@ pub struct State {
     /// The keys that reported writes, each with the time at which to look whether those can be forgotten.
     pub writers: VecDeque<(Instant, Key)>,
     orphans: VecDeque<Key>,
+    /// The keys that have read a state which the informer that wakes them had already left behind. They are to run.
+    pub overtaken: BTreeSet<Key>,
     /// The id of the `for` cache, and those of the caches whose events wake readers.
     pub targets: Option<u64>,
     pub waking: Vec<u64>,
@@ -73,7 +75,7 @@ impl State {
         let set = self.sets.at_mut(slot);
         let changes = set.changes.take();
         set.woken_by = changes.as_ref().and_then(|changes| changes.list.first()).map(|change| change.read);
-        (set.was_refused, set.is_widened) = (false, false);
+        (set.was_refused, set.is_widened, set.is_outdated, set.passed_by_stand_ins) = (false, false, false, 0);
         !std::mem::take(&mut set.is_changed) && changes.is_none()
     }
 
@@ -189,6 +191,6 @@ impl State {
             }
             Some(ChangedKey { key: set.key.clone(), since: set.since, objects })
         };
-        self.sets.iter().filter_map(describe).collect()
+        self.sets.iter().filter(|set| !self.overtaken.contains(&set.key)).filter_map(describe).collect()
     }
 }

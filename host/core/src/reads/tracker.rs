@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use tokio::sync::Notify;
 
 use super::changes::ChangedKey;
 use super::lag::{Awaited, Goal};
@@ -36,6 +37,8 @@ pub struct Tracker {
     /// Whether any run has read or written through the host. Until then, events and runs take neither lock.
     is_used: AtomicBool,
     wakes_readers: AtomicBool,
+    /// Notified when [`Self::missed_by_stand_ins`] has a key.
+    pub needs_step: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -91,7 +94,7 @@ impl Tracker {
         let state = &mut *self.state.lock();
         state.targets = new.sources.first().map(|grant| grant.cache.id);
         state.waking.clone_from(&new.waking);
-        if new.waking.is_empty() || !self.is_used() {
+        if !self.is_used() {
             return Vec::new();
         }
         let kinds = old.sources.iter().map(|grant| kind_of(&grant.cache));
@@ -101,7 +104,12 @@ impl Tracker {
             set.was_refused && has_grown
                 || !outdated.is_empty() && set.shapes().any(|id| outdated.contains(&state.sets.shapes.get(id).kind_id))
         };
-        let mut keys = Vec::from_iter(state.sets.iter().filter(is_outdated).map(|set| set.key.clone()));
+        let slots = state.sets.iter().filter(is_outdated).filter_map(|set| state.sets.slot_of(&set.key));
+        Vec::from_iter(slots).into_iter().for_each(|slot| state.sets.at_mut(slot).is_outdated = true);
+        if new.waking.is_empty() {
+            return Vec::new();
+        }
+        let mut keys = Vec::from_iter(state.sets.iter().filter(|set| set.is_outdated).map(|set| set.key.clone()));
         let begins_to_wake = |cache: &Cache| new.wakes(cache) && !old.wakes(cache);
         keys.extend(state.changed_keys(among(caches_woken_by(new, begins_to_wake))));
         keys
@@ -113,20 +121,23 @@ impl Tracker {
         self.state.lock().changed_keys(among(caches_woken_by(wiring, |cache| wiring.wakes(cache))))
     }
 
-    /// The same, of the caches for which another informer stands in that has relisted. A relist can fold away a state
-    /// that a run read from them.
-    pub fn missed_by_relists(&self) -> Vec<Key> {
+    /// The keys with a changed answer for which the informer that stands in will bring no event. It was ahead of the
+    /// cache that they read, or one of the two has relisted, which can fold a state away.
+    pub fn missed_by_stand_ins(&self) -> Vec<Key> {
         let Sources { wiring, relists, .. } = &mut *self.sources.lock();
         let mut relisted = Vec::new();
-        for Grant { cache, .. } in wiring.sources.iter().filter(|it| wiring.wakes(&it.cache)) {
+        for Grant { cache, .. } in &wiring.sources {
             let count = cache.relists.load(Relaxed);
             if cache.trouble().is_none() && relists.insert(cache.id, count).unwrap_or(0) != count {
-                relisted.push(cache.id);
+                relisted.push(kind_of(cache));
             }
         }
-        let mut caches = caches_woken_by(wiring, |cache| relisted.contains(&cache.id));
+        let mut caches = caches_woken_by(wiring, |cache| wiring.wakes(cache) && relisted.contains(&kind_of(cache)));
         caches.retain(|id| !wiring.waking.contains(id));
-        if caches.is_empty() { Vec::new() } else { self.state.lock().changed_keys(among(caches)) }
+        let state = &mut *self.state.lock();
+        let mut keys = if caches.is_empty() { Vec::new() } else { state.changed_keys(among(caches)) };
+        keys.extend(std::mem::take(&mut state.overtaken));
+        keys
     }
 
     pub fn admit(&self, run: &Run) -> Admission {
@@ -263,25 +274,32 @@ impl Tracker {
         let consulted: Consulted = consulted.inspect_err(|_| self.refused(key, since))?;
         for Grant { cache, .. } in wiring.sources.iter().take(1).chain(&consulted) {
             if listeners.iter().all(|(known, _)| known.id != cache.id) {
-                let listener = Arc::new(Listener { cache: cache.id, kind: kind_of(cache), state: self.state.clone() });
+                let (state, needs_step) = (self.state.clone(), self.needs_step.clone());
+                let listener = Arc::new(Listener { cache: cache.id, kind: kind_of(cache), state, needs_step });
                 cache.subscribe(listener.clone(), Moment::now());
                 listeners.push((cache.clone(), listener));
             }
         }
         // An informer that stands in for these must be able to find the read by what it keeps of an object.
         let is_direct = consulted.iter().all(|grant| wiring.wakes(&grant.cache));
+        let stand_ins = || {
+            let caches = wiring.caches_of(KindId::of(&read.api_version, &read.kind));
+            caches.filter(|cache| !is_direct && wiring.wakes(cache))
+        };
         let can_anchor = |anchor: Indexed<&Path>| {
-            let mut stand_ins =
-                wiring.caches_of(KindId::of(&read.api_version, &read.kind)).filter(|it| wiring.wakes(it));
             let sees =
                 |cache: &Cache, path| cache.resource.api_version == read.api_version && cache.resource.holds(path);
-            is_direct || anchor.path().is_none_or(|path| stand_ins.all(|cache| sees(cache, path)))
+            is_direct || anchor.path().is_none_or(|path| stand_ins().all(|cache| sees(cache, path)))
         };
         let ids = SmallVec::<[u64; 2]>::from_iter(consulted.iter().map(|grant| grant.cache.id));
         self.is_used.store(true, Release);
         let sets = &mut self.state.lock().sets;
         let slot = sets.running(key, since);
         sets.record(slot, read, &ids, can_anchor);
+        if !is_direct {
+            let passed = &mut sets.at_mut(slot).passed_by_stand_ins;
+            *passed = stand_ins().map(|cache| cache.newest.load(Relaxed)).fold(*passed, u64::max);
+        }
         Ok(consulted)
     }
 

@@ -9,6 +9,7 @@ mod history;
 mod informer;
 mod ledger;
 mod logic;
+mod reading;
 mod server;
 mod world;
 
@@ -55,6 +56,9 @@ const MUST_HAPPEN: [&str; 23] = [
 /// Seeds beyond the usual ones that meet a rare case: the old version's predicate fails in a catch-up.
 const RARE: [u64; 1] = [685];
 
+/// Runs one seed in one world, and narrates it if asked.
+type Simulate = fn(u64, bool) -> (Checked, History);
+
 fn simulate(seed: u64, narrate: bool) -> (Checked, History) {
     let mut world = World::new(seed, History::new(narrate));
     let outcome = catch_unwind(AssertUnwindSafe(|| world.run())).unwrap_or_else(|_| Err("the host panicked".into()));
@@ -62,7 +66,7 @@ fn simulate(seed: u64, narrate: bool) -> (Checked, History) {
 }
 
 /// Runs `seeds` on every core, and gives how often each thing happened.
-fn explore(seeds: Range<u64>) -> BTreeMap<&'static str, u64> {
+fn explore(simulate: Simulate, seeds: Range<u64>) -> BTreeMap<&'static str, u64> {
     let (next, failures, tally) =
         (AtomicU64::new(seeds.start), Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
     let work = || {
@@ -84,22 +88,26 @@ fn explore(seeds: Range<u64>) -> BTreeMap<&'static str, u64> {
 }
 
 /// `REWIRE_SEEDS` is a range such as `0..1000`, or one seed to narrate.
-#[test]
-fn no_change_is_lost_whatever_goes_wrong() {
+fn check_seeds(simulate: Simulate, must_happen: &[&str], rare_seeds: &[u64]) {
     let number = |text: &str| text.parse::<u64>().expect("REWIRE_SEEDS is SEED or FIRST..END");
     let Ok(chosen) = std::env::var("REWIRE_SEEDS") else {
-        RARE.into_iter().for_each(|seed| drop(explore(seed..seed + 1)));
-        let tally = explore(USUAL);
-        let rare: Vec<_> = MUST_HAPPEN.iter().filter(|what| tally.get(*what).is_none_or(|count| *count < 20)).collect();
+        rare_seeds.iter().for_each(|seed| drop(explore(simulate, *seed..seed + 1)));
+        let tally = explore(simulate, USUAL);
+        let rare: Vec<_> = must_happen.iter().filter(|what| tally.get(*what).is_none_or(|count| *count < 20)).collect();
         return assert!(rare.is_empty(), "the seeds hardly ever bring about {rare:?}: {tally:#?}");
     };
     if let Some((first, end)) = chosen.split_once("..") {
-        explore(number(first)..number(end)).iter().for_each(|(what, count)| println!("{count:>12}  {what}"));
+        explore(simulate, number(first)..number(end)).iter().for_each(|(what, count)| println!("{count:>12}  {what}"));
     } else {
         let (outcome, history) = simulate(number(&chosen), true);
         println!("{}", history.story.join("\n"));
         outcome.unwrap();
     }
+}
+
+#[test]
+fn no_change_is_lost_whatever_goes_wrong() {
+    check_seeds(simulate, &MUST_HAPPEN, &RARE);
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub struct Downstream {
     pub reads: Arc<Tracker>,
     pub(crate) observers: Observers,
     /// Notified when the controller's `step` has something to do.
-    pub needs_step: Notify,
+    pub needs_step: Arc<Notify>,
     wanted_sweep: Mutex<Option<SweepReason>>,
 }
 
@@ -54,7 +54,8 @@ pub struct Evaluation<'a> {
 
 impl Downstream {
     pub fn new(queue: WorkQueue, journal: Arc<Journal>, reads: Arc<Tracker>, observers: Observers) -> Self {
-        Self { queue, journal, reads, observers, needs_step: Notify::new(), wanted_sweep: Mutex::new(None) }
+        let needs_step = reads.needs_step.clone();
+        Self { queue, journal, reads, observers, needs_step, wanted_sweep: Mutex::new(None) }
     }
 
     pub fn want_sweep(&self, reason: SweepReason) {
