@@ -80,6 +80,7 @@ pub struct Controller {
 
 #[derive(Clone, Debug)]
 pub struct AnyKind {
+    pub at: Place,
     /// What each such kind's implied watch is like, but for its name and resource. `None` where it gets none.
     pub watch: Option<Watch>,
 }

@@ -75,6 +75,7 @@ fn every_key_of_a_controller_reaches_the_model() {
         ca_file: Some("etc/ca.pem".into()),
         bearer_token_file: Some("/t".into()),
         include_secret_data: true,
+        cache: false,
     };
     assert_eq!(app.reconciler, Reconciler::Http(http));
     let watch = &app.watches[0];

@@ -60,8 +60,11 @@ fn stale(keys: &[StaleKey], is_confirmed: bool, out: &mut Output) {
             };
             let [key, object] = [(&key.namespace, &key.name), (&cause.namespace, &cause.name)]
                 .map(|(namespace, name)| key_text(namespace.as_deref(), name));
-            let paths = if cause.paths.is_empty() { String::new() } else { format!(" at {}", cause.paths.join(", ")) };
-            out.line(format_args!("    {key} read {object}, which changed{paths}; {verdict}"));
+            let change = match &cause.paths[..] {
+                [] => "came, went or changed".into(),
+                paths => format!("changed at {}", paths.join(", ")),
+            };
+            out.line(format_args!("    {key} read {object}, which {change}; {verdict}"));
         }
         if found.len() > KEYS {
             out.line(format_args!("    and {} more; -o json has them", found.len() - KEYS));

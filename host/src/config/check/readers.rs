@@ -14,7 +14,8 @@ pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let mappers = || controller.watches.iter().filter_map(|watch| watch.logic.mapper.as_ref());
     let readers = mappers().find(|mapper| mapper.name == "readers").map(|mapper| &mapper.at);
-    if let Some(at) = readers.or(controller.reads.first().map(|read| &read.at))
+    let any_kind = controller.any_kind.as_ref();
+    if let Some(at) = readers.or(controller.reads.first().map(|read| &read.at)).or(any_kind.map(|any| &any.at))
         && matches!(&controller.reconciler, Reconciler::Http(http) if !http.cache)
     {
         let message = "the reconciler cannot read through the host, so changes to what it reads will be missed";

@@ -27,7 +27,7 @@ impl Resolver<'_> {
                 self.check_any_kind(at, entry, any_kind.is_some());
                 let main = watches.first().filter(|_| wakes).map(|main| main.resource.clone());
                 let watch = main.map(|resource| implied("reads-*".into(), self.report.place(at), resource, true));
-                any_kind = Some(AnyKind { watch });
+                any_kind = Some(AnyKind { at: self.report.place(at), watch });
             } else if let Some(resource) = self.resource(at, entry.resource()) {
                 silent.extend((!wakes).then(|| resource.clone()));
                 reads.push(Read {
