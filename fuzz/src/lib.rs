@@ -1,6 +1,9 @@
 //! What must hold for any input to each parser. `cargo xtask fuzz` runs these, and the tests run them on `corpus/`.
 
+use kube_rewire_core::cache::Query;
 use kube_rewire_core::object::{self, FieldSelector, Object, Path, Resource, Selector, json};
+use kube_rewire_core::reads::protocol::{Objects, Reply, Route, reveals_secret_data};
+use kube_rewire_core::reads::{Read, Target as ReadTarget};
 use kube_rewire_input as input;
 use serde_json::Value;
 
@@ -8,8 +11,14 @@ use serde_json::Value;
 pub type Target = fn(&[u8]);
 
 /// Each with its name, which is also that of its folder in `corpus/`.
-pub const TARGETS: [(&str, Target); 5] =
-    [("json", scan), ("path", path), ("selector", selector), ("duration", duration), ("input", input)];
+pub const TARGETS: [(&str, Target); 6] = [
+    ("json", scan),
+    ("path", path),
+    ("selector", selector),
+    ("duration", duration),
+    ("input", input),
+    ("reads", reads),
+];
 
 const DOCUMENT: &str = r#"{"apiVersion":"v1","kind":"K","metadata":{"name":"n","labels":{"a":"1","a/b":"x","~":""}},
     "spec": {"": [0, {"a": "b"}, ["c", null]], "0": 1.5, "é": {"01": true}}, "status": []}"#;
@@ -88,5 +97,37 @@ fn input(data: &[u8]) {
         assert!(text.starts_with('{'));
         assert_eq!(json::value_end(&text, 0), Some(text.len()));
         _ = Object::parse(text);
+    }
+}
+
+/// Takes the text as a reconciler's reply, and as the URL of a read. What a read selects is what the object has there,
+/// and a read that is allowed without `includeSecretData` shows nothing of a Secret's data.
+fn reads(data: &[u8]) {
+    if let Ok(reply) = Reply::parse(data) {
+        assert!(reply.error.is_none() || reply.requeue_after.is_none());
+        assert!(reply.error.is_some() || !reply.is_terminal);
+    }
+    let text = String::from_utf8_lossy(data);
+    let (path, query) = text.split_once('?').unwrap_or((&text, ""));
+    let segments = Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty()));
+    let parameters = Vec::from_iter(query.split('&').filter_map(|parameter| parameter.split_once('=')));
+    let Ok(Route::Objects(Objects { target, select, .. })) = Route::parse(&segments, &parameters) else { return };
+
+    let selected: Value = serde_json::from_str(&object::select(DOCUMENT, &select)).expect("a selection is JSON");
+    let whole: Value = serde_json::from_str(DOCUMENT).unwrap();
+    for (path, value) in select.iter().filter_map(|path| Some((path, whole.pointer(path.as_str())?))) {
+        assert_eq!(selected.pointer(path.as_str()), Some(value));
+    }
+
+    let read = Read { paths: (!select.is_empty()).then_some(select), ..Read::new("v1", "Secret", target) };
+    if !reveals_secret_data(&read) {
+        let [one, other] = ["a", "b"].map(|value| {
+            let data = format!(r#""data":{{"a":"{value}"}},"stringData":{{"a":"{value}"}}"#);
+            let secret = format!(r#"{{"apiVersion":"v1","kind":"Secret","metadata":{{"name":"n"}},{data}}}"#);
+            let is_listed = |query: &Query| query.matches(&Object::parse(secret.clone()).unwrap());
+            let is_found = if let ReadTarget::List(query) = &read.target { is_listed(query) } else { true };
+            (is_found, object::select(&secret, read.paths.as_deref().unwrap_or_default()))
+        });
+        assert_eq!(one, other);
     }
 }
