@@ -1,21 +1,22 @@
 //! An HTTP reconciler that records its calls and answers as the test tells it to.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use reqwest::Client;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use crate::eventually;
 use crate::server::Server;
+use crate::{RUNTIME, eventually};
 
 /// One reconcile.
 #[derive(Clone, Debug)]
@@ -32,6 +33,32 @@ pub struct Call {
     pub at: Instant,
     /// When it came, by the wall clock.
     pub time: Timestamp,
+    /// What [`Reply::reading`] got, with each status.
+    pub answers: Vec<(u16, Value)>,
+}
+
+impl Call {
+    /// Where this run reads the cache.
+    pub fn cache_url(&self) -> &str {
+        self.body["cache"]["url"].as_str().expect("the request has the cache's URL")
+    }
+
+    /// Reads a path below [`Self::cache_url`].
+    pub fn read(&self, path: &str) -> (u16, Value) {
+        self.request(Method::GET, path)
+    }
+
+    /// As [`Self::read`], with any method.
+    pub fn request(&self, method: Method, path: &str) -> (u16, Value) {
+        RUNTIME.block_on(self.send(method, path))
+    }
+
+    async fn send(&self, method: Method, path: &str) -> (u16, Value) {
+        static CLIENT: LazyLock<Client> =
+            LazyLock::new(|| Client::builder().no_proxy().tls_certs_only([]).build().unwrap());
+        let response = CLIENT.request(method, format!("{}{path}", self.cache_url())).send().await.unwrap();
+        (response.status().as_u16(), serde_json::from_slice(&response.bytes().await.unwrap()).unwrap())
+    }
 }
 
 /// The names of the keys, sorted, each as often as it ran.
@@ -64,6 +91,7 @@ pub struct Reply {
     body: String,
     gate: Option<Gate>,
     delay: Duration,
+    reads: Vec<String>,
 }
 
 impl Reply {
@@ -79,12 +107,18 @@ impl Reply {
 
     /// Any status and body.
     pub fn raw(status: u16, body: &str) -> Self {
-        Self { status: status.try_into().unwrap(), body: body.to_owned(), gate: None, delay: Duration::ZERO }
+        let status = status.try_into().unwrap();
+        Self { status, body: body.to_owned(), gate: None, delay: Duration::ZERO, reads: Vec::new() }
     }
 
     /// Sent once the gate is open.
     pub fn behind(self, gate: &Gate) -> Self {
         Self { gate: Some(gate.clone()), ..self }
+    }
+
+    /// Reads these paths below the cache's URL first. The call is recorded once they are answered.
+    pub fn reading(self, reads: impl IntoIterator<Item = String>) -> Self {
+        Self { reads: reads.into_iter().collect(), ..self }
     }
 
     /// Sent after some time, as by a slow reconciler.
@@ -200,7 +234,14 @@ async fn handle(
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> (StatusCode, String) {
-    let reply = record.lock().answer(&headers, body);
+    let Some((mut call, reply)) = record.lock().answer(&headers, body) else {
+        return (StatusCode::UNAUTHORIZED, "wrong token".into());
+    };
+    for path in &reply.reads {
+        let answer = call.send(Method::GET, path).await;
+        call.answers.push(answer);
+    }
+    record.lock().calls.push(call);
     if let Some(Gate(gate)) = reply.gate {
         let _closed = gate.acquire().await;
     }
@@ -211,9 +252,9 @@ async fn handle(
 }
 
 impl Record {
-    fn answer(&mut self, headers: &HeaderMap, body: Value) -> Reply {
+    fn answer(&mut self, headers: &HeaderMap, body: Value) -> Option<(Call, Reply)> {
         if self.authorization.as_deref() != headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()) {
-            return Reply::raw(401, "wrong token");
+            return None;
         }
         let name = body["name"].as_str().unwrap_or_default().to_owned();
         let count = self.counts.entry(format!("{}/{}/{name}", body["controller"], body["namespace"])).or_default();
@@ -225,10 +266,10 @@ impl Record {
             earlier: *count,
             at: Instant::now(),
             time: Timestamp::now(),
+            answers: Vec::new(),
         };
         *count += 1;
         let reply = (self.script)(&call);
-        self.calls.push(call);
-        reply
+        Some((call, reply))
     }
 }
