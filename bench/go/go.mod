@@ -8,6 +8,7 @@ require (
 	k8s.io/api v0.37.0
 	k8s.io/apimachinery v0.37.0
 	k8s.io/client-go v0.37.0
+	kube-rewire/adapter v0.0.0
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
@@ -67,3 +68,5 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
+
+replace kube-rewire/adapter => ../../adapters/go

@@ -42,12 +42,16 @@ type entry struct {
 	coldCache   bool
 	// For a reconciler that does not print.
 	ledger *ledger
+	// Whether the reconciler is the Go operator, whose process counts too.
+	hosted bool
 }
 
 // contender is a running program.
 type contender struct {
 	*process
 	entry
+	// Nil unless it is hosted.
+	operator      *process
 	folder, admin string
 	// Whether lines are read as they come. Otherwise they gather, so that printing one wakes no reader.
 	timed atomic.Bool
@@ -63,6 +67,13 @@ func (b *bench) start(ctx context.Context, at cluster, e entry) (c *contender, e
 		c.controllers = []string{"bench"}
 	}
 	c.ledger = cmp.Or(c.ledger, newLedger(c.controllers...))
+	var operatorAddress string
+	if e.hosted {
+		if operatorAddress, err = freeAddress(); err != nil {
+			return nil, err
+		}
+		c.configure = reconcileAt(operatorAddress)
+	}
 	command, err := b.command(at, c)
 	if err != nil {
 		return nil, err
@@ -78,6 +89,14 @@ func (b *bench) start(ctx context.Context, at cluster, e entry) (c *contender, e
 		defer output.Close()
 		command.Stdout = output
 		go c.read(os.NewFile(uintptr(pipe[0]), "stdout"))
+		if e.hosted {
+			if err := b.startOperator(ctx, c, operatorAddress, command.Env, output); err != nil {
+				c.stop()
+				return nil, err
+			}
+			// rewire ends with its operator.
+			ctx = c.operator.ctx
+		}
 	}
 	c.process, err = spawn(ctx, command, c.folder)
 	return c, err

@@ -34,6 +34,8 @@ type phase struct {
 	runs        int
 	first, last time.Time
 	delays      []time.Duration
+	// The sum of the runs' digests of what they read.
+	digest uint64
 }
 
 func newLedger(controllers ...string) *ledger {
@@ -58,7 +60,10 @@ func (l *ledger) expect(objects []string) {
 
 // record takes a reconciler's line, or the body of its request.
 func (l *ledger) record(line []byte, at time.Time) {
-	var run struct{ Controller, Namespace, Name string }
+	var run struct {
+		Controller, Namespace, Name string
+		Digest                      uint64
+	}
 	err := json.Unmarshal(line, &run)
 	key := key{run.Controller, run.Namespace + "/" + run.Name}
 
@@ -67,6 +72,7 @@ func (l *ledger) record(line []byte, at time.Time) {
 	if _, woken := l.woken[key]; l.fault == nil && (err != nil || !woken) {
 		l.fault = fmt.Errorf("it reconciled what the load does not wake: %.200s", line)
 	}
+	l.phase.digest += run.Digest
 	if l.phase.runs++; l.phase.runs == 1 {
 		l.phase.first = at
 	}

@@ -45,7 +45,7 @@ type bench struct {
 	saturationRepeats                          int
 	paced, soak                                time.Duration
 	repository, xtask, attach                  string
-	write                                      bool
+	write, operator                            bool
 	// The path of each contender's program.
 	programs map[string]*string
 	scratch  string
@@ -81,6 +81,7 @@ func parse() *bench {
 	flag.IntVar(&b.rate, "rate", 0, "paced events a second (default half the slower peer's rate for latency, else 2000)")
 	flag.DurationVar(&b.paced, "paced", 2*time.Second, "how long a run of latency lasts; swaps and idle take twice as long")
 	flag.DurationVar(&b.soak, "soak", 0, "run the soak for this long, as in 30m, and nothing else")
+	flag.BoolVar(&b.operator, "operator", false, "measure a whole Go operator, native and hosted, and read sets, and nothing else")
 	flag.StringVar(&b.attach, "attach", "", "a shell `COMMAND` to run during each run of saturation, sync, latency and objects, with the\ncontender in $PID. SIGINT ends it. Try 'perf record -g -p $PID'")
 	flag.BoolVar(&b.write, "write", false, "write the figures into docs/benchmarks.md (default true if no option narrows the run)")
 	flag.StringVar(&b.repository, "repository", ".", "the root `FOLDER` of the repository")
@@ -105,13 +106,15 @@ func parse() *bench {
 			b.saturationRepeats = b.repeats
 		}
 		stated = stated || option.Name == "write"
-		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak"}, option.Name))
+		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "operator"}, option.Name))
 	})
 	if !stated {
 		b.write = whole
 	}
 	if b.soak > 0 {
 		b.contenders.picked = []string{report.Rewire}
+	} else if b.operator {
+		b.contenders.picked = []string{report.Rewire, report.ControllerRuntime}
 	}
 	return b
 }
@@ -137,13 +140,11 @@ func (b *bench) run() (err error) {
 	b.results = &report.Results{Setting: b.setting()}
 	if b.soak > 0 {
 		b.runSoak(ctx)
-	}
-	for _, section := range sections {
-		if b.soak == 0 && ctx.Err() == nil && slices.Contains(b.sections.picked, section.name) {
-			began := time.Now()
-			section.run(b, ctx)
-			log.Printf("%s took %s", section.name, time.Since(began).Round(time.Second))
-		}
+	} else if b.operator {
+		b.wholeOperator(ctx)
+		b.readSets(ctx)
+	} else {
+		b.runSections(ctx)
 	}
 	if ctx.Err() != nil {
 		return errors.New("interrupted")
@@ -159,6 +160,16 @@ func (b *bench) run() (err error) {
 		return errors.New("some runs are void")
 	}
 	return nil
+}
+
+func (b *bench) runSections(ctx context.Context) {
+	for _, section := range sections {
+		if ctx.Err() == nil && slices.Contains(b.sections.picked, section.name) {
+			began := time.Now()
+			section.run(b, ctx)
+			log.Printf("%s took %s", section.name, time.Since(began).Round(time.Second))
+		}
+	}
 }
 
 // trial is one cell of a table's rows: one contender on one subject.

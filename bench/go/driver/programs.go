@@ -26,8 +26,12 @@ func (b *bench) build(ctx context.Context) error {
 			log.Print("building ", name)
 			command := exec.CommandContext(ctx, b.xtask, "bench", "provide", name)
 			if name == report.ControllerRuntime || name == report.Streaming {
-				*path, _ = filepath.Abs(filepath.Join(b.repository, "target/bench/controller-runtime"))
-				command = exec.CommandContext(ctx, "go", "build", "-C", filepath.Join(b.repository, "bench/go"), "-o", *path, "./peer")
+				source := "peer"
+				if b.operator {
+					source = "operator"
+				}
+				*path, _ = filepath.Abs(filepath.Join(b.repository, "target/bench", source))
+				command = exec.CommandContext(ctx, "go", "build", "-C", filepath.Join(b.repository, "bench/go"), "-o", *path, "./"+source)
 			}
 			command.Stderr = os.Stderr
 			output, err := command.Output()

@@ -2,6 +2,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 )
@@ -20,12 +21,13 @@ type Kind struct{ Group, Version, Name, Plural string }
 
 // The kinds that the loads use.
 var (
-	Pod      = Kind{"", "v1", "Pod", "pods"}
-	Policy   = Kind{policyGroup, "v1", "Policy", "policies"}
-	Set      = Kind{policyGroup, "v1beta1", "PolicySet", "policysets"}
-	Binding  = Kind{policyGroup, "v1", "PlacementBinding", "placementbindings"}
-	Decision = Kind{clusterGroup, "v1beta1", "PlacementDecision", "placementdecisions"}
-	Kinds    = []Kind{Pod, Policy, Set, Binding, Decision}
+	Pod       = Kind{"", "v1", "Pod", "pods"}
+	ConfigMap = Kind{"", "v1", "ConfigMap", "configmaps"}
+	Policy    = Kind{policyGroup, "v1", "Policy", "policies"}
+	Set       = Kind{policyGroup, "v1beta1", "PolicySet", "policysets"}
+	Binding   = Kind{policyGroup, "v1", "PlacementBinding", "placementbindings"}
+	Decision  = Kind{clusterGroup, "v1beta1", "PlacementDecision", "placementdecisions"}
+	Kinds     = []Kind{Pod, ConfigMap, Policy, Set, Binding, Decision}
 )
 
 // APIVersion is the kind's group and version.
@@ -93,7 +95,9 @@ type Load struct {
 	Version int
 	// change says what the next update of an object does.
 	change func(Object) (status bool, wakes []string)
-	next   int
+	// changing is how many of the watched objects change, from the first. Zero is all.
+	changing int
+	next     int
 }
 
 func newLoad(wiring string, reconciled, watched Kind) *Load {
@@ -122,7 +126,7 @@ func (l *Load) Next(count int) []Change {
 	var changes []Change
 	for len(changes) < count || count > 0 && changes[len(changes)-1].Wakes == nil {
 		object := &l.Objects[l.Watched][l.next]
-		l.next = (l.next + 1) % len(l.Objects[l.Watched])
+		l.next = (l.next + 1) % cmp.Or(l.changing, len(l.Objects[l.Watched]))
 		status, wakes := l.change(*object)
 		if status {
 			object.statuses++

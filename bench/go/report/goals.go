@@ -72,5 +72,14 @@ func (r *Results) goals() (goals []goal) {
 	step("Replay's peak memory", Replay, Peak, 0, 1, 1.3)
 	// In the first part, the journal and the recent events are still filling.
 	step("Memory", Soak, Resident, 1, 5, 1.1)
+
+	const native = "the native operator"
+	add("Peak memory, hosted", native, versus(Operator, Churn, Peak, ControllerRuntime), 0.6)
+	add("CPU for each event, hosted", native, versus(Operator, Churn, EventCPU, ControllerRuntime), 0.8)
+	add("CPU for the whole run, hosted", native, versus(Operator, Churn, WholeCPU, ControllerRuntime), 0.8)
+	if keys := r.subjects(ReadSets); len(keys) > 1 {
+		goals = append(goals, goal{"Memory of the read sets, " + keys[1], "100 MiB", r.Median(ReadSets, keys[1], Rewire, ReadSetMemory) / 100, 1, true})
+	}
+	step("CPU for an event that wakes one key", ReadSets, EventCPU, 0, 1, 1.3)
 	return goals
 }

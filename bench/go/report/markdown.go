@@ -23,6 +23,8 @@ var titles = map[string]string{
 	Million:    "A large cache of small objects",
 	Replay:     "Replay",
 	Soak:       "Memory after each relist",
+	Operator:   "One operator, hosted and native",
+	ReadSets:   "Read sets",
 }
 
 // Markdown is the setting, the verdicts, and a table for each section.
@@ -124,8 +126,10 @@ func (r *Results) Publish(docs string) error {
 		return fmt.Errorf("nothing was measured, so %s stays as it is", docs)
 	}
 	block, text := "figures", r.Markdown()
-	if r.Samples[0].Section == Soak {
+	if section := r.Samples[0].Section; section == Soak {
 		block = Soak
+	} else if section == Operator || section == ReadSets {
+		block = Operator
 	} else if chart := r.chart(); chart != "" {
 		text = "![CPU time and peak memory of rewire and its peers](benchmarks.svg)\n\n" + text
 		if err := os.WriteFile(filepath.Join(docs, "benchmarks.svg"), []byte(chart), 0o644); err != nil {

@@ -41,6 +41,14 @@ const (
 	Million    = "million"
 	Replay     = "replay"
 	Soak       = "soak"
+	Operator   = "operator"
+	ReadSets   = "read sets"
+)
+
+// The subjects of Operator.
+const (
+	Churn     = "status churn"
+	WorstCase = "worst case"
 )
 
 // Metric is what is measured, with its unit.
@@ -70,6 +78,10 @@ const (
 	SwapCount     Metric = "swaps"
 	IdleCPU       Metric = "CPU, ms a second"
 	Time          Metric = "time, s"
+	WholeCPU      Metric = "CPU for the whole run, s"
+	OperatorPeak  Metric = "the Go process's part of the peak, MiB"
+	OperatorCPU   Metric = "the Go process's part of the CPU, s"
+	ReadSetMemory Metric = "read sets in that, MiB"
 )
 
 // MiB is the unit of memory.
