@@ -13,6 +13,7 @@
 //!
 //! The locks are taken in this order: a session's, the sources', a cache's, the state's.
 
+mod admission;
 mod changes;
 mod lag;
 mod listener;
@@ -30,6 +31,7 @@ mod tests;
 mod tracker;
 mod writes;
 
+pub use admission::Admission;
 pub use changes::{ChangedKey, ChangedObject};
 pub use lag::Awaited;
 pub use read::{Read, ReadError, Target};
@@ -38,5 +40,5 @@ pub use session::Session;
 pub use sets::{ReadSetView, ReadView};
 pub use sources::Wiring;
 pub use state::{RunCounts, Totals};
-pub use tracker::{Admission, Tracker};
+pub use tracker::Tracker;
 pub use writes::{Baseline, Write, WriteError, Written};

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -11,54 +10,37 @@ use smallvec::SmallVec;
 use tokio::sync::Notify;
 
 use super::changes::ChangedKey;
-use super::lag::{Awaited, Goal};
 use super::listener::Listener;
 use super::read::{KindId, Read, ReadError};
 use super::sets::{ReadSet, ReadSetView};
 use super::sources::{Consulted, Wiring, answer, kind_of};
-use super::state::{Ending, State, Totals};
+use super::state::{State, Totals};
 use super::writes::Baseline;
 use crate::cache::{Cache, Grant, IndexUser, Indexed};
 use crate::event::{Event, EventKind, Occasion};
-use crate::object::{Key, Object, Path, Scope};
+use crate::object::{Key, Object, Path};
 use crate::policy::PolicyInfo;
-use crate::queue::Run;
 use crate::time::Moment;
-
-/// How long a run's writes are kept at least. Their events have been mapped by then, as a rule.
-const WRITES_KEPT: Duration = Duration::from_secs(60);
-/// A key whose events keep outrunning a cache is held this often in a row, and then runs with what there is.
-const MAX_HOLDS: u8 = 3;
 
 #[derive(Default)]
 pub struct Tracker {
-    sources: Mutex<Sources>,
+    pub(super) sources: Mutex<Sources>,
     pub(super) state: Arc<Mutex<State>>,
     /// Whether any run has read or written through the host. Until then, events and runs take neither lock.
-    is_used: AtomicBool,
+    pub(super) is_used: AtomicBool,
     wakes_readers: AtomicBool,
     /// Notified when [`Self::missed_by_stand_ins`] has a key.
     pub needs_step: Arc<Notify>,
 }
 
 #[derive(Default)]
-struct Sources {
-    wiring: Wiring,
+pub(super) struct Sources {
+    pub wiring: Wiring,
     /// The caches that have been read.
     listeners: Vec<(Arc<Cache>, Arc<Listener>)>,
     /// How often each cache had relisted when that was last looked at.
     relists: HashMap<u64, u64>,
     index_user: IndexUser,
-}
-
-/// What is to become of a key that the queue has handed out.
-pub enum Admission {
-    Now,
-    /// A cache still lags, and the key has waited long enough. It must run once more.
-    NowAndAgain,
-    After(Vec<Awaited>),
-    /// Nothing woke it but its own last run.
-    Cancelled,
 }
 
 impl Tracker {
@@ -138,53 +120,6 @@ impl Tracker {
         let mut keys = if caches.is_empty() { Vec::new() } else { state.changed_keys(among(caches)) };
         keys.extend(std::mem::take(&mut state.overtaken));
         keys
-    }
-
-    pub fn admit(&self, run: &Run) -> Admission {
-        if !self.is_used() {
-            return Admission::Now;
-        }
-        let sources = self.sources.lock();
-        let state = self.state.lock();
-        let pending = state.pending.get(&run.key);
-        if sources.wiring.ignore_own_writes
-            && run.attempt == 1
-            && !run.causes.is_incomplete
-            && let Some((pending, mut events)) = pending.zip(run.causes.only_events())
-            && events.all(|event| event.occasion == Occasion::Live && pending.is_surely_own(event))
-        {
-            drop(state);
-            self.state.lock().totals.cancelled += 1;
-            return Admission::Cancelled;
-        }
-        let goals = pending.map(|pending| pending.goals()).unwrap_or_default();
-        let (awaited_until, holds) = pending.map_or((0, 0), |pending| (pending.awaited_until, pending.holds));
-        drop(state);
-
-        let causes = run.causes.events().chain(run.causes.observed.iter().map(|event| &**event));
-        let causes = causes.filter(|event| event.id >= awaited_until && event.kind != EventKind::Generic);
-        let causes = causes.filter_map(|event| {
-            let kind = KindId::of(&event.info.api_version, &event.info.kind);
-            let is_shared = sources.wiring.caches_of(kind).nth(1).is_some() && event.occasion == Occasion::Live;
-            is_shared.then(|| (kind, event.object.clone(), Goal::VersionIfHeld(event.version.to_string())))
-        });
-        let awaited = lagging(&sources.wiring, goals.iter().cloned().chain(causes));
-        if awaited.is_empty() && goals.is_empty() && holds == 0 {
-            return Admission::Now;
-        }
-        let is_held = !awaited.is_empty() && holds < MAX_HOLDS;
-        let latest_cause = run.causes.events().map(|event| event.id).max().unwrap_or(0);
-        self.state.lock().update_pending(&run.key, |pending| {
-            if is_held || awaited.is_empty() {
-                pending.forget(&goals);
-            }
-            (pending.awaited_until, pending.holds) = if is_held { (latest_cause + 1, holds + 1) } else { (0, 0) };
-        });
-        match awaited.is_empty() {
-            true => Admission::Now,
-            false if is_held => Admission::After(awaited),
-            false => Admission::NowAndAgain,
-        }
     }
 
     /// A predicate has dropped an event. The audit names it, if the event changed an answer.
@@ -309,46 +244,6 @@ impl Tracker {
         let slot = sets.running(key, since);
         sets.at_mut(slot).was_refused = true;
     }
-
-    pub(super) fn end(&self, run: &Run, was_unchanged: bool, mut ending: Ending, now: Instant) {
-        self.is_used.store(true, Release);
-        let wiring = &self.sources.lock().wiring;
-        ending.writes.retain_mut(|write| {
-            let cache = wiring.caches_of(write.kind).next();
-            if cache.is_some_and(|cache| cache.scope() == Some(Scope::Cluster)) {
-                write.key = write.key.without_namespace();
-            }
-            cache.is_some()
-        });
-        let mut state = self.state.lock();
-        if !ending.writes.is_empty() && state.pending.get(&run.key).is_none_or(|pending| !pending.is_listed) {
-            state.writers.push_back((now + WRITES_KEPT, run.key.clone()));
-            state.pending.entry(run.key.clone()).or_default().is_listed = true;
-        }
-        state.count(run, was_unchanged);
-        state.end(&run.key, ending, now);
-        // Each run looks at up to two, which keeps up with the one that it may add.
-        let due = [(); 2].map(|()| state.writers.pop_front_if(|(due, _)| *due <= now));
-        drop(state);
-        due.into_iter().flatten().for_each(|(_, key)| self.forget_writes(wiring, key, now));
-    }
-
-    /// Forgets a key's writes if every cache shows them, and else looks again later.
-    fn forget_writes(&self, wiring: &Wiring, key: Key, now: Instant) {
-        let seen = self.state.lock().pending.get(&key).map(|pending| (pending.goals(), pending.written_at));
-        let Some((goals, written_at)) = seen else { return };
-        let is_done =
-            written_at.is_none_or(|at| at + WRITES_KEPT <= now) && lagging(wiring, goals.into_iter()).is_empty();
-        let mut state = self.state.lock();
-        if is_done {
-            state.update_pending(&key, |pending| {
-                pending.set_writes(Vec::new(), now);
-                pending.is_listed = false;
-            });
-        } else {
-            state.writers.push_back((now + WRITES_KEPT, key));
-        }
-    }
 }
 
 /// The ids of all caches of the kinds of which `wakes` accepts one.
@@ -359,17 +254,4 @@ fn caches_woken_by(wiring: &Wiring, wakes: impl Fn(&Cache) -> bool) -> Vec<u64> 
 
 fn among(wanted: Vec<u64>) -> impl Fn(&[u64]) -> bool {
     move |caches| caches.iter().any(|id| wanted.contains(id))
-}
-
-/// The goals that some cache has not met.
-fn lagging(wiring: &Wiring, goals: impl Iterator<Item = (KindId, Key, Goal)>) -> Vec<Awaited> {
-    let awaited = goals.map(|(kind, object, goal)| {
-        let may_hold = |cache: &&Arc<Cache>| {
-            let resource = &cache.resource;
-            resource.covers_namespace(object.namespace())
-                && resource.fields.only_name().is_none_or(|name| name == object.name())
-        };
-        Awaited { caches: wiring.caches_of(kind).filter(may_hold).cloned().collect(), object, goal }
-    });
-    awaited.filter(|awaited| !awaited.lagging().is_empty()).collect()
 }
