@@ -1,6 +1,12 @@
 //! What is known of Kubernetes' own kinds without asking a cluster. Nothing is assumed of a kind that is not listed.
 
-use crate::object::Scope;
+/// Whether a kind's objects live in namespaces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub enum Scope {
+    #[default]
+    Namespaced,
+    Cluster,
+}
 
 /// By API group: the kinds that have no namespace, and those that have one.
 const SCOPES: &[(&str, &str, &str)] = &[

@@ -26,9 +26,10 @@ pub use fields::{FieldSelector, FieldSelectorError};
 pub use header::ObjectError;
 use header::{Header, Scan, Span};
 pub use key::{Key, KeyError};
+pub use kinds::Scope;
 pub use kube_rewire_sdk::syntax::{duration, selector};
 pub use path::{Path, PathError};
-pub use resource::{Resource, Scope};
+pub use resource::Resource;
 pub use selector::Selector;
 
 /// The paths of a Secret that are left out of recordings and HTTP bodies.
@@ -131,11 +132,6 @@ impl Object {
         let mut value = None;
         self.visit(path, |found| value = Some(found));
         value
-    }
-
-    /// What a field selector compares, for the field whose dots spell `path`.
-    pub fn selectable(&self, path: &Path) -> Cow<'_, str> {
-        selectable::value(self, path)
     }
 
     /// Calls `found` with every string at a path, in document order.

@@ -21,14 +21,6 @@ pub struct Resource {
     pub drop: BTreeSet<Path>,
 }
 
-/// Whether a kind's objects live in namespaces.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-pub enum Scope {
-    #[default]
-    Namespaced,
-    Cluster,
-}
-
 impl Resource {
     /// Every object of a kind, less its `managedFields`.
     pub fn new(api_version: &str, kind: &str) -> Self {

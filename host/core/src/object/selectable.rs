@@ -46,7 +46,7 @@ const FIELDS: &[Field] = &[
 ];
 
 /// The value of the selectable field whose dots spell `path`.
-pub(super) fn value<'a>(object: &'a Object, path: &Path) -> Cow<'a, str> {
+fn value<'a>(object: &'a Object, path: &Path) -> Cow<'a, str> {
     let at = |path: &Path| {
         let json = object.field(path).filter(|json| !matches!(*json, "null" | r#""""#))?;
         Some(json::unquote(json).unwrap_or(json.into()))
@@ -65,4 +65,11 @@ pub(super) fn value<'a>(object: &'a Object, path: &Path) -> Cow<'a, str> {
 pub(super) fn label<'a>(object: &'a Object, key: &str) -> Option<Cow<'a, str>> {
     let is_name = key == "kubernetes.io/metadata.name" && object.kind() == "Namespace" && object.api_version() == "v1";
     if is_name { Some(object.key().name().into()) } else { object.label(key) }
+}
+
+impl Object {
+    /// What a field selector compares, for the field whose dots spell `path`.
+    pub fn selectable(&self, path: &Path) -> Cow<'_, str> {
+        value(self, path)
+    }
 }

@@ -9,15 +9,11 @@ mod targets;
 mod tests;
 mod traps;
 
-use kube_rewire_sandbox::{DescribeError, Description};
-pub use subject::Warning;
+pub use subject::{Describe, Warning};
 use subject::{Scopes, Subject};
 pub use targets::wrong_kinds;
 
 use crate::config::{Config, PluginUse, uses};
-
-/// Asks a plugin for its description under one use's settings. A plugin that cannot be loaded has an empty one.
-pub type Describe<'a> = &'a dyn Fn(&PluginUse) -> Result<Description, DescribeError>;
 
 /// Gives the warnings in the order of the file.
 pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> Vec<Warning> {

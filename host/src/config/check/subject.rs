@@ -3,9 +3,12 @@
 use std::fmt;
 
 use kube_rewire_core::object::{Scope, kinds};
-use kube_rewire_sandbox::Description;
+use kube_rewire_sandbox::{DescribeError, Description};
 
 use crate::config::{Controller, Place, PluginUse, Predicate, Watch};
+
+/// Asks a plugin for its description under one use's settings. A plugin that cannot be loaded has an empty one.
+pub type Describe<'a> = &'a dyn Fn(&PluginUse) -> Result<Description, DescribeError>;
 
 /// A trap, what will be missed because of it, and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,8 +3,7 @@
 use kube_rewire_core::object::{Resource, kinds};
 use kube_rewire_core::text::quote;
 
-use super::Describe;
-use super::subject::{Subject, Warning};
+use super::subject::{Describe, Subject, Warning};
 use crate::config::{Config, Problem};
 
 /// The mappers that look up another kind. `check` refuses them. A host only warns: two kinds may share their names.

@@ -1,5 +1,6 @@
 //! Follows the configuration and its plugins, and applies or rejects each change.
 
+mod first;
 mod start;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use kube_rewire_core::time::{Moment, rfc3339};
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
-use self::start::First;
+use self::first::First;
 use super::Reloads;
 use super::candidate::{Preparer, Rejected};
 use super::controllers::Candidate;

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::first::First;
 use super::{EAGER_POLL, Reloader};
 use crate::error::HostError;
 use crate::k8s::RequestError;
 use crate::manager::candidate::Rejected;
-use crate::manager::controllers::Candidate;
 use crate::manager::last_good::{Digests, Kept, LastGood, RestoreError};
 use crate::sources::{Inputs, Unready};
 
@@ -16,14 +16,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// How often a sound configuration waits for a state ConfigMap that the API server fails to give.
 const MAX_READS: u32 = 3;
-
-/// What a host starts with.
-pub struct First {
-    pub(super) candidate: Candidate,
-    pub(super) inputs: Inputs,
-    /// Set if this is the last good configuration: when it was saved, and why the sources' own does not run.
-    pub(super) restored: Option<(String, Rejected)>,
-}
 
 impl Reloader {
     /// Loads the first configuration. It waits for remote sources for as long as they take.

@@ -3,6 +3,7 @@
 //! The read sets, `readers`, the watches and the queue are the real ones. Informers lag and relist apart from each
 //! other, reloads change which of them answer and wake, and a run's reads and writes fall between any two steps.
 
+mod bug;
 mod cluster;
 mod reconciler;
 mod wiring;
@@ -10,21 +11,11 @@ mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use bug::Bug;
 use world::World;
 
 use super::history::{Checked, History};
 use super::{USUAL, check_seeds};
-
-/// A mistake that the simulation makes in the host's place, to show that the invariant can fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Bug {
-    ReadCountedAtTheEnd,
-    MissNotRecorded,
-    /// `readers` looks at an object's new state alone, and so not at the lists that it has left.
-    LeavingUnseen,
-    /// A path counts as read from the moment at which it is taken from an older snapshot.
-    PathFromOldSnapshot,
-}
 
 fn simulate(seed: u64, narrate: bool, bug: Option<Bug>) -> (Checked, History) {
     let mut world = World::new(seed, History::new(narrate), bug);

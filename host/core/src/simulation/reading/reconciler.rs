@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::Bug;
+use super::bug::Bug;
 use super::cluster::{API_VERSION, ITEM, NAMES, PATHS, Server, State, VALUES, WIDGET, key, namespace};
 use crate::cache::Query;
 use crate::object::{Object, Path};

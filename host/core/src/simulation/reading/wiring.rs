@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Bug;
+use super::bug::Bug;
 use super::cluster::{API_VERSION, ITEM, Informer, WIDGET};
 use crate::cache::Grant;
 use crate::controller::{Controller, Settings};

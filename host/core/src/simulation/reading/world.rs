@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::Bug;
+use super::bug::Bug;
 use super::cluster::{API_VERSION, ITEM, Informer, NAMES, Server, State, WIDGET, key};
 use super::reconciler::{Knowledge, Question, Reconcile};
 use super::wiring::{WIRINGS, Wiring, informers};
