@@ -147,7 +147,9 @@ impl Proxy {
         edits();
         let mut listed = false;
         self.inject(gone, move |request| {
-            listed |= request.starts_list(kind);
+            // A host that saw the cut as an outage first checks its cache against the past, which is no relist.
+            let is_of_the_past = request.query.get("resourceVersionMatch").is_some_and(|it| it == "Exact");
+            listed |= request.starts_list(kind) && !is_of_the_past;
             !listed && request.watches(kind)
         })
     }

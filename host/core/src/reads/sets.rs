@@ -64,6 +64,10 @@ pub struct Running {
     pub reads: HashMap<ReadId, Box<str>>,
     bytes: usize,
     pub changes: Changes,
+    /// As [`ReadSet::passed_by_stand_ins`], for these reads alone.
+    pub passed_by_stand_ins: u64,
+    /// Whether the earlier reads are outdated, so that not even a failure keeps them.
+    pub replaces_earlier: bool,
 }
 
 /// A read set, for people.
@@ -228,6 +232,7 @@ impl Sets {
 
     /// Ends a key's run. Its reads become the set, with the earlier ones if `keeps_earlier`. Returns what changed meanwhile.
     pub fn settle(&mut self, slot: Slot, keeps_earlier: bool) -> Changes {
+        let keeps_earlier = keeps_earlier && self.at(slot).running.as_ref().is_none_or(|run| !run.replaces_earlier);
         let earlier = Vec::from_iter(self.at(slot).settled().map(|(shape, term)| (shape, term.to_owned())));
         for (shape, term) in earlier.iter().filter(|_| keeps_earlier) {
             let (namespace, value) = split(term);
@@ -250,6 +255,9 @@ impl Sets {
         self.term_bytes = self.term_bytes + terms.len() - self.at(slot).terms.len();
         let set = self.at_mut(slot);
         (set.terms, set.reads) = (terms.as_str().into(), reads);
+        if !keeps_earlier {
+            set.passed_by_stand_ins = running.passed_by_stand_ins;
+        }
         running.changes
     }
 

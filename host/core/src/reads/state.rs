@@ -75,7 +75,8 @@ impl State {
         let set = self.sets.at_mut(slot);
         let changes = set.changes.take();
         set.woken_by = changes.as_ref().and_then(|changes| changes.list.first()).map(|change| change.read);
-        (set.was_refused, set.is_widened, set.is_outdated, set.passed_by_stand_ins) = (false, false, false, 0);
+        (set.was_refused, set.is_widened) = (false, false);
+        set.running.get_or_insert_default().replaces_earlier = std::mem::take(&mut set.is_outdated);
         !std::mem::take(&mut set.is_changed) && changes.is_none()
     }
 

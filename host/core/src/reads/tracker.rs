@@ -232,8 +232,11 @@ impl Tracker {
         let slot = sets.running(key, since);
         sets.record(slot, read, &ids, can_anchor);
         if !is_direct {
-            let passed = &mut sets.at_mut(slot).passed_by_stand_ins;
-            *passed = stand_ins().map(|cache| cache.newest.load(Relaxed)).fold(*passed, u64::max);
+            let newest = stand_ins().map(|cache| cache.newest.load(Relaxed)).max().unwrap_or(0);
+            let set = sets.at_mut(slot);
+            for passed in [&mut set.passed_by_stand_ins, &mut set.running.get_or_insert_default().passed_by_stand_ins] {
+                *passed = newest.max(*passed);
+            }
         }
         Ok(consulted)
     }

@@ -17,6 +17,9 @@ use world::World;
 use super::history::{Checked, History};
 use super::{USUAL, check_seeds};
 
+/// Seeds beyond the usual ones in which a read set outlives the informers that it was made with.
+const RARE: [u64; 3] = [3333, 8224, 17298];
+
 fn simulate(seed: u64, narrate: bool, bug: Option<Bug>) -> (Checked, History) {
     let mut world = World::new(seed, History::new(narrate), bug);
     let outcome = catch_unwind(AssertUnwindSafe(|| world.run())).unwrap_or_else(|_| Err("the host panicked".into()));
@@ -27,7 +30,7 @@ fn simulate(seed: u64, narrate: bool, bug: Option<Bug>) -> (Checked, History) {
 fn no_key_is_stale_at_rest() {
     let troubles = ["relist", "held", "write in a run", "failed reconcile", "found by the audit"];
     let must_happen = Vec::from_iter(troubles.into_iter().chain(wiring::WIRINGS.map(|wiring| wiring.name)));
-    check_seeds(|seed, narrate| simulate(seed, narrate, None), &must_happen, &[]);
+    check_seeds(|seed, narrate| simulate(seed, narrate, None), &must_happen, &RARE);
 }
 
 #[test]

@@ -55,6 +55,8 @@ pub struct World {
     knowledge: BTreeMap<Key, Knowledge>,
     /// The keys that the audit need not name: their latest run wrote, or read from informers before a reload.
     unaudited: BTreeSet<Key>,
+    /// The keys whose latest run wrote, each with whether `readers` has been off since. No own write makes a key stale.
+    writers: BTreeMap<Key, bool>,
     /// The states that each key has written since the latest reload, and that its next run must see.
     written: BTreeMap<Key, Vec<State>>,
 }
@@ -78,6 +80,7 @@ impl World {
             held: Vec::new(),
             knowledge: BTreeMap::new(),
             unaudited: BTreeSet::new(),
+            writers: BTreeMap::new(),
             written: BTreeMap::new(),
         }
     }
@@ -139,6 +142,7 @@ impl World {
         for key in self.server.objects.values().filter(|state| state.kind == WIDGET).map(|state| key(state.name)) {
             let knowledge = self.knowledge.get(&key).ok_or_else(|| format!("{key} has never run"))?;
             match knowledge.outdated(&self.server) {
+                Some(_) if self.writers.get(&key) == Some(&true) && !audited.contains(&key) => {}
                 Some(why) if wakes_readers => return Err(format!("{key} is stale: {why}")),
                 Some(_) if audited.contains(&key) => _ = self.history.note("found by the audit", format_args!("{key}")),
                 Some(why) if !self.unaudited.contains(&key) => return Err(format!("the audit overlooks {key}: {why}")),
@@ -152,6 +156,7 @@ impl World {
     }
 
     fn reload(&mut self) -> Checked {
+        self.writers.values_mut().for_each(|was_off| *was_off |= self.wiring.waking.is_empty());
         self.wiring = WIRINGS[self.rng.usize(..WIRINGS.len())];
         self.history.note(self.wiring.name, format_args!("is the wiring"));
         self.written.clear();
@@ -209,6 +214,7 @@ impl World {
                 self.history.note("reconcile", format_args!("{}", run.key));
                 self.check_own_writes_are_seen(&run.key)?;
                 self.unaudited.remove(&run.key);
+                self.writers.remove(&run.key);
                 let session = Session::begin(&self.controller.downstream.reads, &run.key);
                 self.runs.push(Reconcile::begin(run, session, self.bug));
             }
@@ -220,9 +226,11 @@ impl World {
     fn check_own_writes_are_seen(&mut self, key: &Key) -> Checked {
         for written in self.written.remove(key).unwrap_or_default() {
             let cached = self.controller.downstream.reads.read(&mut Question::get(ITEM, written.name).read()).unwrap();
+            // A cache that lacks a deleted object agrees with the server, even if it has yet to see it come and go.
+            let Some(stored) = self.server.objects.get(&(ITEM, written.name)) else { continue };
             let is_behind = match cached.first() {
-                Some(object) => State::of(ITEM, object).version < written.version,
-                None => self.server.objects.get(&(ITEM, written.name)) == Some(&written),
+                Some(object) => stored.uid == written.uid && State::of(ITEM, object).version < written.version,
+                None => *stored == written,
             };
             if is_behind {
                 return Err(format!("{key} runs before the cache shows its write of {written:?}"));
@@ -267,6 +275,7 @@ impl World {
         };
         session.wrote([Write::new(API_VERSION, ITEM, key(name), what).unwrap()]);
         self.unaudited.insert(run.key.clone());
+        self.writers.entry(run.key.clone()).or_default();
         self.written.entry(run.key.clone()).or_default().extend(new);
         self.history.note("write in a run", format_args!("{}: {old:?} to {new:?}", run.key));
         Ok(())
