@@ -1,32 +1,15 @@
-//! Checks the Go and the Python in the repository.
+//! Checks the Python in the repository.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use rewire_harness::{go, python_tools, repository};
+use anyhow::Result;
+use rewire_harness::{python_tools, repository};
 
-use crate::cargo::{folders_with, run};
+use crate::cargo::run;
 
-/// Runs the tests of the Go adapter, and of the benchmark's driver.
-pub fn test() -> Result<()> {
-    run(go("adapters/go")?.args(["test", "./..."]))?;
-    run(go("bench/go")?.args(["test", "./driver", "./report"]))
-}
-
-/// Runs gofmt and go vet, then ruff and mypy.
+/// Runs ruff and mypy.
 pub fn lint() -> Result<()> {
-    let modules = folders_with("go.mod")?;
-    let root = String::from_utf8(go(".")?.args(["env", "GOROOT"]).output()?.stdout)?;
-    let mut gofmt = Command::new(Path::new(root.trim()).join("bin/gofmt"));
-    let unformatted = gofmt.current_dir(repository()).arg("-l").args(&modules).output()?;
-    let said = String::from_utf8([unformatted.stdout, unformatted.stderr].concat())?;
-    ensure!(unformatted.status.success() && said.is_empty(), "gofmt is not content with:\n{said}");
-    for module in &modules {
-        run(go(module)?.args(["vet", "./..."]))?;
-    }
-
     let tools = python_tools()?.join("bin");
     let tool = |name: &str| {
         let mut command = Command::new(tools.join(name));

@@ -1,0 +1,1 @@
+//! CEL that reads the cache.

@@ -1,0 +1,1 @@
+//! The mappers that find objects in the cache.
