@@ -13,7 +13,7 @@ fn run_through(proxy: &Proxy, scene: &Scene, kind: Kind) -> Host {
 }
 
 fn is_verification(request: &Request) -> bool {
-    request.lists(CONFIG_MAP) && request.accept.contains("as=PartialObjectMetadata")
+    request.lists(CONFIG_MAP) && request.is_for_metadata()
 }
 
 #[test]

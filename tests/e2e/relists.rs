@@ -2,7 +2,7 @@
 
 use rewire_tests::kinds::{CONFIG_MAP, SECRET};
 use rewire_tests::objects::{labelled, numbered, owned_by};
-use rewire_tests::proxy::Fault;
+use rewire_tests::proxy::{Fault, Request};
 use rewire_tests::{Call, Cluster, Host, Proxy, Scene, names};
 use serde_json::{Value, json};
 
@@ -35,6 +35,11 @@ impl Owners {
     }
 }
 
+/// A page of the objects themselves. A slow server makes the host check its cache too, and that is no relist.
+fn is_page(request: &Request) -> bool {
+    request.lists(CONFIG_MAP) && !request.is_for_metadata()
+}
+
 fn event(call: &Call) -> &Value {
     &call.body["causes"][0]["event"]
 }
@@ -45,7 +50,7 @@ fn a_missed_delete_wakes_its_owner_alone(gone: Fault) {
     let calls = owners.woken(1);
     assert_eq!(names(&calls), ["bereft"]);
     assert_eq!(event(&calls[0]), "delete");
-    assert_eq!(owners.proxy.requests(|request| request.starts_list(CONFIG_MAP)).len(), 2);
+    assert_eq!(owners.proxy.requests(|request| is_page(request) && request.page == 1).len(), 2);
 }
 
 #[test]
@@ -75,7 +80,7 @@ fn a_broken_relist_starts_again_and_deletes_nothing(third_page: Fault) {
     let owners = Owners::start(&Vec::from_iter(all.iter().map(String::as_str)));
     let (proxy, last) = (&owners.proxy, all[7].as_str());
     proxy.set_page_size(2);
-    let _broken = proxy.inject_once(third_page, |request| request.lists(CONFIG_MAP) && request.page == 3);
+    let _broken = proxy.inject_once(third_page, |request| is_page(request) && request.page == 3);
     let _gone = proxy.lose_history(CONFIG_MAP, Fault::InStream(410), || {
         owners.scene.patch(CONFIG_MAP, last, labelled("edited", "yes"));
     });
@@ -84,7 +89,7 @@ fn a_broken_relist_starts_again_and_deletes_nothing(third_page: Fault) {
     assert_eq!(names(&calls), [last]);
     assert_eq!(event(&calls[0]), "update");
     let pages: Vec<_> =
-        proxy.requests(|request| request.lists(CONFIG_MAP)).iter().map(|request| request.page).collect();
+        proxy.requests(is_page).iter().map(|request| request.page).collect();
     assert_eq!(pages[..8], [1, 1, 2, 3, 1, 2, 3, 4]);
 }
 

@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use bytes::Bytes;
-use futures::stream;
+use futures::{FutureExt, Stream, stream};
 use http::header::{AUTHORIZATION, CONNECTION, HOST, TRANSFER_ENCODING};
 use http::request::Parts;
 use tokio::sync::watch;
@@ -67,12 +67,17 @@ async fn forward(
     let (status, mut headers) = (answer.status(), answer.headers().clone());
     headers.remove(TRANSFER_ENCODING);
     let mut response = Response::new(match flow {
-        Some(flow) => Body::from_stream(stream::try_unfold((answer, flow), next_chunk)),
+        Some(flow) => Body::from_stream(after_headers(stream::try_unfold((answer, flow), next_chunk))),
         None => Body::from_stream(answer.bytes_stream()),
     });
     *response.status_mut() = status;
     *response.headers_mut() = headers;
     Ok(response)
+}
+
+/// Lets the server send the headers first. Without them, an early cut would look like a server that is down.
+fn after_headers<S: Stream>(body: S) -> impl Stream<Item = S::Item> {
+    tokio::task::yield_now().map(|()| body).flatten_stream()
 }
 
 type Watch = (reqwest::Response, watch::Receiver<Flow>);

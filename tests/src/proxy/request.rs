@@ -60,6 +60,11 @@ impl Request {
         self.lists(kind) && self.page == 1
     }
 
+    /// Whether it asks for metadata alone, as a host does that checks its cache after an outage.
+    pub fn is_for_metadata(&self) -> bool {
+        self.accept.contains("as=PartialObjectMetadata")
+    }
+
     pub(super) fn is_watch(&self) -> bool {
         self.query.get("watch").is_some_and(|value| value == "true" || value == "1")
     }
