@@ -52,6 +52,10 @@ impl Subscriber for Listener {
             let change = Change { read, seen, paths, before: Some(before) };
             for slot in Vec::from_iter(state.sets.readers(read)) {
                 let set = state.sets.at_mut(slot);
+                // A run that began after the event reads this cache only once the event is in it.
+                if event.id < set.since && set.running.as_ref().is_some_and(|run| run.reads.contains_key(&read)) {
+                    continue;
+                }
                 if change.seen.version.is_some_and(|version| version <= set.passed_by_stand_ins)
                     && !state.waking.contains(&self.cache)
                 {

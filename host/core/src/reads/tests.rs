@@ -1,12 +1,14 @@
-//! The bounds of read sets. What they wake is checked by the simulation.
+//! The bounds of read sets, and a race between threads. What they wake is checked by the simulation.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::listener::Listener;
+use super::sources::kind_of;
 use super::*;
-use crate::cache::{Cache, Grant};
+use crate::cache::{Cache, Grant, Subscriber};
 use crate::event::{Event, Occasion};
 use crate::object::tests::widget;
 use crate::object::{Key, Resource};
@@ -32,7 +34,12 @@ fn run(readers: &Readers, name: &str, gets: impl IntoIterator<Item = String>) {
     for get in gets {
         session.read(&mut Read::new("test/v1", "Widget", Target::Get(key(&get)))).unwrap();
     }
-    let run = Run { key: key(name), priority: 0, attempt: 1, waited: Duration::ZERO, causes: Cause::Enqueue.into() };
+    succeed(session);
+}
+
+fn succeed(session: Session) {
+    let key = session.key.clone();
+    let run = Run { key, priority: 0, attempt: 1, waited: Duration::ZERO, causes: Cause::Enqueue.into() };
     session.end(&run, true, Instant::now());
 }
 
@@ -67,4 +74,19 @@ fn the_set_of_a_deleted_object_goes_once_its_reads_find_nothing() {
     run(&readers, "a/gone", ["a/child".into()]);
     let totals = readers.tracker.totals();
     assert_eq!((totals.sets, totals.bytes), (0, 0));
+}
+
+#[test]
+fn a_change_that_a_run_has_seen_does_not_leave_its_key_stale() {
+    let readers = readers(&["a/reader", "a/read"]);
+    // The informer has numbered its event, and the run begins before the read sets hear of it.
+    let event = Event::from_cache(Event::reserve_ids(1), Occasion::Live, widget("a/read", 2, json!({})), 0, Moment::now());
+    let session = Session::begin(&readers.tracker, &key("a/reader"));
+    session.read(&mut Read::new("test/v1", "Widget", Target::Get(key("a/read")))).unwrap();
+    let (state, needs_step) = (readers.tracker.state.clone(), Arc::default());
+    Listener { cache: readers.source.id, kind: kind_of(&readers.source), state, needs_step }.event(&event);
+    succeed(session);
+
+    assert!(readers.of(&event).is_empty());
+    assert!(readers.tracker.changes().is_empty());
 }
