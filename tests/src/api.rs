@@ -98,6 +98,15 @@ impl Api {
         self.call(Method::DELETE, kind, name, None).unwrap();
     }
 
+    /// Applies a merge patch, or with none deletes the object. One that does not exist is no error.
+    #[track_caller]
+    pub fn patch_or_delete_if_present(&self, kind: Kind, name: &str, patch: Option<Value>) {
+        let method = if patch.is_some() { Method::PATCH } else { Method::DELETE };
+        if let Err(error) = self.call(method, kind, name, patch) {
+            assert!(error.starts_with("404"), "{error}");
+        }
+    }
+
     /// Installs a CRD that takes any fields, and waits until it is served.
     #[track_caller]
     pub fn define(&self, kind: Kind) {

@@ -121,10 +121,9 @@ impl World {
         let copy = self.rng.choice(Vec::from_iter(self.expected().0.into_keys()));
         if let (0, Some((cluster, copy))) = (roll, copy) {
             let cluster = self.clusters.iter().find(|api| api.namespace() == cluster).unwrap();
-            match self.rng.bool() {
-                true => cluster.delete(POLICY, &copy),
-                false => _ = cluster.patch(POLICY, &copy, json!({"spec": {"disabled": true}})),
-            }
+            let patch = (!self.rng.bool()).then(|| json!({"spec": {"disabled": true}}));
+            // A run for a passing state of the last edit may have removed the copy for a moment.
+            cluster.patch_or_delete_if_present(POLICY, &copy, patch);
             format!("spoil the copy {copy}")
         } else if roll < 3 && self.objects.remove(&(kind.name, name.to_owned())).is_some() {
             self.hub.delete(kind, name);
