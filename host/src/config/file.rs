@@ -209,7 +209,7 @@ with_resource_keys! {
         pub name: Field<String>,
         /// All must pass an event, in order.
         pub predicates: List<Shape<Predicate>>,
-        /// Turns an event into keys. Default: `self` on `for`, `owner` in `owns`.
+        /// Turns an event into keys. The keys of a list of mappers are joined. Default: `self` on `for`, `owner` in `owns`.
         pub mapper: Field<Shape<Mapper>>,
         /// The kinds that this watch's plugins may read.
         pub reads: List<Read>,
@@ -290,19 +290,15 @@ impl JsonSchema for Duration {
 }
 
 /// What else a mapping may be written as.
-trait ShortForms: JsonSchema {
-    fn short_forms(_: &mut SchemaGenerator) -> Vec<Schema> {
-        vec![json_schema!({"type": "string"})]
+trait ShortForms: JsonSchema + Sized {
+    fn short_forms(generator: &mut SchemaGenerator) -> Vec<Schema> {
+        vec![json_schema!({"type": "string"}), generator.subschema_for::<Vec<Shape<Self>>>()]
     }
 }
 
 impl ShortForms for Mapper {}
 
-impl ShortForms for Predicate {
-    fn short_forms(generator: &mut SchemaGenerator) -> Vec<Schema> {
-        vec![json_schema!({"type": "string"}), generator.subschema_for::<Vec<Shape<Self>>>()]
-    }
-}
+impl ShortForms for Predicate {}
 
 impl ShortForms for Reconciler {
     fn short_forms(_: &mut SchemaGenerator) -> Vec<Schema> {

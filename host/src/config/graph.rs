@@ -64,7 +64,7 @@ impl Graph {
                 let mut logic = |graph: &mut Self, r#type, logic: &Logic| {
                     let predicates = controller.predicates.iter().chain(&logic.predicates);
                     let mut details = Vec::from_iter(predicates.map(|predicate| format!("if {}", spell(predicate))));
-                    details.push(format!("map {}", logic.mapper.as_ref().map_or("owner", |mapper| &mapper.name)));
+                    details.push(format!("map {}", logic.mapper_names().join(" + ")));
                     let id = graph.node(r#type, &watch.name, details);
                     let is_new = |read: &&Read| logic.mapper_reads.iter().all(|other| other.resource != read.resource);
                     for read in logic.mapper_reads.iter().chain(logic.predicate_reads.iter().filter(is_new)) {

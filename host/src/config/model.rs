@@ -124,8 +124,8 @@ pub struct Watch {
 #[derive(Clone, Debug)]
 pub struct Logic {
     pub predicates: Vec<Predicate>,
-    /// `None` is the default of `owns`: `owner`, whose settings need the scope of the `for` kind.
-    pub mapper: Option<PluginUse>,
+    /// None stands for the default of `owns`: `owner`, whose settings need the scope of the `for` kind.
+    pub mappers: Vec<PluginUse>,
     /// The grants of the predicates (the controller's too) and of the mapper. They differ only in a shadow, where
     /// a part that it names gets the shadow's `reads`, and an omitted part the shadow's if stated, else the live ones.
     pub predicate_reads: Vec<Read>,
@@ -162,6 +162,12 @@ impl Config {
             Reconciler::Http(http) => Some(http),
             Reconciler::Log => None,
         })
+    }
+}
+
+impl Logic {
+    pub fn mapper_names(&self) -> Vec<&str> {
+        if self.mappers.is_empty() { vec!["owner"] } else { self.mappers.iter().map(|it| it.name.as_str()).collect() }
     }
 }
 

@@ -47,11 +47,11 @@ fn every_default_is_filled_in() {
     assert_eq!((&*pod.name, pod.role, pod.resync), ("pod", Role::For, Some(Duration::from_secs(36_000))));
     assert_eq!((pod.backlog, pod.on_swap, pod.optional), (10_000, OnSwap::Diff, false));
     assert_eq!(pod.resource, Resource::new("v1", "Pod"));
-    let mapper = pod.logic.mapper.as_ref().unwrap();
+    let mapper = &pod.logic.mappers[0];
     assert_eq!((&*mapper.name, &mapper.settings), ("self", &json!({})));
     assert_eq!(mapper.at.to_string(), "etc/rewire.yaml:4:10");
     assert_eq!((&*owned.name, owned.role, owned.resync), ("configmap", Role::Owns, None));
-    assert!(owned.logic.mapper.is_none() && owned.shadow.is_none() && owned.logic.predicates.is_empty());
+    assert!(owned.logic.mappers.is_empty() && owned.shadow.is_none() && owned.logic.predicates.is_empty());
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn every_key_of_a_controller_reaches_the_model() {
     assert_eq!((&*watch.name, watch.resync, watch.backlog, watch.on_swap), ("apps", None, 7, OnSwap::None));
     assert_eq!(watch.resource.to_string(), "App (a.io/v1) in 2024,b with a=b with c=d, metadata only");
     assert!(watch.optional && watch.resource.drop.is_empty());
-    assert_eq!(watch.logic.mapper.as_ref().unwrap().settings, json!({"on": "no", "n": [1]}));
+    assert_eq!(watch.logic.mappers[0].settings, json!({"on": "no", "n": [1]}));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_plugin_that_a_shadow_names_gets_only_the_shadows_reads() {
         let live = "apiVersion: v1, kind: A, predicates: [p], mapper: m, reads: [{apiVersion: v1, kind: Live}]";
         let logic = controller(&format!("watches: [{{{live}, shadow: {keys}}}]")).watches.remove(1).shadow.unwrap();
         let kinds = |reads: &[Read]| reads.iter().map(|read| &*read.resource.kind).collect::<String>();
-        let (predicates, mapper) = (logic.predicates.len(), logic.mapper.unwrap().name);
+        let (predicates, mapper) = (logic.predicates.len(), logic.mappers[0].name.clone());
         format!("{predicates} [{}] {mapper} [{}]", kinds(&logic.predicate_reads), kinds(&logic.mapper_reads))
     };
     assert_eq!(shadow("{}"), "1 [Live] m [Live]");

@@ -145,10 +145,7 @@ mod tests {
             watch: "maps".into(),
             api_version: "v1".into(),
             kind: "ConfigMap".into(),
-            era: Default::default(),
-            predicates: Vec::new(),
-            plugins: Vec::new(),
-            wakes_readers: false,
+            ..PolicyInfo::default()
         });
         let took = Duration::from_millis(10);
         let start = Moment::now();

@@ -16,7 +16,7 @@ pub struct Blueprint {
     pub(super) predicates: Vec<Condition>,
     /// How many of the predicates are the controller's.
     pub(super) controller_wide: usize,
-    /// Every use of a plugin. The last is the mapper.
+    /// Every use of a plugin. The mappers come last.
     pub(super) setups: Vec<Setup>,
     pub(super) reads: Vec<Grant>,
     /// The `for` cache.
@@ -54,6 +54,7 @@ impl Blueprint {
             era: source.era.clone(),
             predicates: self.predicates.iter().enumerate().map(predicate).collect(),
             plugins: self.setups.iter().map(|setup| setup.config.clone().into()).collect(),
+            first_mapper: self.setups.iter().filter(|setup| !setup.is_mapper).count(),
             wakes_readers: self.setups.iter().any(|setup| setup.is_mapper && setup.module.asks_for_readers),
         };
         let factories = self.setups.iter().map(factory).collect();

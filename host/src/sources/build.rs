@@ -133,11 +133,12 @@ impl Builder<'_> {
         let (predicate_grants, mapper_grants) = (self.grants(&logic.predicate_reads), self.grants(&logic.mapper_reads));
         let predicates = controller.predicates.iter().chain(&logic.predicates);
         let predicates = predicates.map(|predicate| self.test(predicate, &predicate_grants, &mut draft)).collect();
-        let mapper = match &logic.mapper {
-            Some(mapper) => self.plugin(mapper, true, &mapper_grants, &draft),
-            None => self.default_owner(&mapper_grants, &draft),
-        };
-        draft.add(mapper);
+        for mapper in &logic.mappers {
+            draft.add(self.plugin(mapper, true, &mapper_grants, &draft));
+        }
+        if logic.mappers.is_empty() {
+            draft.add(self.default_owner(&mapper_grants, &draft));
+        }
         let mut reads = mapper_grants.to_vec();
         reads.extend(predicate_grants.iter().filter(|grant| !mapper_grants.contains(grant)).cloned());
         Blueprint {

@@ -119,7 +119,7 @@ fn entries(config: &Config) -> BTreeMap<String, Plugin> {
     for controller in &config.controllers {
         let watches = controller.watches.iter().chain(controller.any_kind.iter().flat_map(|any| &any.watch));
         let logic = watches.flat_map(|watch| std::iter::once(&watch.logic).chain(&watch.shadow));
-        names.extend(logic.clone().map(|logic| logic.mapper.as_ref().map_or("owner", |mapper| &mapper.name)));
+        names.extend(logic.clone().flat_map(|logic| logic.mapper_names()));
         let predicates = controller.predicates.iter().chain(logic.flat_map(|logic| &logic.predicates));
         names.extend(uses(predicates).into_iter().map(|(used, _)| used.name.as_str()));
     }

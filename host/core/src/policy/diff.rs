@@ -111,7 +111,7 @@ impl Keys {
 
 /// Why a decision lacks a key.
 fn omission(decision: &Decision, info: &PolicyInfo) -> String {
-    let mapper = &info.mapper().config.name;
+    let mapper = info.mapper_names();
     match decision.dropped_by {
         Some(index) => format!("the predicate {} dropped the event", info.spell(&info.predicates[index].test)),
         None if decision.mapper_failed() => format!("the mapper {mapper} failed"),

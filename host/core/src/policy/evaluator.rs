@@ -69,13 +69,17 @@ impl Evaluator {
         decision
     }
 
-    /// Runs the mapper alone.
+    /// Runs the mappers alone, and joins their requests. One that fails does not hold back the others' keys.
     pub fn map(&mut self, event: &Event) -> Decision {
-        let mapper = self.instances.plugins.len() - 1;
-        match self.instances.call(&self.policy.info, mapper, |plugin| plugin.requests(event)) {
-            Ok(requests) => Decision { requests: deduplicate(requests), ..Decision::default() },
-            Err(failure) => Decision { failures: vec![failure], ..Decision::default() },
+        let mut decision = Decision::default();
+        for mapper in self.policy.info.first_mapper..self.instances.plugins.len() {
+            match self.instances.call(&self.policy.info, mapper, |plugin| plugin.requests(event)) {
+                Ok(requests) if decision.requests.is_empty() => decision.requests = requests,
+                Ok(requests) => decision.requests.extend(requests),
+                Err(failure) => decision.failures.push(failure),
+            }
         }
+        Decision { requests: deduplicate(decision.requests), ..decision }
     }
 }
 
@@ -124,7 +128,7 @@ impl Instances {
                 traced_calls.push(Call { plugin: index, started, took, fault });
             }
         }
-        let in_mapper = index + 1 == self.plugins.len();
+        let in_mapper = index >= info.first_mapper;
         result.map_err(|fault| Failure { plugin: plugin.config.name.clone(), in_mapper, fault })
     }
 }
@@ -189,6 +193,18 @@ mod tests {
         let decision = decide(vec![Condition::Not(Condition::All(vec![BROKEN, YES]).into()), NO]);
         assert_eq!((decision.dropped_by, decision.requests.len(), decision.failures.len()), (None, 2, 1));
         assert!(!decision.mapper_failed());
+    }
+
+    #[test]
+    fn the_requests_of_several_mappers_are_joined_also_when_one_fails() {
+        let gives = |keys: [&'static str; 2]| native::mapper(move |event| Ok(keys.map(|key| request(key, event)).into()));
+        let broken = native::mapper(|_| Err(Fault::new(FaultKind::Trap, "broken")));
+        let mut policy = native::policy("w", "1", Vec::new(), vec![gives(["c", "a"]), broken, gives(["b", "c"])]);
+        Arc::get_mut(&mut Arc::get_mut(&mut policy).unwrap().info).unwrap().first_mapper = 0;
+        let event = Event::from_cache(1, Occasion::Live, widget("a/x", 1, serde_json::json!({})), 0, Moment::now());
+        let decision = Evaluator::new(&policy, Mode::Live).evaluate(&event);
+        assert_eq!(String::from_iter(decision.requests.iter().map(|request| request.key.name())), "abc");
+        assert_eq!(decision.error().unwrap(), r#"mapper "p1" failed: broken"#);
     }
 
     #[test]

@@ -23,9 +23,10 @@ pub struct PolicyInfo {
     pub era: Arc<AtomicU32>,
     /// The controller's predicates, then the watch's own.
     pub predicates: Vec<Predicate>,
-    /// Every use of a plugin. The last is the mapper.
+    /// Every use of a plugin: those of the predicates, and from `first_mapper` on the mappers.
     pub plugins: Vec<PluginInfo>,
-    /// Whether the mapper asks the host for an event's readers.
+    pub first_mapper: usize,
+    /// Whether a mapper asks the host for an event's readers.
     pub wakes_readers: bool,
 }
 
@@ -107,13 +108,19 @@ impl PolicyInfo {
         format!("{}({})", self.name_of(test), inner.join(", "))
     }
 
-    pub fn mapper(&self) -> &PluginInfo {
-        &self.plugins[self.plugins.len() - 1]
+    /// There is at least one.
+    pub fn mappers(&self) -> &[PluginInfo] {
+        &self.plugins[self.first_mapper..]
     }
 
-    /// Whether the plugin at `index` is a predicate or the mapper.
+    /// The mappers' names, as in `owner + cel`.
+    pub fn mapper_names(&self) -> String {
+        Vec::from_iter(self.mappers().iter().map(|mapper| mapper.config.name.as_str())).join(" + ")
+    }
+
+    /// Whether the plugin at `index` is a predicate or a mapper.
     pub fn role(&self, index: usize) -> &'static str {
-        if index + 1 == self.plugins.len() { "mapper" } else { "predicate" }
+        if index >= self.first_mapper { "mapper" } else { "predicate" }
     }
 
     /// Whether both policies decide alike, given the same reads.

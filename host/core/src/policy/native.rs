@@ -51,6 +51,7 @@ pub fn policy(watch: &str, digest: &str, tests: Vec<Condition>, factories: Vec<F
         era: Arc::default(),
         predicates: tests.into_iter().map(predicate).collect(),
         plugins: (0..factories.len()).map(|index| config(index).into()).collect(),
+        first_mapper: factories.len() - 1,
         wakes_readers: false,
     };
     Arc::new(Policy { info: Arc::new(info), factories, reads: Vec::new() })

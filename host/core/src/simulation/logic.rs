@@ -48,7 +48,7 @@ fn key(name: String) -> Key {
 
 impl Logic {
     pub fn of(info: &PolicyInfo) -> Self {
-        Self { watch: info.watch.parse().unwrap(), version: info.mapper().config.digest.parse().unwrap() }
+        Self { watch: info.watch.parse().unwrap(), version: info.mappers()[0].config.digest.parse().unwrap() }
     }
 
     pub fn passes(self, change: &Change) -> bool {

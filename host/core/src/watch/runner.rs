@@ -223,8 +223,8 @@ impl Runner {
             && let Err(fault) = watch.downstream.queue.add_requests(requester(), &decision.requests, now.instant)
         {
             decision.requests = Vec::new();
-            info.mapper().failures[fault.kind as usize].fetch_add(1, Relaxed);
-            decision.failures.push(Failure { plugin: info.mapper().config.name.clone(), in_mapper: true, fault });
+            info.mappers()[0].failures[fault.kind as usize].fetch_add(1, Relaxed);
+            decision.failures.push(Failure { plugin: info.mapper_names(), in_mapper: true, fault });
         }
         if self.settings.role == Role::For && event.occasion.is_initial_list() {
             // Until a key has run, nothing that it will read can wake it. Its timer stands as well.

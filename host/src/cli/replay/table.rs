@@ -29,7 +29,7 @@ impl Table {
     pub fn line(&mut self, line: &Line, out: &mut Output) {
         let requests = match line.dropped_by() {
             Some(predicate) => Some(format!("dropped by {predicate}")),
-            None if line.decision.mapper_failed() => None,
+            None if line.decision.mapper_failed() && line.decision.requests.is_empty() => None,
             None if line.decision.requests.is_empty() => Some("wakes nothing".into()),
             None => Some(format!("wakes {}", keys(&line.decision.requests, line))),
         };

@@ -41,7 +41,7 @@ pub fn key(story: &KeyStory, out: &mut Output) {
         decision(&miss.decision, out);
         out.line(match miss.relevance {
             Relevance::WouldWake => {
-                format!("      the mapper {}, asked now, gives this key for it", miss.decision.event.mapper.name)
+                format!("      the mapper {}, asked now, gives this key for it", mappers(&miss.decision.event, |it| it.name.clone()))
             }
             Relevance::OwnObject => "      it is an event of the key's own object".into(),
             Relevance::RelatedObject => "      another event of this object maps to this key".into(),
@@ -126,7 +126,7 @@ fn causes(causes: &[CauseView], out: &mut Output) {
             CauseView::Event(event) => {
                 out.line(format_args!("    because {}", describe_event(event)));
                 changes(event, out);
-                out.line(format_args!("      mapped by {}", plugin(&event.mapper)));
+                out.line(format_args!("      mapped by {}", mappers(event, plugin)));
             }
         }
     }
@@ -142,7 +142,7 @@ fn decision(decision: &DecisionView, out: &mut Output) {
     out.line(format_args!("  {}  {}{pass}", decision.event.at, describe_event(&decision.event)));
     changes(&decision.event, out);
     decision.error.iter().for_each(|error| out.line(format_args!("      the {error}")));
-    let mapper = plugin(&decision.event.mapper);
+    let mapper = mappers(&decision.event, plugin);
     match (decision.outcome, &decision.dropped_by) {
         (_, Some(DroppedBy { predicate, controller_wide, plugins })) => {
             let digests: Vec<&str> = plugins.iter().map(|plugin| short_digest(&plugin.digest)).collect();
@@ -180,6 +180,10 @@ fn changes(event: &EventView, out: &mut Output) {
         Some(paths) => out.line(format_args!("      changed: {}", paths.join(", "))),
         None => out.line("      what changed is no longer known"),
     }
+}
+
+fn mappers(event: &EventView, spell: impl Fn(&PluginName) -> String) -> String {
+    Vec::from_iter(std::iter::once(&event.mapper).chain(&event.further_mappers).map(spell)).join(" + ")
 }
 
 fn plugin(plugin: &PluginName) -> String {

@@ -22,9 +22,9 @@ pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> 
         for watch in &controller.watches {
             let default_mapper =
                 PluginUse { at: watch.at.clone(), name: "owner".into(), settings: serde_json::json!({}) };
-            let mapper = watch.logic.mapper.as_ref().unwrap_or(&default_mapper);
+            let mappers = watch.logic.mappers.iter().chain(watch.logic.mappers.is_empty().then_some(&default_mapper));
             let mut subject = Subject { controller, watch, scopes, described: Vec::new() };
-            for used in uses(subject.predicates()).into_iter().map(|(used, _)| used).chain([mapper]) {
+            for used in uses(subject.predicates()).into_iter().map(|(used, _)| used).chain(mappers) {
                 match describe(used) {
                     Ok(description) => subject.described.push((used, description)),
                     Err(error) => {
@@ -34,7 +34,7 @@ pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> 
                 }
             }
             warnings.extend([traps::all(&subject), never::passes(&subject), paths::removed(&subject)].concat());
-            warnings.extend(targets::owner_kind(&subject));
+            warnings.extend(watch.logic.mappers.iter().filter_map(|used| targets::owner_kind(&subject, used)));
             warnings.extend(readers::all(&subject));
         }
     }

@@ -12,7 +12,7 @@ pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
         return Vec::new();
     }
     let mut warnings = Vec::new();
-    let mappers = || controller.watches.iter().filter_map(|watch| watch.logic.mapper.as_ref());
+    let mappers = || controller.watches.iter().flat_map(|watch| &watch.logic.mappers);
     let readers = mappers().find(|mapper| mapper.name == "readers").map(|mapper| &mapper.at);
     let any_kind = controller.any_kind.as_ref();
     if let Some(at) = readers.or(controller.reads.first().map(|read| &read.at)).or(any_kind.map(|any| &any.at))
@@ -21,7 +21,7 @@ pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
         let message = "the reconciler cannot read through the host, so changes to what it reads will be missed";
         warnings.push(subject.warn(at, "reads-without-cache", message.into(), "set `cache: true` in `http`"));
     }
-    let delaying = main.logic.mapper.as_ref().filter(|it| subject.description(it).is_some_and(|it| it.delays));
+    let delaying = main.logic.mappers.iter().find(|it| subject.description(it).is_some_and(|it| it.delays));
     if let Some(mapper) = delaying.filter(|_| readers.is_some()) {
         let message = format!(
             "with `readers` in use, each key runs once at a start to learn what it reads, so {} no longer spares that burst",

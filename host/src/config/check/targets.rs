@@ -4,7 +4,7 @@ use kube_rewire_core::object::{Resource, kinds};
 use kube_rewire_core::text::quote;
 
 use super::subject::{Describe, Subject, Warning};
-use crate::config::{Config, Problem};
+use crate::config::{Config, PluginUse, Problem};
 
 /// The mappers that look up another kind. `check` refuses them. A host only warns: two kinds may share their names.
 pub fn wrong_kinds(config: &Config, describe: Describe<'_>) -> Vec<Problem> {
@@ -14,7 +14,7 @@ pub fn wrong_kinds(config: &Config, describe: Describe<'_>) -> Vec<Problem> {
         for watch in &controller.watches {
             // A mapper that can read nothing looks nothing up.
             let logics = std::iter::once(&watch.logic).chain(&watch.shadow).filter(|it| !it.mapper_reads.is_empty());
-            for used in logics.filter_map(|logic| logic.mapper.as_ref()) {
+            for used in logics.flat_map(|logic| &logic.mappers) {
                 let requested = describe(used).ok().and_then(|description| description.requests);
                 if let Some(how) = requested.and_then(|it| mismatch(&main.resource, &it.api_version, &it.kind)) {
                     let message = format!("watch {:?}: the mapper {:?} {how}", watch.name, used.name);
@@ -27,9 +27,8 @@ pub fn wrong_kinds(config: &Config, describe: Describe<'_>) -> Vec<Problem> {
     problems
 }
 
-pub(super) fn owner_kind(subject: &Subject<'_>) -> Option<Warning> {
+pub(super) fn owner_kind(subject: &Subject<'_>, used: &PluginUse) -> Option<Warning> {
     let main = &subject.controller.watches.first()?.resource;
-    let used = subject.watch.logic.mapper.as_ref()?;
     let owner = subject.description(used)?.owner.as_ref()?;
     let how = mismatch(main, &owner.api_version, &owner.kind)?;
     let message =

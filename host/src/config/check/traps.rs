@@ -15,7 +15,10 @@ pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
             warnings.extend(strict_with_resync(subject, used));
         }
     }
-    warnings.extend(read_and_not_watched(subject).into_iter().chain(stated_scope(subject)).chain(owner_scope(subject)));
+    warnings.extend(read_and_not_watched(subject).into_iter().chain(stated_scope(subject)));
+    let mappers = &subject.watch.logic.mappers;
+    let mappers = mappers.iter().map(Some).chain(mappers.is_empty().then_some(None));
+    warnings.extend(mappers.filter_map(|mapper| owner_scope(subject, mapper)));
     warnings
 }
 
@@ -88,10 +91,11 @@ fn stated_scope(subject: &Subject<'_>) -> Option<Warning> {
     Some(subject.warn(&subject.watch.at, "owner-scope", message, format!("set `scope: {real:?}`")))
 }
 
-fn owner_scope(subject: &Subject<'_>) -> Option<Warning> {
+/// No `mapper` stands for the default of `owns`.
+fn owner_scope(subject: &Subject<'_>, mapper: Option<&PluginUse>) -> Option<Warning> {
     let main = &subject.controller.watches.first()?.resource;
     let owned = &subject.watch.resource;
-    let (at, api_version, kind, told) = match &subject.watch.logic.mapper {
+    let (at, api_version, kind, told) = match mapper {
         None => (&subject.watch.at, main.api_version.as_str(), main.kind.as_str(), None),
         Some(used) => {
             let owner = subject.description(used)?.owner.as_ref()?;

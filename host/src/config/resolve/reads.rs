@@ -37,7 +37,7 @@ impl Resolver<'_> {
                 });
             }
         }
-        let has_readers = |watch: &&Watch| watch.logic.mapper.as_ref().is_some_and(|mapper| mapper.name == READERS);
+        let has_readers = |watch: &&Watch| watch.logic.mapper_names().contains(&READERS);
         silent.extend(watches.iter().filter(has_readers).map(|watch| watch.resource.clone()));
         let needs = watches.iter().flat_map(|watch| {
             let own = Read { at: watch.at.clone(), resource: watch.resource.clone(), optional: watch.optional };
@@ -72,7 +72,7 @@ impl Resolver<'_> {
 }
 
 fn implied(name: String, at: Place, resource: Resource, optional: bool) -> Watch {
-    let mapper = Some(PluginUse { at: at.clone(), name: READERS.into(), settings: serde_json::json!({}) });
+    let mappers = vec![PluginUse { at: at.clone(), name: READERS.into(), settings: serde_json::json!({}) }];
     Watch {
         at,
         name,
@@ -80,7 +80,7 @@ fn implied(name: String, at: Place, resource: Resource, optional: bool) -> Watch
         resource,
         optional,
         resync: None,
-        logic: Logic { predicates: Vec::new(), mapper, predicate_reads: Vec::new(), mapper_reads: Vec::new() },
+        logic: Logic { predicates: Vec::new(), mappers, predicate_reads: Vec::new(), mapper_reads: Vec::new() },
         shadow: None,
         backlog: BACKLOG,
         on_swap: OnSwap::default(),

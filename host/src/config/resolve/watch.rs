@@ -46,11 +46,14 @@ impl Resolver<'_> {
         if role == Role::Watches {
             self.required(at, &watch.mapper, "mapper", "self");
         }
-        let default = || (role == Role::For).then(|| self.plugin_use(at, "self", None)).flatten();
+        let mut mappers = self.mappers(&watch.mapper);
+        if mappers.is_empty() && role == Role::For {
+            mappers.extend(self.plugin_use(at, "self", None));
+        }
         let reads = self.reads(&watch.reads);
         Logic {
             predicates: self.predicates(watch.predicates.items()),
-            mapper: self.mapper(&watch.mapper).or_else(default),
+            mappers,
             predicate_reads: reads.clone(),
             mapper_reads: reads,
         }
@@ -63,7 +66,7 @@ impl Resolver<'_> {
             logic.predicates = self.predicates(shadow.predicates.items());
         }
         if shadow.mapper.is_stated {
-            logic.mapper = self.mapper(&shadow.mapper);
+            logic.mappers = self.mappers(&shadow.mapper);
         }
         if shadow.predicates.is_stated || shadow.reads.is_stated {
             logic.predicate_reads = reads.clone();
@@ -104,10 +107,18 @@ impl Resolver<'_> {
         entries().filter_map(resolve).collect()
     }
 
+    fn mappers(&self, entry: &Field<Shape<file::Mapper>>) -> Vec<PluginUse> {
+        let Some(Shape::List(list)) = entry.get() else { return Vec::from_iter(self.mapper(entry)) };
+        if list.is_empty() {
+            self.report.add(entry.at, "the list is empty, so the watch would wake nothing; name a mapper");
+        }
+        list.iter().filter_map(|entry| self.mapper(entry)).collect()
+    }
+
     fn mapper(&self, entry: &Field<Shape<file::Mapper>>) -> Option<PluginUse> {
         match entry.get()? {
             Shape::Name(name) => self.plugin_use(entry.at, name, None),
-            Shape::List(_) => self.report.refuse(entry.at, "a watch has one mapper; for another, add another watch"),
+            Shape::List(_) => self.report.refuse(entry.at, "a list of mappers cannot hold a list; join the two"),
             Shape::Full(file::Mapper { plugin, settings }) => {
                 self.plugin_use(plugin.at, self.required(entry.at, plugin, "plugin", "owner").get()?, settings.get())
             }

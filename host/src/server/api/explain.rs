@@ -206,7 +206,11 @@ pub struct EventView {
     pub resource_version: String,
     /// Up to 32 paths that an update changed. Null for other events, and where the event is no longer kept.
     pub changed_paths: Option<Vec<String>>,
+    /// The watch's mapper, or the first of its list.
     pub mapper: PluginName,
+    /// The rest of that list.
+    #[serde(default)]
+    pub further_mappers: Vec<PluginName>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -62,7 +62,8 @@ pub fn event(summary: &EventSummary, watches: &[WatchSnapshot]) -> EventView {
         object: summary.object.to_string(),
         resource_version: summary.version.to_string(),
         changed_paths: whole.and_then(|event| Some(changed_paths(event.old.as_ref()?, &event.object, MAX_PATHS))),
-        mapper: name(summary.info.mapper()),
+        mapper: name(&summary.info.mappers()[0]),
+        further_mappers: summary.info.mappers()[1..].iter().map(name).collect(),
     }
 }
 

@@ -67,7 +67,11 @@ function run(one) {
 
 function cause(one) {
   if (one.cause !== 'event') return h('p', one.cause === 'requeue' ? 'The reconciler asked for it.' : 'Somebody enqueued it.');
-  return [sighting(one), h('p.faint', `mapped by ${one.mapper.name} `, h('code', digest(one.mapper.digest)))];
+  return [sighting(one), mappers(one).map((mapper) => h('p.faint', `mapped by ${mapper.name} `, h('code', digest(mapper.digest))))];
+}
+
+function mappers(event) {
+  return [event.mapper, ...event.furtherMappers];
 }
 
 function sighting(event, prefix = '') {
@@ -84,7 +88,7 @@ function decision(one, controller) {
     one.error && h('p.bad', one.error),
     dropped ? h('p.warn', `Dropped by the ${dropped.controllerWide ? 'controller' : 'watch'}’s predicate `, h('strong', dropped.predicate))
       : one.outcome in OUTCOME ? h('p.warn', OUTCOME[one.outcome])
-        : h('p', `${one.mapper.name} gave ${count(one.requestCount, 'key')} `, one.requests.slice(0, SHOWN).map((request) => [keyButton(controller, request.key), ' '])),
+        : h('p', `${mappers(one).map((mapper) => mapper.name).join(' + ')} gave ${count(one.requestCount, 'key')} `, one.requests.slice(0, SHOWN).map((request) => [keyButton(controller, request.key), ' '])),
   ];
 }
 

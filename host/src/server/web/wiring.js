@@ -58,7 +58,7 @@ function kindNode(cache) {
 }
 
 function watchNode(watch) {
-  const mapper = watch.plugins.at(-1);
+  const mappers = watch.plugins.filter((plugin) => plugin.role === 'mapper');
   const alerts = [[watch.backlog, 'in the backlog'], [watch.retrying, 'retrying'], [watch.parked, 'parked'], [watch.discarded, 'discarded']];
   const tags = [watch.role, watch.shadowed && 'shadowed', watch.catchingUp && 'catching up'].filter(Boolean);
   return h(watch.parked > 0 ? 'div.node.watch.troubled' : 'div.node.watch',
@@ -66,7 +66,7 @@ function watchNode(watch) {
     watch.predicates.map((predicate) => h('div.row',
       h('span', h('span.faint', 'if '), predicate.test, predicate.controllerWide && h('span.faint', ' (controller)')),
       h(predicate.dropped > 0 ? 'span.warn' : 'span.faint', `${number(predicate.dropped)} dropped`))),
-    h('div.row', h('span', h('span.faint', 'map '), mapper.name), h('code.faint', digest(mapper.digest))),
+    mappers.map((mapper) => h('div.row', h('span', h('span.faint', 'map '), mapper.name), h('code.faint', digest(mapper.digest)))),
     alerts.filter(([amount]) => amount > 0).map(([amount, what]) => h('div.warn', `${number(amount)} ${what}`)),
     watch.lastFailure && h('div.bad', `${count(watch.failures, 'failure')}; on ${watch.lastFailure.object}: ${watch.lastFailure.message.slice(0, 300)}`),
     watch.trouble && h(watch.optional ? 'div.faint' : 'div.bad', watch.trouble));
