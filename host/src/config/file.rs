@@ -73,6 +73,9 @@ pub(super) struct Controller {
     pub workers: Field<u64>,
     /// The wait before a failed key runs again.
     pub backoff: Field<Backoff>,
+    /// A key starts at most once in this time. It is delayed, and never dropped. Default: 0, which is off.
+    #[schemars(with = "Duration")]
+    pub min_interval: Field<String>,
     /// What gets the keys. Default: log.
     pub reconciler: Field<Shape<Reconciler>>,
     /// For every watch of this controller, ahead of the watch's own.
@@ -216,6 +219,12 @@ with_resource_keys! {
         /// Each cached object comes again once in this period; 0 is off. Default: 10h on `for`, else off.
         #[schemars(with = "Duration")]
         pub resync: Field<String>,
+        /// This watch's requests for a key wait until none has come for this long. Default: 0, which is off.
+        #[schemars(with = "Duration")]
+        pub debounce: Field<String>,
+        /// The longest that `debounce` makes a request wait. Default: ten times `debounce`.
+        #[schemars(with = "Duration")]
+        pub max_wait: Field<String>,
         /// Plugins to try beside the live ones. They queue nothing.
         pub shadow: Field<Shadow>,
         /// How many live events may wait for this watch's plugins. Default: 10000.

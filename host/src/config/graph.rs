@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use kube_rewire_core::object::Resource;
 use kube_rewire_core::text::plain;
+use kube_rewire_core::time::go_duration;
 use kube_rewire_core::watch::Role;
 use serde::Serialize;
 
@@ -55,7 +56,10 @@ impl Graph {
         };
         for controller in &config.controllers {
             let reconciler = if controller.reconciler == Reconciler::Log { "log" } else { "http" };
-            let queue = graph.node(NodeType::Controller, &controller.name, vec![format!("reconciler: {reconciler}")]);
+            let mut details = vec![format!("reconciler: {reconciler}")];
+            let min_interval = Some(controller.min_interval).filter(|interval| !interval.is_zero());
+            details.extend(min_interval.map(|interval| format!("minInterval: {}", go_duration(interval))));
+            let queue = graph.node(NodeType::Controller, &controller.name, details);
             for read in &controller.reads {
                 let from = informer(&mut graph, &read.resource);
                 graph.edge(&from, &queue, "reads");
@@ -65,6 +69,7 @@ impl Graph {
                     let predicates = controller.predicates.iter().chain(&logic.predicates);
                     let mut details = Vec::from_iter(predicates.map(|predicate| format!("if {}", spell(predicate))));
                     details.push(format!("map {}", logic.mapper_names().join(" + ")));
+                    details.extend(watch.debounce.map(|debounce| format!("debounce {}", go_duration(debounce.quiet))));
                     let id = graph.node(r#type, &watch.name, details);
                     let is_new = |read: &&Read| logic.mapper_reads.iter().all(|other| other.resource != read.resource);
                     for read in logic.mapper_reads.iter().chain(logic.predicate_reads.iter().filter(is_new)) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kube_rewire_core::object::{Resource, Scope};
 use kube_rewire_core::policy::Limits;
-use kube_rewire_core::queue::Backoff;
+use kube_rewire_core::queue::{Backoff, Debounce};
 use kube_rewire_core::watch::{OnSwap, Role};
 
 use super::Place;
@@ -64,6 +64,8 @@ pub struct Controller {
     pub name: String,
     pub workers: usize,
     pub backoff: Backoff,
+    /// Zero is off.
+    pub min_interval: Duration,
     pub reconciler: Reconciler,
     /// These apply to every watch, ahead of the watch's own predicates.
     pub predicates: Vec<Predicate>,
@@ -111,6 +113,7 @@ pub struct Watch {
     pub optional: bool,
     /// The period of resyncs. `None` turns them off.
     pub resync: Option<Duration>,
+    pub debounce: Option<Debounce>,
     pub logic: Logic,
     /// The shadow's logic. The parts that it omits are copied from the live logic.
     pub shadow: Option<Logic>,

@@ -156,6 +156,7 @@ impl Builder<'_> {
                 resync: watch.resync,
                 backlog: watch.backlog,
                 on_swap: watch.on_swap,
+                debounce: watch.debounce,
             },
         }
     }

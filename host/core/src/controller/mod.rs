@@ -36,6 +36,8 @@ pub struct Controller {
 #[derive(Clone, Default)]
 pub struct Settings {
     pub backoff: Backoff,
+    /// The least time between two starts of one key.
+    pub min_interval: Duration,
     /// What the reconciler may read, beside all that the watches need.
     pub reads: Vec<Grant>,
     pub ignore_own_writes: bool,
@@ -105,8 +107,9 @@ impl Controller {
 
     /// Adds, updates and removes watches to match `specs`. Returns the new watches' runners, for the caller to drive.
     pub fn apply(&self, specs: Vec<WatchSpec>, settings: Settings, now: Moment) -> Vec<Runner> {
-        let Settings { backoff, reads, ignore_own_writes } = settings;
+        let Settings { backoff, min_interval, reads, ignore_own_writes } = settings;
         self.downstream.queue.set_backoff(backoff);
+        self.downstream.queue.set_min_interval(min_interval);
         self.downstream.queue.set_keeps_causes(ignore_own_writes);
         let mut state = self.state.lock();
         let wiring = Wiring {

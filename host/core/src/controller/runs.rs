@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Controller;
 use crate::object::Key;
-use crate::queue::{Cause, Outcome, Run};
+use crate::queue::{Cause, Run};
 use crate::reads::{Admission, Awaited};
 
 pub enum Next {
@@ -23,7 +23,7 @@ impl Controller {
                 Admission::Now => {}
                 Admission::NowAndAgain => queue.add(&run.key, run.priority, Cause::Requeue, now),
                 Admission::Cancelled => {
-                    queue.finish(&run, Outcome::Success, now);
+                    queue.cancel(&run);
                     continue;
                 }
                 Admission::After(awaited) => {

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 use super::state::Queue;
-use super::{Backoff, Cause, Outcome, Run, Shard, Source, Timer, Waiting, WatchId};
+use super::{Backoff, Cause, Debounce, Outcome, Run, Shard, Source, Timer, Waiting, WatchId};
 use crate::event::KeyRequest;
 use crate::object::Key;
 use crate::policy::{EventSummary, Fault, FaultKind};
@@ -32,6 +32,8 @@ pub struct Requester {
     pub at: Instant,
     /// A catch-up runs beside live events, so its timers never postpone theirs.
     pub catching_up: bool,
+    /// It applies to the requests that have no delay of their own.
+    pub debounce: Option<Debounce>,
 }
 
 pub struct QueueStats {
@@ -46,7 +48,7 @@ pub struct QueueStats {
 
 pub struct QueueContents {
     pub stats: QueueStats,
-    /// The waiting keys, by priority and then by age. Keys that must first end their present run, or are held, come last.
+    /// The waiting keys, by priority and then by age. Those that may not start yet come last.
     pub waiting: Vec<(Key, Waiting)>,
     /// The timers, soonest first.
     pub timers: Vec<Timer>,
@@ -57,6 +59,8 @@ pub struct KeyState {
     pub running_for: Option<Duration>,
     pub waiting: Option<Waiting>,
     pub is_held: bool,
+    /// How long `minInterval` keeps it from starting.
+    pub paced_for: Option<Duration>,
     pub timers: Vec<Timer>,
 }
 
@@ -70,6 +74,12 @@ impl WorkQueue {
 
     pub fn set_backoff(&self, backoff: Backoff) {
         self.queue.lock().backoff = backoff;
+    }
+
+    /// Has each key start at most once in `interval`. That applies at once to the keys that wait for the old one.
+    pub fn set_min_interval(&self, interval: Duration) {
+        self.queue.lock().min_interval.interval = interval;
+        self.notify_workers();
     }
 
     /// Has each waiting key keep more causes than its run reports.
@@ -88,9 +98,10 @@ impl WorkQueue {
         let mut queue = self.queue.lock();
         let source = || Source::Object(from.watch, from.event.object.clone());
         let room = MAX_OUTSTANDING.saturating_sub(queue.outstanding(from.watch));
-        let is_new = |request: &&KeyRequest| match request.after.is_zero() {
-            true => queue.waiting(&request.key).is_none(),
-            false => queue.timers().get(&request.key, &source()).is_none(),
+        let is_new = |request: &&KeyRequest| match (request.after.is_zero(), from.debounce) {
+            (true, None) => queue.waiting(&request.key).is_none(),
+            (true, Some(_)) => queue.timers().get(&request.key, &Source::Debounce(from.watch)).is_none(),
+            (false, _) => queue.timers().get(&request.key, &source()).is_none(),
         };
         let in_shard = requests.iter().filter(|request| queue.is_in_shard(&request.key));
         if requests.len() > room && in_shard.filter(is_new).nth(room).is_some() {
@@ -101,11 +112,13 @@ impl WorkQueue {
         for chunk in requests.chunks(CHUNK) {
             for &KeyRequest { ref key, after, priority } in chunk {
                 let causes = Cause::Event(from.event.clone()).into();
-                if after.is_zero() {
-                    queue.add(key, priority, causes, Some(from.watch), now);
-                } else {
+                if !after.is_zero() {
                     let due = from.at + after;
                     queue.set_timer(Timer { key: key.clone(), source: source(), due, priority, causes, event });
+                } else if let Some(debounce) = from.debounce {
+                    queue.debounce(key, priority, causes, (from.watch, debounce), now);
+                } else {
+                    queue.add(key, priority, causes, Some(from.watch), now);
                 }
             }
             MutexGuard::bump(&mut queue);
@@ -116,18 +129,23 @@ impl WorkQueue {
     }
 
     /// Hands out the next key, unless `workers` keys are running. If a worker is free and no key is ready, `Err` holds
-    /// the time at which the next timer is due.
+    /// the time at which one may be.
     pub fn pop(&self, workers: usize, now: Instant) -> Result<Run, Option<Instant>> {
         let mut queue = self.queue.lock();
         if queue.running().len() >= workers {
             return Err(None);
         }
-        queue.pop(now).ok_or_else(|| queue.timers().iter().next().map(|timer| timer.due))
+        queue.pop(now).ok_or_else(|| queue.next_due())
     }
 
     /// Ends a run. Gives the delay of the retry or the requeue that follows.
     pub fn finish(&self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
         self.queue.lock().finish(run, outcome, now)
+    }
+
+    /// Takes back a run that is not needed after all.
+    pub fn cancel(&self, run: &Run) {
+        self.queue.lock().cancel(run);
     }
 
     /// Takes back a run that has not begun. Its key waits until [`Self::release`].
@@ -146,7 +164,7 @@ impl WorkQueue {
         let mut latest = HashMap::<&Key, u64>::new();
         for timer in queue.timers().iter() {
             let event = latest.entry(&timer.key).or_default();
-            *event = if timer.source == Source::Retry { u64::MAX } else { timer.event.max(*event) };
+            *event = if matches!(timer.source, Source::Retry | Source::Debounce(_)) { u64::MAX } else { timer.event.max(*event) };
         }
         items.retain(|item| {
             let (key, event) = key_and_event(item);
@@ -197,7 +215,7 @@ impl WorkQueue {
         let queue = self.advanced(now);
         let mut running = Vec::from_iter(queue.running().map(|(key, since)| (key.clone(), now - *since)));
         running.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        let blocked = running.iter().map(|(key, _)| key).chain(queue.held());
+        let blocked = running.iter().map(|(key, _)| key).chain(queue.held()).chain(queue.min_interval.keys());
         let again = blocked.filter_map(|key| Some((key, queue.waiting(key)?)));
         let waiting = queue.next_up().chain(again).take(limit).map(|(key, it)| (key.clone(), it.clone())).collect();
         let timers = queue.timers();
@@ -217,6 +235,7 @@ impl WorkQueue {
             running_for: queue.running().find(|(other, _)| *other == key).map(|(_, since)| now - *since),
             waiting: queue.waiting(key).cloned(),
             is_held: queue.held().contains(key),
+            paced_for: queue.min_interval.allowed_at(key).map(|allowed_at| allowed_at - now),
             timers: queue.timers().iter().filter(|timer| timer.key == *key).take(max_timers).cloned().collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! The workqueue's rules: deduplication, priorities without starvation, timers for each source, and backoff.
+//! The workqueue's rules: deduplication, priorities without starvation, timers for each source, backoff and pacing.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use hashbrown::{HashMap, HashSet};
 
 use super::causes::{MAX_CAUSES, MAX_KEPT_CAUSES};
+use super::pacing::MinInterval;
 use super::timers::Timers;
-use super::{Cause, Causes, Shard, Source, Timer, WatchId};
+use super::{Cause, Causes, Debounce, Shard, Source, Timer, WatchId};
 use crate::object::Key;
 use crate::time::YEAR;
 
@@ -37,9 +38,10 @@ pub struct Queue {
     pub shard: Option<Shard>,
     /// Whether a waiting key keeps more causes than its run reports.
     pub keeps_causes: bool,
+    pub(super) min_interval: MinInterval,
     /// Keys that are to run, also those that must first end their present run.
     waiting: HashMap<Key, Waiting>,
-    /// The waiting keys that are neither running nor held, by sequence number. `by_priority` holds the same numbers.
+    /// The waiting keys that may be handed out, by sequence number. `by_priority` holds the same numbers.
     by_age: BTreeMap<u64, Key>,
     by_priority: BTreeSet<(Reverse<i32>, u64)>,
     /// The running keys, each with the time at which its run began.
@@ -94,6 +96,25 @@ impl Queue {
         if self.is_in_shard(key) {
             self.make_wait(key, priority, causes, watch_id, now);
         }
+    }
+
+    /// Adds a request to those of its watch that wait for `key`, and has them all wait anew.
+    pub fn debounce(&mut self, key: &Key, priority: i32, causes: Causes, from: (WatchId, Debounce), now: Instant) {
+        self.advance(now);
+        if !self.is_in_shard(key) {
+            return;
+        }
+        let (watch_id, debounce) = from;
+        let mut timer = Timer { key: key.clone(), source: Source::Debounce(watch_id), due: now, priority, causes, event: 0 };
+        match self.timers.cancel(key, timer.source.clone()) {
+            Some(earlier) => {
+                let later = std::mem::replace(&mut timer.causes, earlier.causes);
+                timer.causes.merge_within(self.cause_limit(), later);
+                timer.priority = priority.max(earlier.priority);
+            }
+            None => self.count_outstanding(Some(watch_id)),
+        }
+        self.timers.debounce(timer, debounce, now);
     }
 
     pub fn is_in_shard(&self, key: &Key) -> bool {
@@ -152,6 +173,11 @@ impl Queue {
             let later = std::mem::replace(&mut causes, retry.causes);
             causes.merge(later);
         }
+        // It also sees all that the debounced requests are about, so they need no run of their own.
+        for debounced in self.timers.take_debounced(&key) {
+            self.uncount_outstanding(debounced.source.watch());
+            causes.merge_within(self.cause_limit(), debounced.causes);
+        }
         self.running.insert(key.clone(), now);
         let waited = now.saturating_duration_since(waiting.since);
         Some(Run { key, priority: waiting.priority, attempt, waited, causes })
@@ -160,7 +186,7 @@ impl Queue {
     /// Ends a run. Gives the delay of the timer that its outcome set.
     pub fn finish(&mut self, run: &Run, outcome: Outcome, now: Instant) -> Option<Duration> {
         let Run { ref key, priority, attempt, .. } = *run;
-        self.running.remove(key);
+        self.running.remove(key).into_iter().for_each(|start| self.min_interval.ran(key, start));
         self.line_up(key);
         if attempt > 1 {
             self.failures.remove(key);
@@ -177,6 +203,12 @@ impl Queue {
         let delay = delay.min(YEAR);
         self.set_timer(Timer { key: key.clone(), source, due: now + delay, priority, causes, event: 0 });
         Some(delay)
+    }
+
+    /// Takes back a run that is not needed after all.
+    pub fn cancel(&mut self, run: &Run) {
+        self.running.remove(&run.key);
+        self.line_up(&run.key);
     }
 
     /// Takes back a run that has not begun. Its key waits until [`Self::release`], and takes no worker meanwhile.
@@ -199,14 +231,22 @@ impl Queue {
         &self.held
     }
 
-    /// Fires the timers that are due, which turns them into waiting keys.
+    /// Fires the timers that are due, which turns them into waiting keys, and lines up those whose interval has passed.
     pub fn advance(&mut self, now: Instant) {
+        while let Some(key) = self.min_interval.pop_allowed(now) {
+            self.line_up(&key);
+        }
         while let Some(timer) = self.timers.pop_due(now) {
-            let watch_id = if let Source::Object(watch_id, _) = timer.source { Some(watch_id) } else { None };
-            let causes = Causes { has_timer: true, ..timer.causes };
+            let watch_id = timer.source.watch();
+            let causes = Causes { has_timer: !matches!(timer.source, Source::Debounce(_)), ..timer.causes };
             self.make_wait(&timer.key, timer.priority, causes, watch_id, timer.due);
             self.uncount_outstanding(watch_id);
         }
+    }
+
+    /// When [`Self::advance`] next has something to do.
+    pub fn next_due(&self) -> Option<Instant> {
+        self.timers.iter().next().map(|timer| timer.due).into_iter().chain(self.min_interval.next_allowed_at()).min()
     }
 
     /// The keys and timers that a watch has outstanding.
@@ -218,7 +258,7 @@ impl Queue {
         self.waiting.get(key)
     }
 
-    /// The waiting keys that are not running, by priority and then by age.
+    /// The waiting keys that may start, by priority and then by age.
     pub fn next_up(&self) -> impl Iterator<Item = (&Key, &Waiting)> {
         self.by_priority.iter().filter_map(|(_, sequence)| self.waiting.get_key_value(self.by_age.get(sequence)?))
     }
@@ -248,8 +288,9 @@ impl Queue {
     }
 
     fn make_wait(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
+        let cause_limit = self.cause_limit();
         if let Some(waiting) = self.waiting.get_mut(key) {
-            waiting.causes.merge_within(if self.keeps_causes { MAX_KEPT_CAUSES } else { MAX_CAUSES }, causes);
+            waiting.causes.merge_within(cause_limit, causes);
             waiting.last_added = now.max(waiting.last_added);
             if priority > waiting.priority {
                 if self.by_priority.remove(&(Reverse(waiting.priority), waiting.sequence)) {
@@ -263,15 +304,23 @@ impl Queue {
         self.count_outstanding(watch_id);
         let waiting = Waiting { sequence: self.added, priority, since: now, last_added: now, causes, watch_id };
         self.waiting.insert(key.clone(), waiting);
-        if !self.running.contains_key(key) && !self.held.contains(key) {
+        if !self.is_blocked(key) {
             self.by_age.insert(self.added, key.clone());
             self.by_priority.insert((Reverse(priority), self.added));
         }
     }
 
-    /// Lets `key` be handed out, if it waits.
+    fn cause_limit(&self) -> usize {
+        if self.keeps_causes { MAX_KEPT_CAUSES } else { MAX_CAUSES }
+    }
+
+    fn is_blocked(&self, key: &Key) -> bool {
+        self.running.contains_key(key) || self.held.contains(key) || self.min_interval.allowed_at(key).is_some()
+    }
+
+    /// Lets `key` be handed out, if it waits and may start.
     fn line_up(&mut self, key: &Key) {
-        if let Some(waiting) = self.waiting.get(key) {
+        if let Some(waiting) = self.waiting.get(key).filter(|_| !self.is_blocked(key)) {
             self.by_age.insert(waiting.sequence, key.clone());
             self.by_priority.insert((Reverse(waiting.priority), waiting.sequence));
         }

@@ -89,6 +89,87 @@ fn an_older_event_can_only_bring_a_timer_forward() {
     }
 }
 
+const DEBOUNCE: Debounce = Debounce { quiet: Duration::from_secs(2), max_wait: Duration::from_secs(7) };
+
+/// The seconds at which the key `a` starts, if `request` is called at each of `seconds` and runs take no time.
+fn starts(queue: &mut Queue, seconds: &[u32], request: impl Fn(&mut Queue, Instant)) -> Vec<u32> {
+    let start = Instant::now();
+    let runs_at = |second: &u32| {
+        let now = start + *second * SECOND;
+        seconds.iter().filter(|at| *at == second).for_each(|_| request(queue, now));
+        run(queue, Outcome::Success, now).is_some()
+    };
+    (0..100).filter(runs_at).collect()
+}
+
+fn debounce(queue: &mut Queue, now: Instant) {
+    queue.debounce(&key("a"), 0, Cause::Enqueue.into(), (1, DEBOUNCE), now);
+}
+
+#[test]
+fn debounced_requests_wait_until_they_stop_and_at_most_the_longest_wait() {
+    let mut queue = Queue::default();
+    assert_eq!(starts(&mut queue, &[0, 1, 2, 20], debounce), [4, 22]);
+    assert_eq!(starts(&mut queue, &Vec::from_iter(0..16), debounce), [7, 14, 17]);
+    assert_eq!((queue.outstanding(1), queue.timers().len()), (0, 0));
+}
+
+#[test]
+fn debounced_requests_keep_their_causes_and_their_highest_priority() {
+    let (mut queue, now) = (Queue::default(), Instant::now());
+    [5, -100].into_iter().for_each(|priority| queue.debounce(&key("a"), priority, Cause::Enqueue.into(), (1, DEBOUNCE), now));
+    let run = queue.pop(now + 2 * SECOND).unwrap();
+    assert_eq!((run.priority, run.causes.list.len()), (5, 2));
+}
+
+#[test]
+fn a_run_for_another_reason_stands_in_for_the_debounced_requests_before_it() {
+    let (mut queue, now) = (Queue::default(), Instant::now());
+    debounce(&mut queue, now);
+    add(&mut queue, "a", 0, now);
+    let first = queue.pop(now).unwrap();
+    assert_eq!((first.causes.list.len(), queue.outstanding(1)), (2, 0));
+
+    debounce(&mut queue, now + SECOND);
+    queue.finish(&first, Outcome::Success, now + SECOND);
+    assert_eq!(queue.next_due(), Some(now + 3 * SECOND));
+}
+
+#[test]
+fn a_key_starts_at_most_once_in_the_interval_and_its_last_request_still_runs() {
+    let mut queue = Queue::default();
+    queue.min_interval.interval = 5 * SECOND;
+    assert_eq!(starts(&mut queue, &[0, 1, 2, 6, 30], |queue, now| add(queue, "a", 0, now)), [0, 5, 10, 30]);
+    assert_eq!(queue.next_due(), None);
+}
+
+#[test]
+fn the_interval_holds_up_a_retry_and_no_other_key_and_a_shorter_one_applies_at_once() {
+    let (mut queue, now) = (Queue::default(), Instant::now());
+    queue.min_interval.interval = 60 * SECOND;
+    add(&mut queue, "a", 0, now);
+    run(&mut queue, Outcome::Failure, now).unwrap();
+    add(&mut queue, "b", 0, now + SECOND);
+    assert_eq!([(); 2].map(|()| run(&mut queue, Outcome::Success, now + SECOND)), [Some("b".into()), None]);
+
+    queue.min_interval.interval = SECOND;
+    assert_eq!(queue.pop(now + SECOND).unwrap().attempt, 2);
+}
+
+#[test]
+fn a_run_that_never_began_does_not_count_toward_the_interval() {
+    let (mut queue, now) = (Queue::default(), Instant::now());
+    queue.min_interval.interval = 60 * SECOND;
+    add(&mut queue, "a", 0, now);
+    let needless = queue.pop(now).unwrap();
+    queue.cancel(&needless);
+    add(&mut queue, "a", 0, now);
+    let early = queue.pop(now).unwrap();
+    queue.hold(early, now);
+    queue.release(&key("a"));
+    assert!(queue.pop(now).is_some());
+}
+
 #[derive(Default)]
 struct Model {
     /// Key and priority, in the order in which they began to wait.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
-use super::{Causes, WatchId};
+use super::{Causes, Debounce, WatchId};
 use crate::object::Key;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +15,14 @@ pub enum Source {
     Requeue,
     /// One object of one watch.
     Object(WatchId, Key),
+    /// All that a watch with a debounce has requested since the key's last run.
+    Debounce(WatchId),
+}
+
+impl Source {
+    pub fn watch(&self) -> Option<WatchId> {
+        if let Self::Object(watch, _) | Self::Debounce(watch) = self { Some(*watch) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +43,8 @@ type Position = (Instant, u64);
 pub struct Timers {
     by_time: BTreeMap<Position, Timer>,
     positions: HashMap<(Key, Source), Position>,
+    /// For each key, the watches with a debounce timer for it, and when each of those began to wait.
+    debounced: HashMap<Key, SmallVec<[(WatchId, Instant); 1]>>,
     /// How often a timer was set.
     pub(super) set_count: u64,
 }
@@ -61,6 +72,21 @@ impl Timers {
         self.by_time.remove(&replaced?)
     }
 
+    /// Sets a watch's debounce timer, due after the quiet time or at the longest wait.
+    pub fn debounce(&mut self, timer: Timer, debounce: Debounce, now: Instant) {
+        let Source::Debounce(watch) = timer.source else { return };
+        let waits = self.debounced.entry(timer.key.clone()).or_default();
+        let since = waits.iter().find(|(other, _)| *other == watch).map(|(_, since)| *since);
+        waits.extend(since.is_none().then_some((watch, now)));
+        self.set(Timer { due: (now + debounce.quiet).min(since.unwrap_or(now) + debounce.max_wait), ..timer });
+    }
+
+    /// Cancels all of a key's debounce timers, and gives them.
+    pub fn take_debounced(&mut self, key: &Key) -> Vec<Timer> {
+        let waits = self.debounced.remove(key).into_iter().flatten();
+        waits.filter_map(|(watch, _)| self.cancel(key, Source::Debounce(watch))).collect()
+    }
+
     pub fn cancel(&mut self, key: &Key, source: Source) -> Option<Timer> {
         self.by_time.remove(&self.positions.remove(&(key.clone(), source))?)
     }
@@ -68,6 +94,12 @@ impl Timers {
     pub fn pop_due(&mut self, now: Instant) -> Option<Timer> {
         let timer = self.by_time.first_entry().filter(|first| first.key().0 <= now)?.remove();
         self.positions.remove(&(timer.key.clone(), timer.source.clone()));
+        if let Source::Debounce(watch) = timer.source {
+            self.debounced.entry(timer.key.clone()).and_replace_entry_with(|_, mut waits| {
+                waits.retain(|(other, _)| *other != watch);
+                (!waits.is_empty()).then_some(waits)
+            });
+        }
         Some(timer)
     }
 }

@@ -22,6 +22,7 @@ pub struct Ledger {
     watches: Vec<WatchRecord>,
     required: Vec<RequiredRun>,
     running: HashMap<Key, (Tick, Instant)>,
+    last_start: HashMap<Key, Instant>,
     /// The start of each key's last run that needs no retry.
     done: HashMap<Key, (Tick, Instant)>,
     requeues: BTreeMap<Key, Instant>,
@@ -183,7 +184,9 @@ impl Ledger {
         ensure(what != "dropped" || !logic.passes(change), || format!("{logic:?} passes {change}, and it was dropped"))
     }
 
-    pub fn started(&mut self, run: &Run, tick: Tick, now: Instant) -> Checked {
+    pub fn started(&mut self, run: &Run, min_interval: Duration, tick: Tick, now: Instant) -> Checked {
+        let is_early = self.last_start.insert(run.key.clone(), now).is_some_and(|last| now < last + min_interval);
+        ensure(!is_early, || format!("{} starts twice within {min_interval:?}", run.key))?;
         ensure(self.running.insert(run.key.clone(), (tick, now)).is_none(), || {
             format!("{} runs twice at a time", run.key)
         })

@@ -9,6 +9,7 @@ mod history;
 mod informer;
 mod ledger;
 mod logic;
+mod pacing;
 mod reading;
 mod server;
 mod world;
@@ -27,7 +28,7 @@ use world::World;
 const USUAL: Range<u64> = 0..400;
 
 /// What the usual seeds must bring about, or they would prove nothing of it.
-const MUST_HAPPEN: [&str; 23] = [
+const MUST_HAPPEN: [&str; 25] = [
     "create",
     "update",
     "delete",
@@ -51,6 +52,8 @@ const MUST_HAPPEN: [&str; 23] = [
     "watch removed",
     "sweep",
     "failed reconcile",
+    "debounced",
+    "paced",
 ];
 
 /// Seeds beyond the usual ones that meet a rare case: the old version's predicate fails in a catch-up.

@@ -218,6 +218,7 @@ impl Runner {
             event: Arc::new(EventSummary { span: span.clone(), ..EventSummary::of(event, info) }),
             at: event.at.instant,
             catching_up: false,
+            debounce: self.settings.debounce,
         };
         if !decision.requests.is_empty()
             && let Err(fault) = watch.downstream.queue.add_requests(requester(), &decision.requests, now.instant)

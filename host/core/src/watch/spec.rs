@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::cache::Grant;
 use crate::policy::Policy;
+use crate::queue::Debounce;
 
 #[derive(Clone)]
 pub struct WatchSpec {
@@ -23,6 +24,7 @@ pub struct WatchSettings {
     pub resync: Option<Duration>,
     pub backlog: usize,
     pub on_swap: OnSwap,
+    pub debounce: Option<Debounce>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]

@@ -29,7 +29,7 @@ pub fn key(story: &KeyStory, out: &mut Output) {
         causes(&waiting.causes, out);
     }
     for timer in &story.timers {
-        let source = ["a retry", "its requeueAfter", "a mapper's delay"][timer.source as usize];
+        let source = ["a retry", "its requeueAfter", "a mapper's delay", "a watch's debounce"][timer.source as usize];
         out.line("");
         out.line(format_args!("A timer for {source} is due in {}, at {}", duration(timer.due_in_ms), timer.due_at));
         causes(&timer.causes, out);

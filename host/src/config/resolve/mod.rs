@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use kube_rewire_core::policy::Limits;
 use kube_rewire_core::queue::Backoff;
+use kube_rewire_core::time::YEAR;
 use kube_rewire_core::watch::Role;
 use kube_rewire_input::document::Mark;
 
@@ -91,6 +92,7 @@ impl Resolver<'_> {
             at: self.report.place(entry.at),
             workers: self.count(&controller.workers, MAX_WORKERS).unwrap_or(1),
             backoff: self.backoff(&controller.backoff).unwrap_or_default(),
+            min_interval: self.parsed(&controller.min_interval, values::duration).unwrap_or_default().min(YEAR),
             reconciler: self.reconciler(&controller.reconciler).unwrap_or(Reconciler::Log),
             predicates: self.predicates(controller.predicates.items()),
             scope: main.get().and_then(|watch| watch.scope.value),

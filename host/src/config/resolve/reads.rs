@@ -80,6 +80,7 @@ fn implied(name: String, at: Place, resource: Resource, optional: bool) -> Watch
         resource,
         optional,
         resync: None,
+        debounce: None,
         logic: Logic { predicates: Vec::new(), mappers, predicate_reads: Vec::new(), mapper_reads: Vec::new() },
         shadow: None,
         backlog: BACKLOG,

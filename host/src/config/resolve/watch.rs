@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use kube_rewire_core::object::Resource;
+use kube_rewire_core::queue::Debounce;
+use kube_rewire_core::time::{YEAR, go_duration};
 use kube_rewire_core::watch::Role;
 use kube_rewire_input::document::Mark;
 
@@ -11,6 +13,8 @@ use crate::config::field::{Field, List, Shape};
 use crate::config::{Logic, PluginUse, Predicate, Read, Watch, file, values};
 
 const FOR_RESYNC: Duration = Duration::from_secs(10 * 60 * 60);
+/// The default of `maxWait`, in multiples of `debounce`.
+const MAX_WAIT_FACTOR: u32 = 10;
 pub(super) const BACKLOG: usize = 10_000;
 
 /// A watch's name, unchecked. `None` where a mistake hides it.
@@ -32,6 +36,7 @@ impl Resolver<'_> {
             role,
             optional: watch.optional.value.unwrap_or(false),
             resync: resync.filter(|period| !period.is_zero()),
+            debounce: self.debounce(watch),
             shadow: watch.shadow.get().map(|shadow| self.shadow(shadow, &logic)),
             logic,
             backlog: self.count(&watch.backlog, MAX_COUNT).unwrap_or(BACKLOG),
@@ -40,6 +45,19 @@ impl Resolver<'_> {
             name: self.parsed(&watch.name, values::name).or_else(|| name(watch))?,
             resource: resource?,
         })
+    }
+
+    fn debounce(&self, watch: &file::Watch) -> Option<Debounce> {
+        let max_wait = self.parsed(&watch.max_wait, values::positive_duration);
+        if watch.max_wait.is_stated && !watch.debounce.is_stated {
+            self.report.add(watch.max_wait.at, "it limits the wait of `debounce`, which is not set; set that, or remove this");
+        }
+        let quiet = self.parsed(&watch.debounce, values::duration).filter(|quiet| !quiet.is_zero())?.min(YEAR);
+        let max_wait = max_wait.unwrap_or(MAX_WAIT_FACTOR * quiet).min(YEAR);
+        if max_wait < quiet {
+            self.report.add(watch.max_wait.at, format!("it is shorter than `debounce`; make it at least {}", go_duration(quiet)));
+        }
+        Some(Debounce { quiet, max_wait })
     }
 
     fn logic(&self, at: Mark, watch: &file::Watch, role: Role) -> Logic {

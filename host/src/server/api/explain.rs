@@ -34,6 +34,8 @@ pub struct KeyStory {
     /// For how long it has been running, if it is.
     pub running_ms: Option<u64>,
     pub waiting: Option<WaitingKey>,
+    /// How long the controller's `minInterval` keeps it from starting again, if it does.
+    pub paced_for_ms: Option<u64>,
     pub timers: Vec<TimerView>,
     /// What its runs have read through the host. Null if that is nothing.
     pub read_set: Option<ReadSet>,
@@ -156,6 +158,8 @@ pub enum TimerSource {
     Requeue,
     /// A mapper's request with a delay.
     Mapper,
+    /// The requests of a watch with `debounce`.
+    Debounce,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube_rewire_core::journal::{Entry, MapOutcome, Pass, RunEntry, Verdict};
 use kube_rewire_core::object::Key;
 use kube_rewire_core::queue::{Cause, KeyState};
-use kube_rewire_core::time::{Moment, millis};
+use kube_rewire_core::time::{Moment, go_duration, millis};
 use kube_rewire_core::watch::Role;
 
 use super::mappers::{Answers, Questions};
@@ -59,7 +59,7 @@ impl Evidence {
 
     pub fn story(self, answers: &Answers) -> KeyStory {
         let Self { ref services, ref running, ref key, now, state, runs, entries, watches } = self;
-        let KeyState { running_for, waiting, is_held, timers } = state;
+        let KeyState { running_for, waiting, is_held, paced_for, timers } = state;
         let controller = running.controller();
         let (misses, unexamined) = misses(key, &entries, &runs, &watches, answers);
 
@@ -68,6 +68,10 @@ impl Evidence {
         let mut notes = Vec::from_iter(source.filter(|_| !cached).map(|source| why_not_cached(source, key)));
         if is_held {
             notes.push("it waits for a cache to show its last run's writes, or the events that woke it".into());
+        }
+        if let Some(left) = paced_for.filter(|_| waiting.is_some()) {
+            let interval = go_duration(running.config.min_interval);
+            notes.push(format!("`minInterval` is {interval}, so it may start again in {}", go_duration(left)));
         }
         if !controller.may_run_keys() {
             notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());
@@ -89,6 +93,7 @@ impl Evidence {
             notes,
             running_ms: running_for.map(millis),
             waiting: waiting.map(|waiting| views::waiting(key, &waiting, &watches, now.instant)),
+            paced_for_ms: paced_for.map(millis),
             timers: timers.iter().map(|timer| views::timer(timer, &watches, now)).collect(),
             read_set: controller.downstream.reads.view(key, MAX_READS).map(views::read_set),
             run_count: runs.len(),

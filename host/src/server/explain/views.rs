@@ -138,6 +138,7 @@ pub fn timer(timer: &Timer, watches: &[WatchSnapshot], now: Moment) -> TimerView
             Source::Retry => TimerSource::Retry,
             Source::Requeue => TimerSource::Requeue,
             Source::Object(..) => TimerSource::Mapper,
+            Source::Debounce(_) => TimerSource::Debounce,
         },
         due_at: rfc3339((now + due_in).unix_ms),
         due_in_ms: millis(due_in),

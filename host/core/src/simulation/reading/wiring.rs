@@ -9,6 +9,7 @@ use crate::controller::{Controller, Settings};
 use crate::event::Event;
 use crate::policy::{Factory, native};
 use crate::reads::Readers;
+use crate::simulation::pacing::Pacing;
 use crate::time::Moment;
 use crate::watch::{OnSwap, Role, Runner, WatchSettings, WatchSpec};
 
@@ -41,6 +42,7 @@ impl Wiring {
         to: &Controller,
         informers: &[Informer],
         backlog: usize,
+        pacing: &mut Pacing,
         bug: Option<Bug>,
         now: Moment,
     ) -> Vec<Runner> {
@@ -50,7 +52,7 @@ impl Wiring {
             let info = Arc::get_mut(&mut Arc::get_mut(&mut policy).unwrap().info).unwrap();
             (info.api_version, info.kind) = (API_VERSION.into(), source.cache.resource.kind.clone());
             info.wakes_readers = role != Role::For;
-            let settings = WatchSettings { role, resync: None, backlog, on_swap: OnSwap::Diff };
+            let settings = WatchSettings { role, resync: None, backlog, on_swap: OnSwap::Diff, debounce: None };
             WatchSpec { name, source, policy, shadow: None, settings }
         };
         let readers = |index: &usize| {
@@ -66,10 +68,9 @@ impl Wiring {
         };
         let own = native::mapper(|event| Ok(vec![native::request(&event.object.key().to_string(), event)]));
         let specs = [spec("for".into(), grant(&0), Role::For, own)].into_iter().chain(self.waking.iter().map(readers));
-        to.apply(
-            specs.collect(),
-            Settings { reads: self.silent.iter().map(grant).collect(), ..Settings::default() },
-            now,
-        )
+        let mut specs = Vec::from_iter(specs);
+        specs.iter_mut().for_each(|spec| spec.settings.debounce = pacing.debounce());
+        let reads = self.silent.iter().map(grant).collect();
+        to.apply(specs, Settings { reads, min_interval: pacing.min_interval, ..Settings::default() }, now)
     }
 }

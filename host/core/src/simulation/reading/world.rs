@@ -15,6 +15,7 @@ use crate::object::Key;
 use crate::queue::{Outcome, WorkQueue};
 use crate::reads::{Awaited, Session, Write, Written};
 use crate::simulation::history::{Checked, History};
+use crate::simulation::pacing::Pacing;
 use crate::time::Moment;
 use crate::watch::{Downstream, Observers, Runner, Step};
 
@@ -47,6 +48,7 @@ pub struct World {
     informers: [Informer; 5],
     wiring: Wiring,
     backlog: usize,
+    pacing: Pacing,
     controller: Arc<Controller>,
     runners: Vec<Runner>,
     runs: Vec<Reconcile>,
@@ -67,6 +69,7 @@ impl World {
         let downstream = Downstream::new(WorkQueue::new(None), Arc::default(), Arc::default(), Observers::default());
         Self {
             backlog: if rng.u8(..6) == 0 { 2 } else { 1000 },
+            pacing: Pacing::of(seed),
             rng,
             now: Moment { instant: Instant::now(), unix_ms: 0 },
             history,
@@ -124,7 +127,11 @@ impl World {
                 self.finish_run()?;
             }
             let queue = self.controller.downstream.queue.contents(1, self.now.instant);
-            let is_busy = lags || !(self.runs.is_empty() && self.held.is_empty() && queue.waiting.is_empty());
+            let is_busy = lags || !(self.runs.is_empty() && self.held.is_empty());
+            deadlines.push(queue.waiting.first().map(|(key, _)| {
+                let state = self.controller.downstream.queue.key_state(key, 0, self.now.instant);
+                self.now.instant + state.paced_for.unwrap_or_default()
+            }));
             deadlines.extend([alarm, queue.timers.first().map(|timer| timer.due), is_busy.then_some(self.now.instant)]);
             if self.controller.downstream.wanted_sweep().is_some() && alarm.is_none() {
                 continue;
@@ -161,7 +168,7 @@ impl World {
         self.history.note(self.wiring.name, format_args!("is the wiring"));
         self.written.clear();
         self.unaudited.extend((0..NAMES).map(key));
-        self.runners.extend(self.wiring.apply(&self.controller, &self.informers, self.backlog, self.bug, self.now));
+        self.runners.extend(self.wiring.apply(&self.controller, &self.informers, self.backlog, &mut self.pacing, self.bug, self.now));
         Ok(())
     }
 

@@ -14,11 +14,12 @@ use super::history::{Checked, History};
 use super::informer::{Change, Informer};
 use super::ledger::Ledger;
 use super::logic::{FaultInjector, Logic};
+use super::pacing::Pacing;
 use super::server::NAMESPACES;
 use crate::cache::Phase;
 use crate::controller::Controller;
 use crate::journal::Entry;
-use crate::queue::{Outcome, Run, WorkQueue};
+use crate::queue::{Outcome, Run, Source, WorkQueue};
 use crate::time::Moment;
 use crate::watch::{CatchUp, Downstream, Observers, OnSwap, Runner, Step, Watch, WatchSpec};
 
@@ -56,6 +57,7 @@ pub struct World {
     mishaps: f32,
     small_backlogs: bool,
     resyncs: bool,
+    pacing: Pacing,
     entries_read: usize,
     sweeps_read: u64,
 }
@@ -84,6 +86,7 @@ impl World {
             versions: 0,
             mishaps: 0.0,
             resyncs: false,
+            pacing: Pacing::of(seed),
             entries_read: 0,
             sweeps_read: 0,
         }
@@ -125,7 +128,15 @@ impl World {
             let queue = self.controller.downstream.queue.contents(1, self.now.instant);
             let timer = queue.timers.first().map(|timer| timer.due);
             // A timer that came due meanwhile has made its key wait.
-            let waiting = queue.waiting.first().filter(|_| self.controller.may_run_keys()).map(|_| self.now.instant);
+            let waiting = queue.waiting.first().filter(|_| self.controller.may_run_keys());
+            let paced_for = waiting.and_then(|(key, _)| self.controller.downstream.queue.key_state(key, 0, self.now.instant).paced_for);
+            let waiting = waiting.map(|_| self.now.instant + paced_for.unwrap_or_default());
+            if let Some(left) = paced_for {
+                self.history.note("paced", format_args!("for {left:?}"));
+            }
+            if let Some(timer) = queue.timers.first().filter(|timer| matches!(timer.source, Source::Debounce(_))) {
+                self.history.note("debounced", format_args!("{}", timer.key));
+            }
             let again = (sweeps != self.sweeps_read).then_some(self.now.instant);
             let Some(next) = deadlines.into_iter().chain([timer, waiting, self.alarm, again]).flatten().min() else {
                 return Ok(());
@@ -234,7 +245,8 @@ impl World {
         if self.controller.may_run_keys()
             && let Ok(run) = self.controller.downstream.queue.pop(WORKERS, self.now.instant)
         {
-            self.ledger.started(&run, self.history.note("reconcile", format_args!("{}", run.key)), self.now.instant)?;
+            let tick = self.history.note("reconcile", format_args!("{}", run.key));
+            self.ledger.started(&run, self.pacing.min_interval, tick, self.now.instant)?;
             self.runs.push(run);
         }
         Ok(())

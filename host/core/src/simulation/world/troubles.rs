@@ -137,17 +137,18 @@ impl World {
                 source: Grant { cache: self.informers[informer].cache.clone(), optional: informer == 1 },
                 policy: Logic { watch, version: self.versions }.policy(&self.injector),
                 shadow: None,
-                settings: WatchSettings { role, resync: None, backlog: 0, on_swap: OnSwap::Diff },
+                settings: WatchSettings { role, resync: None, backlog: 0, on_swap: OnSwap::Diff, debounce: None },
             };
             specs.push((watch, spec));
         }
         for (watch, WatchSpec { settings, .. }) in &mut specs {
             settings.resync = self.resyncs.then_some(Duration::from_secs(30));
             settings.backlog = if self.small_backlogs { self.rng.usize(1..8) } else { 10_000 };
+            settings.debounce = self.pacing.debounce();
             self.ledger.set_backlog(*watch, settings.backlog);
         }
-        let runners =
-            self.controller.apply(specs.into_iter().map(|(_, spec)| spec).collect(), Settings::default(), self.now);
+        let settings = Settings { min_interval: self.pacing.min_interval, ..Settings::default() };
+        let runners = self.controller.apply(specs.into_iter().map(|(_, spec)| spec).collect(), settings, self.now);
         let watches = self.controller.watches();
         let added = &watches[watches.len() - informers.len()..];
         for ((runner, active), &informer) in runners.into_iter().zip(added).zip(informers) {
