@@ -147,6 +147,7 @@ pub(super) struct Resource<'a> {
     pub api_version: &'a Field<String>,
     pub kind: &'a Field<String>,
     pub namespaces: &'a List<String>,
+    pub namespace_selector: &'a Field<String>,
     pub label_selector: &'a Field<String>,
     pub field_selector: &'a Field<String>,
     pub metadata_only: &'a Field<bool>,
@@ -166,6 +167,8 @@ macro_rules! with_resource_keys {
             pub kind: Field<String>,
             /// The namespaces to fetch from. Default: all.
             pub namespaces: List<String>,
+            /// Only objects in namespaces with these labels, in kubectl's syntax. Default: all.
+            pub namespace_selector: Field<String>,
             /// In kubectl's syntax, such as `tier in (web,api),!legacy`.
             pub label_selector: Field<String>,
             /// In kubectl's syntax, such as `status.phase!=Failed`.
@@ -181,9 +184,16 @@ macro_rules! with_resource_keys {
 
         impl $name {
             pub fn resource(&self) -> Resource<'_> {
-                let Self { api_version, kind, namespaces, label_selector, field_selector, metadata_only, drop, .. } =
-                    self;
-                Resource { api_version, kind, namespaces, label_selector, field_selector, metadata_only, drop }
+                Resource {
+                    api_version: &self.api_version,
+                    kind: &self.kind,
+                    namespaces: &self.namespaces,
+                    namespace_selector: &self.namespace_selector,
+                    label_selector: &self.label_selector,
+                    field_selector: &self.field_selector,
+                    metadata_only: &self.metadata_only,
+                    drop: &self.drop,
+                }
             }
         }
     };

@@ -96,8 +96,10 @@ impl Preparer {
         };
         let mut cache = |resource: &Resource| {
             let informer = self.controllers.informers.get(resource);
-            if !informers.iter().any(|known| Arc::ptr_eq(known, &informer)) {
-                informers.push(informer.clone());
+            for needed in informer.namespaces.iter().chain([&informer]) {
+                if !informers.iter().any(|known| Arc::ptr_eq(known, needed)) {
+                    informers.push(needed.clone());
+                }
             }
             informer.cache.clone()
         };

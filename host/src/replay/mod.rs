@@ -7,6 +7,7 @@ mod difference;
 mod error;
 mod foreign;
 mod line;
+mod namespaces;
 mod pipeline;
 mod plain;
 mod recorded;
@@ -57,7 +58,9 @@ impl Player {
     /// Plays what still waits at the end of the input.
     pub fn finish(&mut self, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         match &mut self.input {
-            InputKind::Plain(plain) => plain.end_list(&mut self.pipeline, emit),
+            InputKind::Plain(plain) => {
+                plain.end_list(&mut self.pipeline, emit).inspect(|()| self.pipeline.namespaces.warn_of_missing())
+            }
             InputKind::Recorded(_) => Ok(()),
         }
     }

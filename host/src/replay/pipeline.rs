@@ -11,6 +11,7 @@ use kube_rewire_core::text::suggest;
 use kube_rewire_core::time::Moment;
 use parking_lot::Mutex;
 
+use super::namespaces::Namespaces;
 use super::scopes::Scopes;
 use super::step::RawObject;
 use super::{Error, Line, Step};
@@ -23,6 +24,7 @@ pub struct Pipeline {
     pub caches: Vec<Arc<Cache>>,
     /// In the order of the configuration.
     pub watches: Vec<ReplayWatch>,
+    pub namespaces: Namespaces,
     scopes: Scopes,
     skipped_kinds: HashSet<(String, String)>,
 }
@@ -65,9 +67,9 @@ impl Pipeline {
                 tracing::warn!("controller {name:?}: a replay has no runs, so `readers` gives no key here");
             }
             let needs: Vec<Grant> = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
-            for need in &needs {
-                if caches.iter().all(|cache| cache.id != need.cache.id) {
-                    caches.push(need.cache.clone());
+            for needed in needs.iter().flat_map(|Grant { cache, .. }| cache.namespaces.get().into_iter().chain([cache])) {
+                if caches.iter().all(|cache| cache.id != needed.id) {
+                    caches.push(needed.clone());
                 }
             }
             watches.extend(spec.watches.iter().map(|watch| ReplayWatch {
@@ -78,7 +80,7 @@ impl Pipeline {
                 inbox: Arc::default(),
             }));
         }
-        Self { scopes: Scopes::new(specs, &caches), caches, watches, skipped_kinds: HashSet::new() }
+        Self { scopes: Scopes::new(specs, &caches), caches, watches, namespaces: Namespaces::default(), skipped_kinds: HashSet::new() }
     }
 
     /// Empties the caches and unsubscribes the watches, as at a host's start.
@@ -94,7 +96,10 @@ impl Pipeline {
     pub fn object(&mut self, step: &Step, raw: &RawObject) -> Result<Option<Object>, Error> {
         let RawObject { api_version, kind, .. } = raw;
         if self.caches.iter().any(|cache| cache.resource.is(api_version, kind)) {
-            return Ok(Some(self.scopes.admit(step.object(raw)?, self.caches_of(raw))));
+            let object = self.scopes.admit(step.object(raw)?, self.caches_of(raw));
+            let is_selected_by_namespace = self.caches_of(raw).any(|cache| cache.namespaces.get().is_some());
+            self.namespaces.note(&object, is_selected_by_namespace);
+            return Ok(Some(object));
         }
         if self.skipped_kinds.len() < MAX_SKIPPED_KINDS
             && self.skipped_kinds.insert((api_version.clone(), kind.clone()))
@@ -180,7 +185,7 @@ pub fn as_cached(cache: &Cache, whole: &Object) -> Object {
 pub fn put(cache: &Cache, whole: &Object, now: Moment) {
     if cache.resource.selects(whole) {
         cache.write(now).put(as_cached(cache, whole));
-    } else if let Some(cached) = cache.get(whole.key()) {
+    } else if let Some(cached) = cache.get_stored(whole.key()) {
         cache.write(now).delete(cached);
     }
 }
@@ -190,7 +195,7 @@ pub fn delete(cache: &Cache, whole: &Object, now: Moment) {
     let only = |value: &str, names: &[&str]| json::members(value).keys().all(|name| names.contains(&&**name));
     let is_bare = only(whole.text(), &["apiVersion", "kind", "metadata"])
         && only(json::members(whole.text()).get("metadata").unwrap_or(&""), &["name", "namespace"]);
-    if let Some(cached) = cache.get(whole.key()) {
+    if let Some(cached) = cache.get_stored(whole.key()) {
         cache.write(now).delete(if is_bare { cached } else { as_cached(cache, whole) });
     }
 }

@@ -87,6 +87,9 @@ impl Recorded {
                 let at = &step.at;
                 tracing::warn!("{at}: the recording may hold only a part of {resource}: its informer asked for less");
             }
+            let selector = resource.namespace_labels.to_string();
+            let mut supplying = informers.iter().filter(|recorded| supply.informers.contains(&recorded.informer));
+            cache.write(step.clock).set_preselected(supplying.all(|recorded| recorded.namespace_selector == selector));
             // A new informer's first list is a relist to this cache.
             if !supply.informers.is_empty() && !supply.informers.iter().any(|id| self.settled.contains(id)) {
                 cache.write(step.clock).begin_list(None);
@@ -182,6 +185,7 @@ fn covers(recorded: &WiredInformer, cache: &Cache) -> bool {
     let in_namespaces =
         !wanted.namespaces.is_empty() && wanted.namespaces.iter().all(|name| recorded.namespaces.contains(name));
     (recorded.namespaces.is_empty() || in_namespaces)
+        && selects(&recorded.namespace_selector, &wanted.namespace_selector)
         && selects(&recorded.label_selector, &wanted.label_selector)
         && selects(&recorded.field_selector, &wanted.field_selector)
         && (!recorded.metadata_only || wanted.metadata_only)

@@ -112,8 +112,13 @@ impl Loader {
 
     pub fn build(&self, config: &Config, inputs: &Inputs) -> Result<Result<Vec<ControllerSpec>, Problems>, HostError> {
         let mut caches = HashMap::new();
-        let mut cache = |resource: &Resource| {
+        let mut shared = |resource: &Resource| {
             caches.entry(resource.clone()).or_insert_with(|| Cache::new(resource.clone(), Default::default())).clone()
+        };
+        let mut cache = |resource: &Resource| {
+            let cache = shared(resource);
+            resource.selected_namespaces().iter().for_each(|namespaces| cache.select_by(&shared(namespaces)));
+            cache
         };
         Ok(build(config, inputs, &self.sandbox()?, &|| false, &mut cache, &|_| Arc::default()))
     }

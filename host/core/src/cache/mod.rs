@@ -8,15 +8,16 @@ mod index;
 mod progress;
 mod query;
 mod reflector;
+mod selection;
 mod slots;
 mod store;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,8 @@ pub struct Cache {
     /// Unique in the process.
     pub id: u64,
     pub resource: Resource,
+    /// The cache of the Namespaces that `namespaceSelector` selects. Its lock is taken before this one's.
+    pub namespaces: OnceLock<Arc<Cache>>,
     state: RwLock<State>,
     /// It has a lock of its own, so that a mapper that asks for it never waits for a batch of changes.
     scope: Mutex<Option<Scope>>,
@@ -57,6 +60,8 @@ pub struct Cache {
 #[derive(Default)]
 struct State {
     store: Store,
+    /// Only a cache with a `namespaceSelector` has one.
+    selection: Option<Selection>,
     phase: Phase,
     /// The lists that have never been completed, by namespace, each with whether the server forbids it. In `Synced`
     /// these are namespaces that the cache went on without: they cannot be read, and their objects make no events.
@@ -69,7 +74,32 @@ struct State {
     subscribers: Vec<Arc<dyn Subscriber>>,
 }
 
+#[derive(Default)]
+struct Selection {
+    namespaces: HashSet<String>,
+    /// The objects of all other namespaces.
+    hidden: Store,
+    /// Whether every object counts as selected.
+    is_preselected: bool,
+}
+
+impl Selection {
+    fn hides(&self, namespace: Option<&str>) -> bool {
+        !self.is_preselected && namespace.is_some_and(|namespace| !self.namespaces.contains(namespace))
+    }
+}
+
 impl State {
+    /// The store for the object with `key`, if that is kept aside.
+    fn hidden(&mut self, key: &Key) -> Option<&mut Store> {
+        self.selection.as_mut().filter(|it| it.hides(key.namespace())).map(|it| &mut it.hidden)
+    }
+
+    /// The store of the objects that are shown, and then that of those which are kept aside.
+    fn stores(&mut self) -> impl Iterator<Item = &mut Store> {
+        std::iter::once(&mut self.store).chain(self.selection.as_mut().map(|it| &mut it.hidden))
+    }
+
     fn lacks(&self, namespace: Option<&str>) -> bool {
         !self.unlisted.is_empty() && namespace.is_none_or(|name| self.unlisted.contains_key(&Some(name.to_owned())))
     }
@@ -118,6 +148,10 @@ pub trait Subscriber: Send + Sync {
     fn is_outpaced(&self, _now: Instant) -> bool {
         false
     }
+    /// Whether it has ended without unsubscribing, so that the cache may drop it.
+    fn is_gone(&self) -> bool {
+        false
+    }
 }
 
 /// Cached objects, which become events one by one as a watch gets to them.
@@ -160,8 +194,9 @@ impl Cache {
         Arc::new(Self {
             id: NEXT.fetch_add(1, Ordering::Relaxed),
             scope: kinds::scope(&resource.api_version, &resource.kind).into(),
+            state: State { selection: resource.selected_namespaces().map(|_| Selection::default()), ..State::default() }.into(),
             resource,
-            state: RwLock::default(),
+            namespaces: OnceLock::new(),
             plural: Mutex::default(),
             progress: Progress::default(),
             era: Arc::default(),
@@ -174,6 +209,12 @@ impl Cache {
 
     pub fn phase(&self) -> Phase {
         self.state.read().phase
+    }
+
+    /// Waits until the first list is complete.
+    pub async fn synced(&self) {
+        let mut status_changed = self.status_changed.subscribe();
+        while self.phase() != Phase::Synced && status_changed.changed().await.is_ok() {}
     }
 
     /// The kind's scope. That of a custom kind is unknown until it is set.
@@ -191,13 +232,16 @@ impl Cache {
 
     /// The most serious trouble of any stream: a refusal, if there is one.
     pub fn trouble(&self) -> Option<Trouble> {
-        self.state.read().troubles.values().max_by_key(|trouble| (trouble.refused, trouble.not_served)).cloned()
+        let severity = |trouble: &Trouble| (trouble.refused, trouble.not_served);
+        let own = self.state.read().troubles.values().max_by_key(|trouble| severity(trouble)).cloned();
+        self.namespaces.get().and_then(|namespaces| namespaces.trouble()).into_iter().chain(own).max_by_key(severity)
     }
 
     /// The troubles of up to ten streams, refusals first.
     pub fn troubles(&self) -> Vec<Trouble> {
+        let of_namespaces = self.namespaces.get().and_then(|namespaces| namespaces.trouble());
         let troubles = &self.state.read().troubles;
-        let those = |refused| troubles.values().filter(move |trouble| trouble.refused == refused);
+        let those = |refused| troubles.values().chain(&of_namespaces).filter(move |trouble| trouble.refused == refused);
         those(true).chain(those(false)).take(10).cloned().collect()
     }
 
@@ -219,14 +263,15 @@ impl Cache {
         }
     }
 
-    /// How many objects are cached, and the size of their JSON.
+    /// How many objects are cached, and the size of their JSON. Those that `namespaceSelector` hides add to the size only.
     pub fn size(&self) -> (usize, usize) {
-        let store = &self.state.read().store;
-        (store.len(), store.bytes)
+        let State { store, selection, .. } = &*self.state.read();
+        (store.len(), store.bytes + selection.as_ref().map_or(0, |selection| selection.hidden.bytes))
     }
 
+    /// It counts the objects that `namespaceSelector` hides too.
     fn count_in(&self, namespace: Option<&str>) -> usize {
-        self.state.write().store.slots_in(namespace).len()
+        self.state.write().stores().map(|store| store.slots_in(namespace).len()).sum()
     }
 
     pub fn slot_count(&self) -> usize {
@@ -235,6 +280,12 @@ impl Cache {
 
     pub fn get(&self, key: &Key) -> Option<Object> {
         self.state.read().store.get(key).cloned()
+    }
+
+    /// An object that the server has sent, whether or not `namespaceSelector` hides it.
+    pub fn get_stored(&self, key: &Key) -> Option<Object> {
+        let State { store, selection, .. } = &*self.state.read();
+        store.get(key).or_else(|| selection.as_ref()?.hidden.get(key)).cloned()
     }
 
     /// Up to `limit` cached objects, as a sweep would bring them.
@@ -247,6 +298,7 @@ impl Cache {
     pub fn subscribe(&self, subscriber: Arc<dyn Subscriber>, at: Moment) {
         let mut state = self.state.write();
         self.listing(&state, state.store.objects(), Occasion::InitialList, at).send_to(&*subscriber);
+        state.subscribers.retain(|other| !other.is_gone());
         state.subscribers.push(subscriber);
     }
 

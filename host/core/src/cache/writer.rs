@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::RwLockWriteGuard;
 
-use super::{Cache, Phase, State};
+use super::{Cache, Phase, Selection, State};
 use crate::event::{Event, EventKind, Occasion, Version};
 use crate::object::{Object, json};
 use crate::time::Moment;
@@ -15,13 +15,13 @@ const MIN_ALLOWANCE: usize = 64 << 20;
 /// Holds the cache's lock for a batch of changes, and wakes the subscribers once at its end.
 pub struct Writer<'a> {
     cache: &'a Cache,
-    state: RwLockWriteGuard<'a, State>,
+    pub(super) state: RwLockWriteGuard<'a, State>,
     at: Moment,
 }
 
 /// What told the cache of a change.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Via {
+pub(super) enum Via {
     Watch,
     List,
 }
@@ -45,6 +45,10 @@ impl Writer<'_> {
     }
 
     fn store(&mut self, object: Object, via: Via) {
+        if let Some(hidden) = self.state.hidden(object.key()) {
+            hidden.put(&object, |_| false);
+            return;
+        }
         // An equal version does not prove equal content. A CRD's new default changes what the server sends without a
         // write, and after a restore the server hands out old versions again.
         let unchanged = |cached: &Object| {
@@ -64,6 +68,10 @@ impl Writer<'_> {
 
     /// A watch says that `object` was deleted, or left the selector.
     pub fn delete(&mut self, object: Object) {
+        if let Some(hidden) = self.state.hidden(object.key()) {
+            hidden.remove(object.key());
+            return;
+        }
         match self.state.store.remove(object.key()) {
             None => {}
             Some(cached) if same_uid(&cached, &object) => self.emit(Via::Watch, EventKind::Delete, object, None, None),
@@ -85,7 +93,7 @@ impl Writer<'_> {
     pub fn begin_list(&mut self, namespace: Option<&str>) {
         let is_relist = self.state.phase == Phase::Synced && !self.state.lacks(namespace);
         self.cache.relists.fetch_add(is_relist.into(), Ordering::Relaxed);
-        self.state.store.mark_unconfirmed(namespace);
+        self.state.stores().for_each(|store| store.mark_unconfirmed(namespace));
     }
 
     /// The list is complete at `version`: what it did not bring is gone.
@@ -94,6 +102,9 @@ impl Writer<'_> {
         for object in self.state.store.unconfirmed(namespace) {
             self.state.store.remove(object.key());
             self.emit(Via::List, EventKind::Delete, object, None, Some(version));
+        }
+        if let Some(Selection { hidden, .. }) = &mut self.state.selection {
+            hidden.unconfirmed(namespace).iter().for_each(|object| _ = hidden.remove(object.key()));
         }
         if self.state.unlisted.remove(&namespace.map(str::to_owned)).is_none() {
             return;
@@ -140,11 +151,11 @@ impl Writer<'_> {
     /// Discovery says that the kind is not served. That deletes nothing: a gateway says the same while it restarts, and
     /// the server deletes a CRD's objects, with an event for each, before it stops serving them.
     pub fn missing(&mut self) {
-        let holds_objects = self.state.phase == Phase::Synced && self.state.store.len() > 0;
+        let holds_objects = self.state.phase == Phase::Synced && self.state.stores().any(|store| store.len() > 0);
         if holds_objects || self.state.phase == Phase::Missing {
             return;
         }
-        self.state.store = Default::default();
+        self.state.stores().for_each(|store| *store = Default::default());
         self.state.phase = Phase::Missing;
         self.state.troubles.clear();
         self.state.subscribers.iter().for_each(|subscriber| subscriber.missing());
@@ -154,6 +165,7 @@ impl Writer<'_> {
     /// Forgets every object with no event, as a restart does.
     pub fn reset(&mut self) {
         self.state.store = Default::default();
+        self.state.selection.iter_mut().for_each(|selection| *selection = Selection::default());
         self.state.phase = Phase::Listing;
     }
 
@@ -164,7 +176,7 @@ impl Writer<'_> {
     }
 
     /// Sends an event to the subscribers. `version` is the change's resourceVersion, if that is not the object's own.
-    fn emit(&self, via: Via, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
+    pub(super) fn emit(&self, via: Via, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
         if !self.state.shows(&object) {
             return;
         }

@@ -14,6 +14,8 @@ pub struct Resource {
     pub kind: String,
     /// Empty means all. A kind without namespaces ignores it.
     pub namespaces: BTreeSet<String>,
+    /// Only objects in the namespaces that have these labels count. The server cannot select by them, so the cache does.
+    pub namespace_labels: Selector,
     pub labels: Selector,
     pub fields: FieldSelector,
     pub metadata_only: bool,
@@ -28,6 +30,7 @@ impl Resource {
             api_version: api_version.to_owned(),
             kind: kind.to_owned(),
             namespaces: BTreeSet::new(),
+            namespace_labels: Selector::default(),
             labels: Selector::default(),
             fields: FieldSelector::default(),
             metadata_only: false,
@@ -37,6 +40,12 @@ impl Resource {
 
     pub fn is(&self, api_version: &str, kind: &str) -> bool {
         self.kind == kind && self.api_version == api_version
+    }
+
+    /// The Namespaces that `namespace_labels` selects, unless that is empty.
+    pub fn selected_namespaces(&self) -> Option<Self> {
+        let labels = Some(&self.namespace_labels).filter(|labels| **labels != Selector::default())?.clone();
+        Some(Self { labels, metadata_only: true, ..Self::new("v1", "Namespace") })
     }
 
     pub fn covers_namespace(&self, namespace: Option<&str>) -> bool {
@@ -60,7 +69,7 @@ impl Resource {
     }
 
     pub fn has_selector(&self) -> bool {
-        self.labels != Selector::default() || self.fields != FieldSelector::default()
+        [&self.labels, &self.namespace_labels] != [&Selector::default(); 2] || self.fields != FieldSelector::default()
     }
 
     /// Whether the server would send `object`, which is whole and of this kind.
@@ -81,6 +90,9 @@ impl fmt::Display for Resource {
         write!(f, "{} ({})", self.kind, self.api_version)?;
         if !self.namespaces.is_empty() {
             write!(f, " in {}", Vec::from_iter(self.namespaces.iter().map(String::as_str)).join(","))?;
+        }
+        if self.namespace_labels != Selector::default() {
+            write!(f, " in namespaces labelled {}", self.namespace_labels)?;
         }
         for selector in [self.labels.to_string(), self.fields.to_string()].iter().filter(|s| !s.is_empty()) {
             write!(f, " with {selector}")?;

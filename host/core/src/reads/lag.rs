@@ -29,7 +29,7 @@ impl Awaited {
     pub fn lagging(&self) -> Vec<Arc<Cache>> {
         let namespace = self.object.namespace();
         // Each version is read before the object, so that no later change can pass for this one.
-        let look = |cache: &Arc<Cache>| (cache.progress.version(namespace), cache.get(&self.object));
+        let look = |cache: &Arc<Cache>| (cache.progress.version(namespace), cache.get_stored(&self.object));
         let states = Vec::from_iter(self.caches.iter().map(|cache| (cache, look(cache))));
         let mut held = states.iter().filter_map(|(cache, (_, object))| Some((*cache, object.as_ref()?)));
         let known = held.find(|(_, object)| self.is_shown_by(object));
@@ -50,7 +50,7 @@ impl Awaited {
 
     /// Stops waiting for `cache` if it has what the server does. `live` is the server's object, within its selectors.
     pub fn compare(&mut self, cache: &Cache, live: Option<&Object>) {
-        let cached = cache.get(&self.object);
+        let cached = cache.get_stored(&self.object);
         if cached.as_ref().map(Object::resource_version) == live.map(Object::resource_version) {
             self.caches.retain(|other| other.id != cache.id);
         }

@@ -3,6 +3,7 @@
 mod never;
 mod paths;
 mod readers;
+mod selection;
 mod subject;
 mod targets;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> 
             warnings.extend([traps::all(&subject), never::passes(&subject), paths::removed(&subject)].concat());
             warnings.extend(watch.logic.mappers.iter().filter_map(|used| targets::owner_kind(&subject, used)));
             warnings.extend(readers::all(&subject));
+            warnings.extend(selection::without_namespaces(&subject));
         }
     }
     warnings.sort();

@@ -57,6 +57,7 @@ impl Resolver<'_> {
         let stated = [
             entry.api_version.is_stated,
             entry.namespaces.is_stated,
+            entry.namespace_selector.is_stated,
             entry.label_selector.is_stated,
             entry.field_selector.is_stated,
             entry.metadata_only.is_stated,

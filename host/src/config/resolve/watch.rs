@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kube_rewire_core::object::Resource;
+use kube_rewire_core::object::{Resource, Selector};
 use kube_rewire_core::queue::Debounce;
 use kube_rewire_core::time::{YEAR, go_duration};
 use kube_rewire_core::watch::Role;
@@ -101,14 +101,20 @@ impl Resolver<'_> {
         let kind = self.parsed(kind, |text| values::kind(text, api_version.as_deref()));
         let namespaces =
             keys.namespaces.items().iter().filter_map(|item| self.parsed(item, values::namespace)).collect();
-        let labels = self.parsed(keys.label_selector, str::parse).unwrap_or_default();
+        let mut namespace_labels: Selector = self.parsed(keys.namespace_selector, str::parse).unwrap_or_default();
+        let mut labels: Selector = self.parsed(keys.label_selector, str::parse).unwrap_or_default();
         let fields = self.parsed(keys.field_selector, str::parse).unwrap_or_default();
         let drop = keys.drop.items().iter().filter_map(|item| self.parsed(item, values::dropped_path)).collect();
 
         let whole = Resource::new(&api_version?, &kind?);
         let drop = if keys.drop.is_stated { drop } else { whole.drop };
         let metadata_only = keys.metadata_only.value.unwrap_or(false);
-        Some(Resource { namespaces, labels, fields, metadata_only, drop, ..whole })
+        // As for a webhook, a Namespace is selected by its own labels.
+        if whole.is("v1", "Namespace") {
+            let both = format!("{labels},{}", std::mem::take(&mut namespace_labels));
+            labels = both.trim_matches(',').parse().ok()?;
+        }
+        Some(Resource { namespaces, namespace_labels, labels, fields, metadata_only, drop, ..whole })
     }
 
     fn reads(&self, list: &List<file::Read>) -> Vec<Read> {

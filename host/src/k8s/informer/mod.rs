@@ -29,6 +29,8 @@ const VERIFICATIONS: usize = 4;
 
 pub struct Informer {
     pub cache: Arc<Cache>,
+    /// The informer of the Namespaces that its `namespaceSelector` selects.
+    pub namespaces: Option<Arc<Informer>>,
     task: OnceLock<AbortOnDropHandle<()>>,
 }
 
@@ -42,11 +44,13 @@ pub struct Informers {
 impl Informers {
     /// The informer of `resource`. A new one sends nothing until it is started.
     pub fn get(&self, resource: &Resource) -> Arc<Informer> {
+        let namespaces = resource.selected_namespaces().map(|namespaces| self.get(&namespaces));
         let mut running = self.running.lock();
         running.retain(|_, informer| informer.strong_count() > 0);
         running.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| {
             let cache = Cache::new(resource.clone(), self.status_changed.clone());
-            let informer = Arc::new(Informer { cache, task: OnceLock::new() });
+            namespaces.iter().for_each(|namespaces| cache.select_by(&namespaces.cache));
+            let informer = Arc::new(Informer { cache, namespaces, task: OnceLock::new() });
             running.insert(resource.clone(), Arc::downgrade(&informer));
             informer
         })
@@ -55,12 +59,17 @@ impl Informers {
 
 impl Informer {
     pub fn start(&self, cluster: &Arc<Cluster>) {
+        self.namespaces.iter().for_each(|namespaces| namespaces.start(cluster));
         self.task.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(run(cluster.clone(), self.cache.clone()))));
     }
 }
 
 async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
     let resource = &cache.resource;
+    // Otherwise the cache would sync with every object hidden.
+    if let Some(namespaces) = cache.namespaces.get() {
+        namespaces.synced().await;
+    }
     let mut backoff = Backoff::default();
     loop {
         let (message, not_served, error) = match cluster.discover(&resource.api_version, &resource.kind).await {

@@ -71,6 +71,10 @@ pub fn needs(
             let rule = Rule::new(namespace, group, &plural, LIST_WATCH, resource.fields.only_name().map(str::to_owned));
             needs.push(Need { rule, purpose: purpose.clone(), at: Some(at.clone()) });
         }
+        if resource.selected_namespaces().is_some() {
+            let rule = Rule::new(None, "", "namespaces", LIST_WATCH, None);
+            needs.push(Need { rule, purpose: format!("the namespaceSelector of {purpose}"), at: Some(at.clone()) });
+        }
     }
     let follow = |key: &ConfigMapKey| Rule::new(Some(&key.namespace), "", "configmaps", LIST_WATCH, [key.name.clone()]);
     for (name, plugin) in &config.plugins {

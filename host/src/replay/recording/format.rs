@@ -35,6 +35,9 @@ pub struct WiredInformer {
     pub api_version: String,
     pub kind: String,
     pub namespaces: Vec<String>,
+    /// The recording holds only the objects in the namespaces that it selects.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace_selector: String,
     pub label_selector: String,
     pub field_selector: String,
     pub metadata_only: bool,
@@ -112,6 +115,7 @@ impl WiredInformer {
             api_version: resource.api_version.clone(),
             kind: resource.kind.clone(),
             namespaces: resource.namespaces.iter().cloned().collect(),
+            namespace_selector: resource.namespace_labels.to_string(),
             label_selector: resource.labels.to_string(),
             field_selector: resource.fields.to_string(),
             metadata_only: resource.metadata_only,
