@@ -168,6 +168,13 @@ impl Config {
     }
 }
 
+impl Controller {
+    /// Whether `minInterval` or a `debounce` delays its keys.
+    pub fn is_paced(&self) -> bool {
+        !self.min_interval.is_zero() || self.watches.iter().any(|watch| watch.debounce.is_some())
+    }
+}
+
 impl Logic {
     pub fn mapper_names(&self) -> Vec<&str> {
         if self.mappers.is_empty() { vec!["owner"] } else { self.mappers.iter().map(|it| it.name.as_str()).collect() }

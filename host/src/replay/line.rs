@@ -5,12 +5,16 @@ use std::sync::Arc;
 use kube_rewire_core::event::{Event, EventKind, KeyRequest, Occasion};
 use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::{Decision, PolicyInfo};
+use kube_rewire_core::queue::Debounce;
+use kube_rewire_core::time::millis;
 use serde::Serialize;
 
 pub struct Line {
     pub info: Arc<PolicyInfo>,
     pub event: Event,
     pub decision: Decision,
+    /// The watch's.
+    pub debounce: Option<Debounce>,
 }
 
 /// The members that say which event a line is about.
@@ -38,6 +42,8 @@ pub struct Answer<'a> {
     passed: bool,
     dropped_by: Option<&'a str>,
     requests: &'a [KeyRequest],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    debounce_ms: Option<u64>,
     error: Option<String>,
 }
 
@@ -60,7 +66,8 @@ impl Line {
     pub(super) fn answer(&self) -> Answer<'_> {
         let decision = &self.decision;
         let dropped_by = self.dropped_by();
-        Answer { passed: dropped_by.is_none(), dropped_by, requests: &decision.requests, error: decision.error() }
+        let debounce_ms = self.debounce.map(|debounce| millis(debounce.quiet));
+        Answer { passed: dropped_by.is_none(), dropped_by, requests: &decision.requests, debounce_ms, error: decision.error() }
     }
 }
 

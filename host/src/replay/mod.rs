@@ -12,6 +12,7 @@ mod pipeline;
 mod plain;
 mod recorded;
 pub mod recording;
+mod runs;
 mod scopes;
 mod step;
 
@@ -22,6 +23,7 @@ pub use line::Line;
 use pipeline::Pipeline;
 use plain::Plain;
 use recorded::Recorded;
+pub use runs::Runs;
 use step::Action;
 pub use step::Step;
 

@@ -7,6 +7,7 @@ use kube_rewire_core::cache::{Cache, Grant, Listing, Subscriber};
 use kube_rewire_core::event::{Event, Occasion};
 use kube_rewire_core::object::{Key, Object, json, kinds};
 use kube_rewire_core::policy::{Evaluator, Mode};
+use kube_rewire_core::queue::Debounce;
 use kube_rewire_core::text::suggest;
 use kube_rewire_core::time::Moment;
 use parking_lot::Mutex;
@@ -36,6 +37,7 @@ pub struct ReplayWatch {
     pub needs: Vec<Grant>,
     pub joined: bool,
     pub evaluator: Evaluator,
+    debounce: Option<Debounce>,
     inbox: Arc<Inbox>,
 }
 
@@ -77,6 +79,7 @@ impl Pipeline {
                 needs: needs.clone(),
                 joined: false,
                 evaluator: Evaluator::new(&watch.policy, Mode::Live),
+                debounce: watch.settings.debounce,
                 inbox: Arc::default(),
             }));
         }
@@ -168,7 +171,7 @@ impl ReplayWatch {
     }
 
     pub fn evaluate(&mut self, event: Event) -> Line {
-        Line { decision: self.evaluator.evaluate(&event), info: self.evaluator.info().clone(), event }
+        Line { decision: self.evaluator.evaluate(&event), info: self.evaluator.info().clone(), event, debounce: self.debounce }
     }
 
     fn take(&self) -> Option<Delivery> {

@@ -14,8 +14,8 @@ use super::flags::ConfigFlags;
 use super::output::{Format, Outcome, Output, OutputArgs};
 use super::show::count;
 use crate::error::HostError;
-use crate::replay::{Error, ForeignFiles, Line, Player, Step, Totals, differences};
-use crate::sources::Loader;
+use crate::replay::{Error, ForeignFiles, Line, Player, Runs, Step, Totals, differences};
+use crate::sources::{ControllerSpec, Loader};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +44,10 @@ pub fn run(args: &Args) -> Outcome {
     let loaded = loader.load()?;
     let baseline = args.against.clone().map(|config| Loader { config, ..loader.clone() }.load()).transpose()?;
     let specs = || loaded.specs.iter().chain(baseline.iter().flat_map(|baseline| &baseline.specs));
+    let runs_of = |side: &[ControllerSpec]| {
+        let is_paced = |name: &str| specs().any(|spec| spec.config.name == name && spec.config.is_paced());
+        side.iter().filter(|spec| is_paced(&spec.config.name)).map(|spec| Runs::new(&spec.config)).collect()
+    };
     let mut replay = Replay {
         player: Player::new(&loaded.specs),
         baseline: baseline.as_ref().map(|baseline| Player::new(&baseline.specs)),
@@ -52,10 +56,12 @@ pub fn run(args: &Args) -> Outcome {
             table: (args.output.output == Format::Text).then(|| Table::new(specs().map(|spec| &*spec.config))),
             counts: Counts::default(),
             totals: Totals::default(),
+            runs: runs_of(&loaded.specs),
+            baseline_runs: baseline.as_ref().map(|baseline| runs_of(&baseline.specs)).unwrap_or_default(),
         },
     };
     let played = replay.play_all(args);
-    let Report { mut out, table, counts, totals } = replay.report;
+    let Report { mut out, table, counts, totals, mut runs, mut baseline_runs } = replay.report;
     if played.is_ok() && out.is_open() {
         let summary = match &args.against {
             Some(against) => comparison(&loader.config, against, &counts, &totals),
@@ -67,11 +73,15 @@ pub fn run(args: &Args) -> Outcome {
                 count(counts.failures, "failure")
             ),
         };
+        runs.iter_mut().chain(&mut baseline_runs).for_each(Runs::finish);
+        let runs = runs.iter().map(|runs| describe_runs(runs, &baseline_runs));
         match table {
-            Some(table) => table.end(&summary, &mut out),
+            Some(table) => {
+                table.end(&summary, &mut out);
+                runs.for_each(|line| out.line(line));
+            }
             // With `-o json`, standard output holds the lines alone.
-            None if args.against.is_some() => tracing::info!("{summary}"),
-            None => {}
+            None => args.against.is_some().then_some(summary).into_iter().chain(runs).for_each(|line| tracing::info!("{line}")),
         }
     }
     out.finish()?;
@@ -100,6 +110,12 @@ fn comparison(config: &std::path::Path, against: &std::path::Path, counts: &Coun
     }
 }
 
+fn describe_runs(Runs { config, requests, runs, .. }: &Runs, baseline: &[Runs]) -> String {
+    let before = baseline.iter().find(|before| before.config.name == config.name);
+    let before = before.map(|before| format!(", against {}", before.runs)).unwrap_or_default();
+    format!("controller {:?}: {} would start {}{before}", config.name, count(requests, "request"), count(runs, "run"))
+}
+
 struct Replay {
     player: Player,
     baseline: Option<Player>,
@@ -112,6 +128,9 @@ struct Report {
     table: Option<Table>,
     counts: Counts,
     totals: Totals,
+    /// Of the controllers that have `debounce` or `minInterval` on either side.
+    runs: Vec<Runs>,
+    baseline_runs: Vec<Runs>,
 }
 
 #[derive(Default)]
@@ -150,20 +169,23 @@ impl Replay {
             if step.begins_recording() {
                 recording = Some(file);
             }
-            self.advance(|player, emit| player.play(&step, emit))?;
+            self.advance(time, |player, emit| player.play(&step, emit))?;
             if is_stream {
                 self.report.out.flush();
             }
             progress.update(&reader, self.report.counts.events, now.instant);
         }
-        self.advance(|player, emit| player.finish(emit))
+        self.advance(time, |player, emit| player.finish(emit))
     }
 
-    fn advance(&mut self, act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), Error>) -> Result<(), Error> {
+    /// `time` is the input's clock, once that is set.
+    fn advance(&mut self, time: Option<u64>, act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), Error>) -> Result<(), Error> {
         let report = &mut self.report;
+        let queue = |all: &mut [Runs], line: &Line| all.iter_mut().for_each(|runs| runs.add(line, time.unwrap_or(0)));
         let Some(baseline) = &mut self.baseline else {
             return act(&mut self.player, &mut |line| {
                 report.counts.add(&line);
+                queue(&mut report.runs, &line);
                 match &mut report.table {
                     Some(table) => table.line(&line, &mut report.out),
                     None => report.out.json(&line),
@@ -175,6 +197,8 @@ impl Replay {
         act(baseline, &mut |line| before.push(line))?;
         act(&mut self.player, &mut |line| after.push(line))?;
         after.iter().for_each(|line| report.counts.add(line));
+        after.iter().for_each(|line| queue(&mut report.runs, line));
+        before.iter().for_each(|line| queue(&mut report.baseline_runs, line));
         for difference in differences([&before, &after]) {
             report.totals.add(&difference);
             report.counts.events += u64::from(difference.sides[1].is_none());

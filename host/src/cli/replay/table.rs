@@ -79,8 +79,11 @@ impl Table {
 
 fn keys(requests: &[KeyRequest], line: &Line) -> String {
     let spell = |request: &KeyRequest| {
-        let after =
-            if request.after.is_zero() { String::new() } else { format!(" in {}", duration(millis(request.after))) };
+        let after = match line.debounce {
+            _ if !request.after.is_zero() => format!(" in {}", duration(millis(request.after))),
+            Some(debounce) => format!(" (debounced for {})", duration(millis(debounce.quiet))),
+            None => String::new(),
+        };
         if request.priority == line.event.priority() {
             format!("{}{after}", request.key)
         } else {

@@ -9,4 +9,4 @@ controllers:
         - {any: [a], not: ""}
         - {all: [a], settings: {}}
         - not: {anny: [a]}
-      shadow: {mapper: [a, b]}
+      shadow: {mapper: [a, [b]]}
