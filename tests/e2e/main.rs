@@ -34,6 +34,7 @@ mod keys;
 mod kubeconfigs;
 mod last_good;
 mod limits;
+mod mapper_lists;
 mod mapping;
 mod metrics;
 mod namespaces;

@@ -114,7 +114,7 @@ fn the_roles_cover_config_map_sources_shadows_shards_state_and_kinds_with_odd_pl
         "for": scene.watch_with(WIDGET, json!({"shadow": {"mapper": "mine", "reads": [scene.watch(POLICY)]}})),
         "watches": [
             {"apiVersion": MOUSE.api_version, "kind": "Mouse", "namespaces": ["ignored"], "mapper": "mine"},
-            scene.watch_with(SECRET, json!({"fieldSelector": "metadata.name=one", "mapper": "self"})),
+            scene.watch_with(SECRET, json!({"fieldSelector": "metadata.name=one", "namespaceSelector": "team", "mapper": "self"})),
         ],
     });
     let source = format!("configmap://{}/plugins/mine.wasm", other.namespace());

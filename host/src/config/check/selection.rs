@@ -14,7 +14,7 @@ pub fn without_namespaces(subject: &Subject<'_>) -> Vec<Warning> {
     let selecting = selecting.filter(|(_, resource)| resource.selected_namespaces().is_some());
     let global = selecting.filter(|(_, it)| subject.scope(&it.api_version, &it.kind) == Some(Scope::Cluster));
     let warnings = global.map(|(at, resource)| {
-        let message = format!("a {} has no namespace, so `namespaceSelector` lets in every one", resource.kind);
+        let message = format!("a {} has no namespace, so `namespaceSelector` lets in every one, and changes to the labels of namespaces will be missed", resource.kind);
         subject.warn(at, "namespace-selector-ignored", message, "remove it, or use `labelSelector`")
     });
     warnings.collect()

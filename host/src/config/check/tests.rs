@@ -121,3 +121,16 @@ fn an_owner_must_have_a_scope_that_can_work() {
     assert_eq!(pods(""), ["owner-scope"]);
     assert_eq!(pods(", scope: Cluster"), [""; 0]);
 }
+
+#[test]
+fn a_namespace_selector_is_a_trap_only_on_a_kind_that_has_no_namespace() {
+    let on = |kind: &str| codes(&format!("for: {{apiVersion: v1, kind: {kind}, namespaceSelector: team=a}}"));
+    assert_eq!([on("Node"), on("Pod"), on("Namespace")], [vec!["namespace-selector-ignored"], vec![], vec![]]);
+}
+
+#[test]
+fn each_mapper_of_a_list_is_checked() {
+    let owner = "{plugin: owner, settings: {apiVersion: v1, kind: Pod}}";
+    let watch = format!("{{apiVersion: v1, kind: Secret, mapper: [self, {owner}]}}");
+    assert_eq!(codes(&format!("for: {{{APP}}}, watches: [{watch}]")), ["owner-kind"]);
+}
