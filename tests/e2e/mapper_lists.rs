@@ -10,7 +10,9 @@ fn the_mappers_keys_are_joined_and_one_that_fails_holds_back_none() {
     let named_at = |path: &str| json!({"plugin": "field-ref", "settings": {"path": path}});
     let strict = json!({"plugin": "cel", "settings": {"expression": "[object.data.third]"}});
     let mappers = json!([named_at("/data/first"), strict, named_at("/data/second")]);
-    let host = scene.run(json!({"for": scene.watch(SECRET), "watches": [scene.watch_with(CONFIG_MAP, json!({"mapper": mappers}))]}));
+    let host = scene.run(
+        json!({"for": scene.watch(SECRET), "watches": [scene.watch_with(CONFIG_MAP, json!({"mapper": mappers}))]}),
+    );
 
     scene.create(CONFIG_MAP, "whole", json!({"data": {"first": "a", "second": "b", "third": "a"}}));
     let mut calls = scene.reconciler.take(2);
@@ -20,7 +22,8 @@ fn the_mappers_keys_are_joined_and_one_that_fails_holds_back_none() {
     host.wait_answer(&explain, |story| story["watches"][0]["decisionCount"] == 1);
     assert_says(&host.tell(&explain), &["field-ref (", " + cel (", "gave 2 keys"]);
     let metrics = host.get("metrics", "/metrics").1;
-    let calls = metrics.lines().filter(|line| line.starts_with("rewire_plugin_calls_total") && line.contains("field-ref"));
+    let calls =
+        metrics.lines().filter(|line| line.starts_with("rewire_plugin_calls_total") && line.contains("field-ref"));
     assert!(matches!(Vec::from_iter(calls)[..], [line] if line.ends_with(" 2")), "{metrics}");
 
     scene.create(CONFIG_MAP, "partial", json!({"data": {"second": "c"}}));

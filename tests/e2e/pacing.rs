@@ -84,7 +84,8 @@ fn a_replay_counts_the_runs_that_pacing_would_start() {
     write("plain.yaml", json!({}));
     write("debounce.yaml", json!({"for": {"debounce": "2s"}}));
     write("interval.yaml", json!({"minInterval": "10s"}));
-    let replay = |more: &[&str]| Finished::run(rewire().current_dir(folder.path()).args(["replay", "input.jsonl"]).args(more));
+    let replay =
+        |more: &[&str]| Finished::run(rewire().current_dir(folder.path()).args(["replay", "input.jsonl"]).args(more));
 
     let words = ["wakes a/x (debounced for 2", "6 requests would start 2 runs"];
     assert_says(&replay(&["-c", "debounce.yaml"]).stdout, &words);

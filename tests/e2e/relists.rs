@@ -88,8 +88,7 @@ fn a_broken_relist_starts_again_and_deletes_nothing(third_page: Fault) {
     let calls = owners.woken(1);
     assert_eq!(names(&calls), [last]);
     assert_eq!(event(&calls[0]), "update");
-    let pages: Vec<_> =
-        proxy.requests(is_page).iter().map(|request| request.page).collect();
+    let pages: Vec<_> = proxy.requests(is_page).iter().map(|request| request.page).collect();
     assert_eq!(pages[..8], [1, 1, 2, 3, 1, 2, 3, 4]);
 }
 

@@ -32,7 +32,8 @@ fn replay(folder: &Scratch, input: &str) -> Finished {
 }
 
 fn events(replay: &Finished) -> Vec<String> {
-    let tell = |line: &Value| format!("{} {}", line["event"].as_str().unwrap(), line["object"]["name"].as_str().unwrap());
+    let tell =
+        |line: &Value| format!("{} {}", line["event"].as_str().unwrap(), line["object"]["name"].as_str().unwrap());
     replay.json().iter().map(tell).collect()
 }
 
@@ -129,7 +130,8 @@ fn a_host_that_may_not_list_namespaces_says_so_and_runs_nothing() {
     join(&scene, &scene);
     scene.create(CONFIG_MAP, "a", json!({}));
 
-    let kubeconfig = folder.write("kubeconfig", Kubeconfig::new(plane.url(), plane.authority()).token(&user.token).text());
+    let kubeconfig =
+        folder.write("kubeconfig", Kubeconfig::new(plane.url(), plane.authority()).token(&user.token).text());
     let watch = merged(scene.watch(CONFIG_MAP), of_team(&scene, CONFIG_MAP));
     let host = scene.launch([json!({"for": watch})]).kubeconfig(kubeconfig.unwrap()).start();
     host.wait_unready(&["watch \"configmap\"", "cannot list namespaces", "forbidden"]);
@@ -140,10 +142,15 @@ fn a_host_that_may_not_list_namespaces_says_so_and_runs_nothing() {
 fn a_replay_goes_by_the_namespaces_in_its_input_and_warns_of_those_that_it_lacks() {
     let folder = Scratch::new().unwrap();
     let selecting = |kind: Kind| merged(kind.header(), json!({"namespaceSelector": "team=a"}));
-    let controllers = json!([{"name": "maps", "for": selecting(CONFIG_MAP)}, {"name": "own", "for": selecting(NAMESPACE)}]);
+    let controllers =
+        json!([{"name": "maps", "for": selecting(CONFIG_MAP)}, {"name": "own", "for": selecting(NAMESPACE)}]);
     folder.write("rewire.yaml", json!({"version": 1, "controllers": controllers}).to_string()).unwrap();
-    let map = |namespace: &str, name: &str| merged(CONFIG_MAP.header(), json!({"metadata": {"namespace": namespace, "name": name}}));
-    let namespace = |name: &str, team: &str| merged(NAMESPACE.header(), json!({"metadata": {"name": name, "labels": {"team": team}}}));
+    let map = |namespace: &str, name: &str| {
+        merged(CONFIG_MAP.header(), json!({"metadata": {"namespace": namespace, "name": name}}))
+    };
+    let namespace = |name: &str, team: &str| {
+        merged(NAMESPACE.header(), json!({"metadata": {"name": name, "labels": {"team": team}}}))
+    };
     let input = [
         map("in", "first"),
         map("out", "gone"),

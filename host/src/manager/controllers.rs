@@ -138,7 +138,12 @@ impl Controllers {
     fn apply(&self, Running { config, workers, spec, on_demand, .. }: &Running, now: Moment) {
         let watches = spec.watches.iter().chain(on_demand.watches()).cloned().collect();
         let reads = spec.reads.iter().cloned().chain(on_demand.grants()).collect();
-        let settings = Settings { backoff: config.backoff, min_interval: config.min_interval, reads, ignore_own_writes: config.ignore_own_writes };
+        let settings = Settings {
+            backoff: config.backoff,
+            min_interval: config.min_interval,
+            reads,
+            ignore_own_writes: config.ignore_own_writes,
+        };
         workers.controller.apply(watches, settings, now).into_iter().for_each(|runner| self.spawn_watch(runner));
     }
 

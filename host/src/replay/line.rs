@@ -67,7 +67,13 @@ impl Line {
         let decision = &self.decision;
         let dropped_by = self.dropped_by();
         let debounce_ms = self.debounce.map(|debounce| millis(debounce.quiet));
-        Answer { passed: dropped_by.is_none(), dropped_by, requests: &decision.requests, debounce_ms, error: decision.error() }
+        Answer {
+            passed: dropped_by.is_none(),
+            dropped_by,
+            requests: &decision.requests,
+            debounce_ms,
+            error: decision.error(),
+        }
     }
 }
 

@@ -69,7 +69,8 @@ impl Pipeline {
                 tracing::warn!("controller {name:?}: a replay has no runs, so `readers` gives no key here");
             }
             let needs: Vec<Grant> = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
-            for needed in needs.iter().flat_map(|Grant { cache, .. }| cache.namespaces.get().into_iter().chain([cache])) {
+            for needed in needs.iter().flat_map(|Grant { cache, .. }| cache.namespaces.get().into_iter().chain([cache]))
+            {
                 if caches.iter().all(|cache| cache.id != needed.id) {
                     caches.push(needed.clone());
                 }
@@ -83,7 +84,13 @@ impl Pipeline {
                 inbox: Arc::default(),
             }));
         }
-        Self { scopes: Scopes::new(specs, &caches), caches, watches, namespaces: Namespaces::default(), skipped_kinds: HashSet::new() }
+        Self {
+            scopes: Scopes::new(specs, &caches),
+            caches,
+            watches,
+            namespaces: Namespaces::default(),
+            skipped_kinds: HashSet::new(),
+        }
     }
 
     /// Empties the caches and unsubscribes the watches, as at a host's start.
@@ -171,7 +178,12 @@ impl ReplayWatch {
     }
 
     pub fn evaluate(&mut self, event: Event) -> Line {
-        Line { decision: self.evaluator.evaluate(&event), info: self.evaluator.info().clone(), event, debounce: self.debounce }
+        Line {
+            decision: self.evaluator.evaluate(&event),
+            info: self.evaluator.info().clone(),
+            event,
+            debounce: self.debounce,
+        }
     }
 
     fn take(&self) -> Option<Delivery> {

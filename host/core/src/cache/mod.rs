@@ -17,8 +17,8 @@ mod writer;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use grants::{Grant, ReadDenied, granted};
@@ -194,7 +194,11 @@ impl Cache {
         Arc::new(Self {
             id: NEXT.fetch_add(1, Ordering::Relaxed),
             scope: kinds::scope(&resource.api_version, &resource.kind).into(),
-            state: State { selection: resource.selected_namespaces().map(|_| Selection::default()), ..State::default() }.into(),
+            state: State {
+                selection: resource.selected_namespaces().map(|_| Selection::default()),
+                ..State::default()
+            }
+            .into(),
             resource,
             namespaces: OnceLock::new(),
             plural: Mutex::default(),

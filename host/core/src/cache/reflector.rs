@@ -149,7 +149,8 @@ impl Reflector {
             let mut writer = self.cache.write(now);
             objects.drain(..).for_each(|object| writer.put_listed(object));
         } else {
-            let is_cached = |object: Object| self.cache.get_stored(object.key()).is_some_and(|it| same_state(&it, &object));
+            let is_cached =
+                |object: Object| self.cache.get_stored(object.key()).is_some_and(|it| same_state(&it, &object));
             self.pages.differs |= !objects.drain(..).all(is_cached);
         }
     }

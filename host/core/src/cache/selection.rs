@@ -50,7 +50,8 @@ impl Writer<'_> {
         let Some(selection) = state.selection.as_mut().filter(|it| it.is_preselected != is_preselected) else { return };
         selection.is_preselected = is_preselected;
         let namespace = |object: &Object| object.key().namespace().map(str::to_owned);
-        let namespaces = BTreeSet::from_iter(state.store.objects().chain(selection.hidden.objects()).filter_map(namespace));
+        let namespaces =
+            BTreeSet::from_iter(state.store.objects().chain(selection.hidden.objects()).filter_map(namespace));
         namespaces.iter().for_each(|namespace| self.move_objects(namespace));
     }
 
@@ -88,7 +89,8 @@ fn transfer(from: &mut Store, to: &mut Store, namespace: &str) -> Vec<Object> {
     if !moved.is_empty() {
         to.mark_unconfirmed(Some(namespace));
     }
-    let confirmed = Vec::from_iter(from.slots_in(Some(namespace)).into_iter().filter_map(|slot| from.at(slot).cloned()));
+    let confirmed =
+        Vec::from_iter(from.slots_in(Some(namespace)).into_iter().filter_map(|slot| from.at(slot).cloned()));
     take(from, to, &confirmed);
     moved.extend(confirmed);
     moved.sort_unstable_by(|a, b| a.key().cmp(b.key()));

@@ -197,7 +197,8 @@ mod tests {
 
     #[test]
     fn the_requests_of_several_mappers_are_joined_also_when_one_fails() {
-        let gives = |keys: [&'static str; 2]| native::mapper(move |event| Ok(keys.map(|key| request(key, event)).into()));
+        let gives =
+            |keys: [&'static str; 2]| native::mapper(move |event| Ok(keys.map(|key| request(key, event)).into()));
         let broken = native::mapper(|_| Err(Fault::new(FaultKind::Trap, "broken")));
         let mut policy = native::policy("w", "1", Vec::new(), vec![gives(["c", "a"]), broken, gives(["b", "c"])]);
         Arc::get_mut(&mut Arc::get_mut(&mut policy).unwrap().info).unwrap().first_mapper = 0;

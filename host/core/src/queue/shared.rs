@@ -164,7 +164,11 @@ impl WorkQueue {
         let mut latest = HashMap::<&Key, u64>::new();
         for timer in queue.timers().iter() {
             let event = latest.entry(&timer.key).or_default();
-            *event = if matches!(timer.source, Source::Retry | Source::Debounce(_)) { u64::MAX } else { timer.event.max(*event) };
+            *event = if matches!(timer.source, Source::Retry | Source::Debounce(_)) {
+                u64::MAX
+            } else {
+                timer.event.max(*event)
+            };
         }
         items.retain(|item| {
             let (key, event) = key_and_event(item);

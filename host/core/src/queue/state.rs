@@ -105,7 +105,8 @@ impl Queue {
             return;
         }
         let (watch_id, debounce) = from;
-        let mut timer = Timer { key: key.clone(), source: Source::Debounce(watch_id), due: now, priority, causes, event: 0 };
+        let mut timer =
+            Timer { key: key.clone(), source: Source::Debounce(watch_id), due: now, priority, causes, event: 0 };
         match self.timers.cancel(key, timer.source.clone()) {
             Some(earlier) => {
                 let later = std::mem::replace(&mut timer.causes, earlier.causes);

@@ -117,7 +117,9 @@ fn debounced_requests_wait_until_they_stop_and_at_most_the_longest_wait() {
 #[test]
 fn debounced_requests_keep_their_causes_and_their_highest_priority() {
     let (mut queue, now) = (Queue::default(), Instant::now());
-    [5, -100].into_iter().for_each(|priority| queue.debounce(&key("a"), priority, Cause::Enqueue.into(), (1, DEBOUNCE), now));
+    [5, -100]
+        .into_iter()
+        .for_each(|priority| queue.debounce(&key("a"), priority, Cause::Enqueue.into(), (1, DEBOUNCE), now));
     let run = queue.pop(now + 2 * SECOND).unwrap();
     assert_eq!((run.priority, run.causes.list.len()), (5, 2));
 }

@@ -80,7 +80,8 @@ fn the_set_of_a_deleted_object_goes_once_its_reads_find_nothing() {
 fn a_change_that_a_run_has_seen_does_not_leave_its_key_stale() {
     let readers = readers(&["a/reader", "a/read"]);
     // The informer has numbered its event, and the run begins before the read sets hear of it.
-    let event = Event::from_cache(Event::reserve_ids(1), Occasion::Live, widget("a/read", 2, json!({})), 0, Moment::now());
+    let event =
+        Event::from_cache(Event::reserve_ids(1), Occasion::Live, widget("a/read", 2, json!({})), 0, Moment::now());
     let session = Session::begin(&readers.tracker, &key("a/reader"));
     session.read(&mut Read::new("test/v1", "Widget", Target::Get(key("a/read")))).unwrap();
     let (state, needs_step) = (readers.tracker.state.clone(), Arc::default());

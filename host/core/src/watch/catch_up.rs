@@ -92,7 +92,8 @@ impl CatchUp {
         let info = self.new.info();
         let summary = Arc::new(EventSummary::of(&event, info));
         let debounce = self.watch.shared.lock().settings.debounce;
-        let requester = Requester { watch: self.watch.id, event: summary, at: event.at.instant, catching_up: true, debounce };
+        let requester =
+            Requester { watch: self.watch.id, event: summary, at: event.at.instant, catching_up: true, debounce };
         if self.watch.downstream.queue.add_requests(requester, &new.requests, now).is_err() {
             return false;
         }

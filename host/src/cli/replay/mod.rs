@@ -81,7 +81,13 @@ pub fn run(args: &Args) -> Outcome {
                 runs.for_each(|line| out.line(line));
             }
             // With `-o json`, standard output holds the lines alone.
-            None => args.against.is_some().then_some(summary).into_iter().chain(runs).for_each(|line| tracing::info!("{line}")),
+            None => args
+                .against
+                .is_some()
+                .then_some(summary)
+                .into_iter()
+                .chain(runs)
+                .for_each(|line| tracing::info!("{line}")),
         }
     }
     out.finish()?;
@@ -179,7 +185,11 @@ impl Replay {
     }
 
     /// `time` is the input's clock, once that is set.
-    fn advance(&mut self, time: Option<u64>, act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), Error>) -> Result<(), Error> {
+    fn advance(
+        &mut self,
+        time: Option<u64>,
+        act: impl Fn(&mut Player, &mut dyn FnMut(Line)) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let report = &mut self.report;
         let queue = |all: &mut [Runs], line: &Line| all.iter_mut().for_each(|runs| runs.add(line, time.unwrap_or(0)));
         let Some(baseline) = &mut self.baseline else {

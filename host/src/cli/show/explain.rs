@@ -41,7 +41,10 @@ pub fn key(story: &KeyStory, out: &mut Output) {
         decision(&miss.decision, out);
         out.line(match miss.relevance {
             Relevance::WouldWake => {
-                format!("      the mapper {}, asked now, gives this key for it", mappers(&miss.decision.event, |it| it.name.clone()))
+                format!(
+                    "      the mapper {}, asked now, gives this key for it",
+                    mappers(&miss.decision.event, |it| it.name.clone())
+                )
             }
             Relevance::OwnObject => "      it is an event of the key's own object".into(),
             Relevance::RelatedObject => "      another event of this object maps to this key".into(),

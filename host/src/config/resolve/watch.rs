@@ -50,12 +50,16 @@ impl Resolver<'_> {
     fn debounce(&self, watch: &file::Watch) -> Option<Debounce> {
         let max_wait = self.parsed(&watch.max_wait, values::positive_duration);
         if watch.max_wait.is_stated && !watch.debounce.is_stated {
-            self.report.add(watch.max_wait.at, "it limits the wait of `debounce`, which is not set; set that, or remove this");
+            self.report
+                .add(watch.max_wait.at, "it limits the wait of `debounce`, which is not set; set that, or remove this");
         }
         let quiet = self.parsed(&watch.debounce, values::duration).filter(|quiet| !quiet.is_zero())?.min(YEAR);
         let max_wait = max_wait.unwrap_or(MAX_WAIT_FACTOR * quiet).min(YEAR);
         if max_wait < quiet {
-            self.report.add(watch.max_wait.at, format!("it is shorter than `debounce`; make it at least {}", go_duration(quiet)));
+            self.report.add(
+                watch.max_wait.at,
+                format!("it is shorter than `debounce`; make it at least {}", go_duration(quiet)),
+            );
         }
         Some(Debounce { quiet, max_wait })
     }
@@ -107,7 +111,7 @@ impl Resolver<'_> {
         let drop = keys.drop.items().iter().filter_map(|item| self.parsed(item, values::dropped_path)).collect();
 
         let whole = Resource::new(&api_version?, &kind?);
-        let drop = if keys.drop.is_stated { drop } else { whole.drop };
+        let drop = if keys.drop.is_stated { drop } else { whole.drop.clone() };
         let metadata_only = keys.metadata_only.value.unwrap_or(false);
         // As for a webhook, a Namespace is selected by its own labels.
         if whole.is("v1", "Namespace") {

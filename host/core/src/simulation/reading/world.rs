@@ -168,7 +168,14 @@ impl World {
         self.history.note(self.wiring.name, format_args!("is the wiring"));
         self.written.clear();
         self.unaudited.extend((0..NAMES).map(key));
-        self.runners.extend(self.wiring.apply(&self.controller, &self.informers, self.backlog, &mut self.pacing, self.bug, self.now));
+        self.runners.extend(self.wiring.apply(
+            &self.controller,
+            &self.informers,
+            self.backlog,
+            &mut self.pacing,
+            self.bug,
+            self.now,
+        ));
         Ok(())
     }
 

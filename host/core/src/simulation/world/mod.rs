@@ -129,7 +129,8 @@ impl World {
             let timer = queue.timers.first().map(|timer| timer.due);
             // A timer that came due meanwhile has made its key wait.
             let waiting = queue.waiting.first().filter(|_| self.controller.may_run_keys());
-            let paced_for = waiting.and_then(|(key, _)| self.controller.downstream.queue.key_state(key, 0, self.now.instant).paced_for);
+            let paced_for = waiting
+                .and_then(|(key, _)| self.controller.downstream.queue.key_state(key, 0, self.now.instant).paced_for);
             let waiting = waiting.map(|_| self.now.instant + paced_for.unwrap_or_default());
             if let Some(left) = paced_for {
                 self.history.note("paced", format_args!("for {left:?}"));
