@@ -110,7 +110,7 @@ fn debounce(queue: &mut Queue, now: Instant) {
 fn debounced_requests_wait_until_they_stop_and_at_most_the_longest_wait() {
     let mut queue = Queue::default();
     assert_eq!(starts(&mut queue, &[0, 1, 2, 20], debounce), [4, 22]);
-    assert_eq!(starts(&mut queue, &Vec::from_iter(0..16), debounce), [7, 14, 17]);
+    assert_eq!(starts(&mut queue, &Vec::from_iter(0..17), debounce), [7, 15, 18]);
     assert_eq!((queue.outstanding(1), queue.timers().len()), (0, 0));
 }
 
