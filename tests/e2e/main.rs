@@ -58,6 +58,7 @@ mod retries;
 mod sandbox;
 mod selected_namespaces;
 mod shadows;
+mod signatures;
 mod soak;
 mod sources;
 mod steering;

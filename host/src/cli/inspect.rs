@@ -105,6 +105,7 @@ fn fetch(source: &Source, args: &Args) -> Result<Blob, HostError> {
         at: Place::default(),
         source: source.clone(),
         sha256: None,
+        public_keys: Vec::new(),
         poll_interval: kube_rewire_core::time::YEAR,
         limits: Limits::default(),
         fresh_instance: false,

@@ -37,6 +37,8 @@ pub(super) struct Plugin {
     pub source: Field<String>,
     /// The SHA-256 that the plugin must have, as 64 hexadecimal digits.
     pub sha256: Field<String>,
+    /// Files with cosign public keys. A plugin from a registry loads only if one of them has signed its digest.
+    pub public_keys: List<String>,
     /// How often an OCI tag is looked up. Default: 1m.
     #[schemars(with = "Duration")]
     pub poll_interval: Field<String>,

@@ -43,6 +43,8 @@ pub struct Plugin {
     pub source: Source,
     /// The pinned digest, in lower-case hexadecimal.
     pub sha256: Option<String>,
+    /// The files of the keys, one of which must have signed it. Empty if no signature is needed.
+    pub public_keys: Vec<PathBuf>,
     pub poll_interval: Duration,
     pub limits: Limits,
     pub fresh_instance: bool,

@@ -129,6 +129,7 @@ fn entries(config: &Config) -> BTreeMap<String, Plugin> {
             at: Place::whole_file("bundled"),
             source: Source::Bundled(name.to_owned()),
             sha256: None,
+            public_keys: Vec::new(),
             poll_interval: Duration::MAX,
             limits: Limits::default(),
             fresh_instance: false,

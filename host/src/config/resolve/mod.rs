@@ -56,7 +56,18 @@ impl Resolver<'_> {
         }
         let plugin = entry.get()?;
         let source = self.required(entry.at, &plugin.source, "source", "./plugin.wasm");
+        let keys = &plugin.public_keys;
+        if keys.get().is_some_and(Vec::is_empty) {
+            self.report.add(keys.at, "the list is empty, so no signature could be valid; name a key, or remove this");
+        } else if keys.is_stated && source.get().is_some_and(|source| !source.starts_with("oci://")) {
+            self.report.add(keys.at, "only a plugin from an oci:// source has signatures; pin this one with `sha256`");
+        }
         Some(Plugin {
+            public_keys: keys
+                .items()
+                .iter()
+                .filter_map(|key| self.parsed(key, |text| values::file(text, self.origin)))
+                .collect(),
             at: self.report.place(source.at),
             sha256: self.parsed(&plugin.sha256, values::sha256),
             poll_interval: self.parsed(&plugin.poll_interval, values::positive_duration).unwrap_or(POLL_INTERVAL),
