@@ -17,7 +17,7 @@ mod writer;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -45,6 +45,8 @@ pub struct Cache {
     scope: Mutex<Option<Scope>>,
     /// The kind's name in URLs, once discovery has found it.
     pub plural: Mutex<Option<String>>,
+    /// Whether the kind has a status subresource. Until discovery tells, a custom kind is taken to have one.
+    has_status: AtomicBool,
     pub progress: Progress,
     /// How often the server was seen to go backwards. It outlives the cache in the causes of waiting keys.
     pub era: Arc<AtomicU32>,
@@ -193,6 +195,7 @@ impl Cache {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
             id: NEXT.fetch_add(1, Ordering::Relaxed),
+            has_status: (!kinds::lacks_status(&resource.api_version, &resource.kind)).into(),
             scope: kinds::scope(&resource.api_version, &resource.kind).into(),
             state: State {
                 selection: resource.selected_namespaces().map(|_| Selection::default()),
@@ -228,6 +231,19 @@ impl Cache {
 
     pub fn set_scope(&self, scope: Scope) {
         *self.scope.lock() = Some(scope);
+    }
+
+    pub fn has_status(&self) -> bool {
+        self.has_status.load(Ordering::Relaxed)
+    }
+
+    pub fn set_has_status(&self, has_status: bool) {
+        self.has_status.store(has_status, Ordering::Relaxed);
+    }
+
+    /// Whether `namespaceSelector` lets in the objects of `namespace`.
+    pub fn selects_namespace(&self, namespace: Option<&str>) -> bool {
+        self.state.read().selection.as_ref().is_none_or(|selection| !selection.hides(namespace))
     }
 
     pub fn sync_count(&self) -> u64 {

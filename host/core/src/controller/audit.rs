@@ -67,7 +67,7 @@ fn is_of_kind(active: &ActiveWatch, change: &ChangedObject) -> bool {
 
 /// Whether the watch has another informer, which still holds an older state of the object.
 fn lags(active: &ActiveWatch, change: &ChangedObject) -> bool {
-    let cached = active.watch.cache.get(&change.object).and_then(|object| object.resource_version().parse().ok());
+    let cached = active.watch.cache.get(&change.object).and_then(|object| object.version_number());
     active.watch.cache.id != change.cache && cached.zip(change.version).is_some_and(|(has, is): (u64, u64)| has < is)
 }
 

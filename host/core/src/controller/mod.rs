@@ -2,6 +2,7 @@
 //!
 //! Like a watch, it takes the time as an argument and starts no task or thread itself.
 
+pub mod apply;
 mod audit;
 mod runs;
 
@@ -41,6 +42,8 @@ pub struct Settings {
     /// What the reconciler may read, beside all that the watches need.
     pub reads: Vec<Grant>,
     pub ignore_own_writes: bool,
+    /// Whether the host writes its children, and so must tell their events from all others.
+    pub has_children: bool,
 }
 
 #[derive(Default)]
@@ -107,10 +110,10 @@ impl Controller {
 
     /// Adds, updates and removes watches to match `specs`. Returns the new watches' runners, for the caller to drive.
     pub fn apply(&self, specs: Vec<WatchSpec>, settings: Settings, now: Moment) -> Vec<Runner> {
-        let Settings { backoff, min_interval, reads, ignore_own_writes } = settings;
+        let Settings { backoff, min_interval, reads, ignore_own_writes, has_children } = settings;
         self.downstream.queue.set_backoff(backoff);
         self.downstream.queue.set_min_interval(min_interval);
-        self.downstream.queue.set_keeps_causes(ignore_own_writes);
+        self.downstream.queue.set_keeps_causes(ignore_own_writes || has_children);
         let mut state = self.state.lock();
         let wiring = Wiring {
             sources: specs.iter().flat_map(WatchSpec::needs).chain(&reads).cloned().collect(),

@@ -68,4 +68,37 @@ pub struct RunEnd {
     pub error: Option<String>,
     /// The delay of the timer that the outcome set.
     pub again_in: Option<Duration>,
+    /// How many changes the host made for it, and the first of them.
+    pub change_count: usize,
+    pub changes: Vec<ChangeNote>,
+}
+
+/// One thing that the host did for a reply, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct ChangeNote {
+    pub action: ChangeAction,
+    /// Its kind and its name.
+    pub object: String,
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeAction {
+    Create,
+    Update,
+    Delete,
+    /// A delete that waits for an approval.
+    Hold,
+    /// The object exists, and is not this parent's.
+    Conflict,
+    Error,
+}
+
+impl ChangeAction {
+    pub const ALL: [Self; 6] = [Self::Create, Self::Update, Self::Delete, Self::Hold, Self::Conflict, Self::Error];
+
+    pub fn as_str(self) -> &'static str {
+        ["create", "update", "delete", "hold", "conflict", "error"][self as usize]
+    }
 }

@@ -8,7 +8,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use entry::{Entry, MapOutcome, Pass, Passed, RunEnd, RunEntry, Verdict};
+pub use entry::{ChangeAction, ChangeNote, Entry, MapOutcome, Pass, Passed, RunEnd, RunEntry, Verdict};
 use parking_lot::Mutex;
 use ring::{RingBuffer, RowRef};
 use row::{DecisionRow, EventRow, RunRow, VerdictRow};

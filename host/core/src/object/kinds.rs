@@ -56,6 +56,17 @@ const WITHOUT_GENERATION: &[(&str, &str)] = &[
     ("storage.k8s.io", "CSINode CSIStorageCapacity StorageClass VolumeAttachment"),
 ];
 
+/// By API group: the kinds that have no status subresource.
+const WITHOUT_STATUS: &[(&str, &str)] = &[
+    ("", "ConfigMap Endpoints Event LimitRange PodTemplate Secret ServiceAccount"),
+    ("coordination.k8s.io", "Lease"),
+    ("discovery.k8s.io", "EndpointSlice"),
+    ("networking.k8s.io", "IngressClass NetworkPolicy"),
+    ("rbac.authorization.k8s.io", "ClusterRole ClusterRoleBinding Role RoleBinding"),
+    ("scheduling.k8s.io", "PriorityClass"),
+    ("storage.k8s.io", "CSIDriver CSINode StorageClass"),
+];
+
 pub fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
@@ -92,7 +103,15 @@ pub fn is_secret(api_version: &str, kind: &str) -> bool {
 }
 
 pub fn lacks_generation(api_version: &str, kind: &str) -> bool {
-    WITHOUT_GENERATION.iter().any(|(name, kinds)| *name == group(api_version) && lists(kinds, kind))
+    is_among(WITHOUT_GENERATION, api_version, kind)
+}
+
+pub fn lacks_status(api_version: &str, kind: &str) -> bool {
+    is_among(WITHOUT_STATUS, api_version, kind)
+}
+
+fn is_among(groups: &[(&str, &str)], api_version: &str, kind: &str) -> bool {
+    groups.iter().any(|(name, kinds)| *name == group(api_version) && lists(kinds, kind))
 }
 
 fn lists(kinds: &str, kind: &str) -> bool {

@@ -106,6 +106,17 @@ impl Object {
         self.string(self.0.header.resource_version)
     }
 
+    /// The resourceVersion, if it is a number.
+    pub fn version_number(&self) -> Option<u64> {
+        self.resource_version().parse().ok()
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        let mut has_it = false;
+        Path::parse("/metadata/finalizers/*").iter().for_each(|path| self.strings(path, |found| has_it |= found == name));
+        has_it
+    }
+
     pub fn generation(&self) -> Option<i64> {
         self.0.header.generation
     }

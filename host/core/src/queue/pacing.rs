@@ -26,10 +26,15 @@ pub struct MinInterval {
 }
 
 impl MinInterval {
-    /// Notes a run. The key's previous one has been given by [`Self::pop_allowed`].
     pub fn ran(&mut self, key: &Key, start: Instant) {
         if !self.interval.is_zero() {
-            self.starts.insert(key.clone(), start);
+            self.pause(key, start);
+        }
+    }
+
+    /// Counts a running key's interval from `start` on, which may lie ahead. The first call for a run counts.
+    pub fn pause(&mut self, key: &Key, start: Instant) {
+        if self.starts.try_insert(key.clone(), start).is_ok() {
             self.by_start.insert((start, key.clone()));
         }
     }

@@ -143,6 +143,11 @@ impl WorkQueue {
         self.queue.lock().finish(run, outcome, now)
     }
 
+    /// Keeps the key of a run that has not ended from starting again before `until`.
+    pub fn pause(&self, run: &Run, until: Instant) {
+        self.queue.lock().min_interval.pause(&run.key, until);
+    }
+
     /// Takes back a run that is not needed after all.
     pub fn cancel(&self, run: &Run) {
         self.queue.lock().cancel(run);

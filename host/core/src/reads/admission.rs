@@ -35,9 +35,17 @@ impl Tracker {
             return Admission::Now;
         }
         let sources = self.sources.lock();
-        let state = self.state.lock();
+        let mut state = self.state.lock();
+        if state.pending.get(&run.key).is_some_and(|pending| pending.are_by_host) {
+            // Reading a cache waits for its writer, which may have told a watch of an event and not yet the read sets.
+            drop(state);
+            sources.wiring.sources.iter().for_each(|grant| _ = grant.cache.phase());
+            state = self.state.lock();
+        }
         let pending = state.pending.get(&run.key);
-        if sources.wiring.ignore_own_writes
+        // The host's own write wakes a key only if it changes an answer that the key has read.
+        let is_unread = || state.sets.slot_of(&run.key).map(|slot| state.sets.at(slot)).is_none_or(|set| !set.is_changed && !set.has_changes());
+        if (sources.wiring.ignore_own_writes || pending.is_some_and(|pending| pending.are_by_host && is_unread()))
             && run.attempt == 1
             && !run.causes.is_incomplete
             && let Some((pending, mut events)) = pending.zip(run.causes.only_events())

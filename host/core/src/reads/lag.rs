@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::sources::version_of;
 use crate::cache::{Cache, Phase};
 use crate::object::{Key, Object};
 
@@ -65,7 +64,7 @@ impl Awaited {
             Goal::Deleted { uid } => object.deleting() || uid.as_ref().is_some_and(|uid| *uid != object.uid()),
             Goal::Version(text) | Goal::VersionIfHeld(text) => {
                 *text == object.resource_version()
-                    || self.number().zip(version_of(object)).is_some_and(|(wanted, has)| wanted <= has)
+                    || self.number().zip(object.version_number()).is_some_and(|(wanted, has)| wanted <= has)
             }
         }
     }

@@ -19,6 +19,8 @@ const MAX_EVENTS: usize = 1024;
 #[derive(Default)]
 pub struct Pending {
     writes: HashMap<(KindId, Key), SmallVec<[Written; 1]>>,
+    /// Whether the host made them all.
+    pub are_by_host: bool,
     pub written_at: Option<Instant>,
     /// Whether the key is among those whose writes are looked at now and then, to be forgotten.
     pub is_listed: bool,
@@ -41,7 +43,8 @@ impl Pending {
     pub fn set_writes(&mut self, writes: Vec<Write>, now: Instant) {
         (self.writes, self.has_awaited_writes) = Default::default();
         self.written_at = (!writes.is_empty()).then_some(now);
-        for Write { kind, key, what } in writes {
+        self.are_by_host = !writes.is_empty() && writes.iter().all(|write| write.is_by_host);
+        for Write { kind, key, what, .. } in writes {
             self.writes.entry((kind, key)).or_default().push(what);
         }
     }
@@ -83,6 +86,8 @@ impl Pending {
             (Written::Updated { version, previous: Some(previous) }, EventKind::Update) => {
                 is(version, event.version.number()) && is(previous, event.previous)
             }
+            // The host deletes only the very state that it has seen.
+            (Written::Deleted { .. }, EventKind::Delete) => self.are_by_host,
             _ => false,
         })
     }

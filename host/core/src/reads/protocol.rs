@@ -1,8 +1,9 @@
-//! What an HTTP reconciler sends: the URLs of its reads, and its reply.
+//! What an HTTP reconciler sends: the URLs of its reads, and its reply. A component's reply is the same.
 
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::read::{Read, Target};
 use super::writes::Write;
@@ -162,6 +163,9 @@ pub struct Reply {
     pub wrote: Vec<Write>,
     /// The apiVersion and the kind of what it read from elsewhere.
     pub untracked: Vec<(String, String)>,
+    /// What should exist, as JSON.
+    pub children: Option<String>,
+    pub status: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -184,6 +188,8 @@ struct ReplyJson {
     terminal: Option<bool>,
     wrote: Option<Vec<Write>>,
     untracked: Option<Vec<KindJson>>,
+    children: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -213,6 +219,8 @@ impl Reply {
             requeue_after: json.requeue_after.filter(|_| json.error.is_none()).map(delay).transpose()?,
             error: json.error,
             is_terminal,
+            children: json.children.map(|raw| Box::<str>::from(raw).into()),
+            status: json.status.map(|raw| Box::<str>::from(raw).into()),
             wrote: json.wrote.unwrap_or_default(),
             untracked: json.untracked.into_iter().flatten().map(|it| (it.api_version, it.kind)).collect(),
         })

@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::read::{Read, ReadError, Target};
-use super::sources::{Consulted, answer};
+use super::sources::{Answerer, Consulted, answer};
 use super::state::Ending;
 use super::tracker::Tracker;
 use super::writes::Write;
@@ -15,7 +15,7 @@ use crate::object::{Key, Object};
 use crate::queue::Run;
 
 /// Further writes of one run are not waited for.
-const MAX_WRITES: usize = 10_000;
+const MAX_WRITES: usize = 30_000;
 
 pub struct Session {
     pub tracker: Arc<Tracker>,
@@ -31,6 +31,7 @@ struct Progress {
     is_over: bool,
     reads: usize,
     found_anything: bool,
+    met_unsynced_cache: bool,
     writes: Vec<Write>,
 }
 
@@ -43,8 +44,21 @@ impl Session {
 
     /// Records the read, and then answers it. The objects are whole, whatever paths it names.
     pub fn read(&self, read: &mut Read) -> Result<Vec<Object>, ReadError> {
-        let consulted = self.record(read, false)?;
-        self.answer(read, &consulted)
+        self.read_from(read, Answerer::Any)
+    }
+
+    pub(super) fn read_from(&self, read: &mut Read, answerer: Answerer) -> Result<Vec<Object>, ReadError> {
+        let consulted = self.record(read, answerer)?;
+        let found = answer(read, &consulted, &self.tracker.index_user());
+        let mut progress = self.progress.lock();
+        progress.found_anything |= found.as_ref().is_ok_and(|objects| !objects.is_empty());
+        progress.met_unsynced_cache |= matches!(found, Err(ReadError::Unavailable));
+        found
+    }
+
+    /// Whether a read failed because a cache had not synced. The reconciler may have gone on as if it were empty.
+    pub fn met_unsynced_cache(&self) -> bool {
+        self.progress.lock().met_unsynced_cache
     }
 
     /// How many reads the run has made.
@@ -54,14 +68,14 @@ impl Session {
 
     /// Records a read that is turned away, so that the key still misses no change.
     pub fn record_unanswered(&self, read: &mut Read) {
-        _ = self.record(read, false);
+        _ = self.record(read, Answerer::Any);
     }
 
     /// Reads a whole object from the `for` cache alone.
     pub fn read_target(&self, key: &Key) -> Result<Option<Object>, ReadError> {
         let Some(cache) = self.tracker.targets() else { return Ok(None) };
         let mut read = Read::new(&cache.resource.api_version, &cache.resource.kind, Target::Get(key.clone()));
-        self.record(&mut read, true)?;
+        self.record(&mut read, Answerer::Targets)?;
         let object = self.tracker.target(key)?;
         self.progress.lock().found_anything |= object.is_some();
         Ok(object)
@@ -99,18 +113,12 @@ impl Session {
         }
     }
 
-    fn record(&self, read: &mut Read, in_targets: bool) -> Result<Consulted, ReadError> {
+    fn record(&self, read: &mut Read, answerer: Answerer) -> Result<Consulted, ReadError> {
         let mut progress = self.progress.lock();
         if progress.is_over {
             return Err(ReadError::RunIsOver);
         }
         progress.reads += 1;
-        self.tracker.record(&self.key, self.since, read, in_targets)
-    }
-
-    fn answer(&self, read: &Read, consulted: &Consulted) -> Result<Vec<Object>, ReadError> {
-        let objects = answer(read, consulted, &self.tracker.index_user())?;
-        self.progress.lock().found_anything |= !objects.is_empty();
-        Ok(objects)
+        self.tracker.record(&self.key, self.since, read, answerer)
     }
 }

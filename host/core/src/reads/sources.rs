@@ -21,6 +21,17 @@ pub struct Wiring {
 /// The caches that answer one read, the one that keeps most of each object first.
 pub(super) type Consulted = SmallVec<[Grant; 2]>;
 
+/// Which caches answer a read.
+#[derive(Clone, Copy)]
+pub(super) enum Answerer {
+    /// All that hold the paths which it names.
+    Any,
+    /// Those that would answer a read of whole objects.
+    Fullest,
+    /// The `for` cache alone.
+    Targets,
+}
+
 pub(super) fn kind_of(cache: &Cache) -> KindId {
     KindId::of(&cache.resource.api_version, &cache.resource.kind)
 }
@@ -47,6 +58,19 @@ impl Wiring {
         let mut outline = Vec::from_iter(self.caches_of(kind).map(|cache| (cache.id, !is_alone && self.wakes(cache))));
         outline.sort_unstable();
         outline
+    }
+
+    pub(super) fn answering(&self, read: &mut Read, answerer: Answerer) -> Result<Consulted, ReadError> {
+        match answerer {
+            Answerer::Any => self.consult(read),
+            Answerer::Targets => Ok(self.sources.iter().take(1).cloned().collect()),
+            Answerer::Fullest => {
+                let paths = read.paths.take();
+                let consulted = self.consult(read);
+                read.paths = paths;
+                consulted
+            }
+        }
     }
 
     /// Every cache of the kind that can answer, since selectors may split it among several.
@@ -104,13 +128,10 @@ pub(super) fn answer(read: &Read, consulted: &Consulted, user: &IndexUser) -> Re
             return Ok(objects);
         }
         let is_full = holds_all(&grant.cache.resource, read);
-        found.extend(objects.into_iter().map(|object| ((is_full, version_of(&object)), object)));
+        found.extend(objects.into_iter().map(|object| ((is_full, object.version_number()), object)));
     }
     found.sort_by(|(rank, a), (other_rank, b)| a.key().cmp(b.key()).then(other_rank.cmp(rank)));
     found.dedup_by(|(_, a), (_, b)| a.key() == b.key());
     Ok(found.into_iter().map(|(_, object)| object).collect())
 }
 
-pub(super) fn version_of(object: &Object) -> Option<u64> {
-    object.resource_version().parse().ok()
-}

@@ -13,7 +13,7 @@ use super::changes::ChangedKey;
 use super::listener::Listener;
 use super::read::{KindId, Read, ReadError};
 use super::sets::{ReadSet, ReadSetView};
-use super::sources::{Consulted, Wiring, answer, kind_of};
+use super::sources::{Answerer, Consulted, Wiring, answer, kind_of};
 use super::state::{State, Totals};
 use super::writes::Baseline;
 use crate::cache::{Cache, Grant, IndexUser, Indexed};
@@ -201,12 +201,10 @@ impl Tracker {
         key: &Key,
         since: u64,
         read: &mut Read,
-        in_targets: bool,
+        answerer: Answerer,
     ) -> Result<Consulted, ReadError> {
         let Sources { wiring, listeners, .. } = &mut *self.sources.lock();
-        let consulted =
-            if in_targets { Ok(wiring.sources.iter().take(1).cloned().collect()) } else { wiring.consult(read) };
-        let consulted: Consulted = consulted.inspect_err(|_| self.refused(key, since))?;
+        let consulted = wiring.answering(read, answerer).inspect_err(|_| self.refused(key, since))?;
         for Grant { cache, .. } in wiring.sources.iter().take(1).chain(&consulted) {
             if listeners.iter().all(|(known, _)| known.id != cache.id) {
                 let (state, needs_step) = (self.state.clone(), self.needs_step.clone());

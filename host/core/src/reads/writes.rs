@@ -18,6 +18,8 @@ pub struct Write {
     pub(super) kind: KindId,
     pub(super) key: Key,
     pub(super) what: Written,
+    /// Whether the host made it, for a reply.
+    pub(super) is_by_host: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,8 +93,13 @@ impl Write {
         } else if [api_version, kind].into_iter().chain(what.version()).chain(other).any(|it| it.len() > MAX_TEXT) {
             Err(WriteError::Long)
         } else {
-            Ok(Self { kind: KindId::of(api_version, kind), key, what })
+            Ok(Self { kind: KindId::of(api_version, kind), key, what, is_by_host: false })
         }
+    }
+
+    /// Says that the host made it, for a reply.
+    pub fn by_host(self) -> Self {
+        Self { is_by_host: true, ..self }
     }
 }
 
@@ -113,7 +120,7 @@ impl Baseline {
     }
 
     /// A patch that changes nothing returns the version that the object had already.
-    fn is_change(&self, Write { kind, key, what }: &Write) -> Option<bool> {
+    fn is_change(&self, Write { kind, key, what, .. }: &Write) -> Option<bool> {
         let version: u64 = match what {
             Written::Created { .. } | Written::Deleted { .. } => return Some(true),
             Written::Updated { version, previous: Some(previous) } => return Some(version != previous),

@@ -33,10 +33,6 @@ pub fn why_not_cached(Grant { cache, .. }: &Grant, key: &Key) -> String {
     let kind = &resource.kind;
     let selectors = [resource.labels.to_string(), resource.fields.to_string()];
     let selectors = selectors.into_iter().filter(|selector| !selector.is_empty()).collect::<Vec<_>>().join(",");
-    let is_left_out = |namespace: &str| {
-        let selected = cache.namespaces.get().zip(Key::new(None, namespace).ok());
-        selected.is_some_and(|(namespaces, key)| namespaces.get(&key).is_none())
-    };
     let why = match (cache.phase(), cache.scope(), key.namespace()) {
         (Phase::Missing, ..) => format!("the cluster does not serve {kind} in {}", resource.api_version),
         (Phase::Listing, ..) => "the first list is not complete".to_owned(),
@@ -48,7 +44,7 @@ pub fn why_not_cached(Grant { cache, .. }: &Grant, key: &Key) -> String {
         (_, _, Some(namespace)) if cache.lacks(Some(namespace)) => {
             format!("the namespace {namespace} could not be listed, so it may well exist")
         }
-        (_, _, Some(namespace)) if is_left_out(namespace) => {
+        (_, _, Some(namespace)) if !cache.selects_namespace(Some(namespace)) => {
             format!("the namespace {namespace} does not match the `namespaceSelector` {}", resource.namespace_labels)
         }
         _ if !selectors.is_empty() => {
