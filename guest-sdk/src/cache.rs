@@ -41,18 +41,52 @@ impl<'call> Cache<'call> {
             .map_err(|refusal| CacheError::new(query.api_version, query.kind, query.namespace, refusal))?;
         Ok(found.into_iter().map(Object::new).collect())
     }
+
+    /// The objects whose selector matches the labels of `target`, by namespace and name.
+    pub fn selecting(self, search: &Selecting<'_>, target: &Object<'_>) -> Result<Vec<Object<'call>>, CacheError> {
+        let found = backend::selecting(search, &target.handle)
+            .map_err(|refusal| CacheError::new(search.api_version, search.kind, search.namespace, refusal))?;
+        Ok(found.into_iter().map(Object::new).collect())
+    }
+
+    /// The objects that have a reference to `target` at `path`, in every namespace that is granted, by namespace and
+    /// name. The path may hold `*`, and the host indexes it on first use.
+    ///
+    /// A reference is `{name, namespace?, kind?}`, where empty and null count as absent. Its namespace defaults to its
+    /// referrer's. Namespaces are compared only if the reference and `target` both have one.
+    ///
+    /// ```
+    /// # use kube_rewire_sdk::prelude::*;
+    /// fn bindings_of_account(event: &Event) -> Result<Vec<Request>> {
+    ///     let rbac = "rbac.authorization.k8s.io/v1";
+    ///     let bindings = event.cache().referring(rbac, "RoleBinding", "/subjects/*", event.object())?;
+    ///     Ok(bindings.iter().map(Object::request).collect())
+    /// }
+    /// ```
+    pub fn referring(
+        self,
+        api_version: &str,
+        kind: &str,
+        path: &str,
+        target: &Object<'_>,
+    ) -> Result<Vec<Object<'call>>, CacheError> {
+        let found = backend::referring(api_version, kind, path, &target.handle)
+            .map_err(|refusal| CacheError::new(api_version, kind, None, refusal))?;
+        Ok(found.into_iter().map(Object::new).collect())
+    }
 }
 
-/// What [`Cache::find`] looks for.
+/// What [`Cache::find`] looks for. A name means something only within its namespace, so most searches need one.
 ///
 /// ```
 /// # use kube_rewire_sdk::prelude::*;
 /// fn users_of_secret(event: &Event) -> Result<Vec<Request>> {
-///     let (namespace, name) = (event.object().namespace(), event.object().name());
+///     let secret = event.object();
+///     let namespace = secret.namespace();
 ///     let query = Query::new("v1", "Pod")
 ///         .namespace(namespace.as_deref())
 ///         .labels("tier in (web,api)")
-///         .field("/spec/volumes/*/secret/secretName", name);
+///         .field("/spec/volumes/*/secret/secretName", secret.name());
 ///     Ok(event.cache().find(&query)?.iter().map(Object::request).collect())
 /// }
 /// ```
@@ -86,6 +120,50 @@ impl<'a> Query<'a> {
     pub fn field(mut self, path: &str, value: impl Into<String>) -> Self {
         self.fields.push((path.to_owned(), value.into()));
         self
+    }
+}
+
+/// What [`Cache::selecting`] looks for: objects that hold a LabelSelector, or a plain map as a Service does.
+///
+/// An absent or null selector matches nothing. A malformed one matches everything, and the host logs it.
+///
+/// ```
+/// # use kube_rewire_sdk::{Selecting, prelude::*};
+/// fn services_of_pod(event: &Event) -> Result<Vec<Request>> {
+///     let namespace = event.object().namespace();
+///     let search = Selecting::new("v1", "Service", "/spec/selector").namespace(namespace.as_deref()).empty_selects(false);
+///     let mut requests = Vec::new();
+///     for pod in event.objects() {
+///         requests.extend(event.cache().selecting(&search, pod)?.iter().map(Object::request));
+///     }
+///     Ok(requests)
+/// }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Selecting<'a> {
+    pub(crate) api_version: &'a str,
+    pub(crate) kind: &'a str,
+    pub(crate) namespace: Option<&'a str>,
+    pub(crate) path: &'a str,
+    pub(crate) empty_selects: bool,
+}
+
+impl<'a> Selecting<'a> {
+    /// The objects of a kind that have their selectors at `path`, in every namespace that is granted. The path may hold
+    /// `*`, and the host indexes it on first use.
+    pub fn new(api_version: &'a str, kind: &'a str, path: &'a str) -> Self {
+        Self { api_version, kind, namespace: None, path, empty_selects: true }
+    }
+
+    /// Only in this namespace. None means all that are granted.
+    pub fn namespace(self, namespace: impl Into<Option<&'a str>>) -> Self {
+        Self { namespace: namespace.into(), ..self }
+    }
+
+    /// Whether a selector with no requirement matches all labels, as it does by default, or none, as a Service's does.
+    pub fn empty_selects(self, empty_selects: bool) -> Self {
+        Self { empty_selects, ..self }
     }
 }
 

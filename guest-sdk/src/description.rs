@@ -1,12 +1,14 @@
 //! What a plugin declares about itself, for `rewire check`.
 
+use std::ops::Deref;
+
 use crate::{EventKind, Selector};
 
 /// The declarations that [`#[describe(…)]`](crate::Describe) takes: each of its items calls one method.
 ///
 /// They never change what the plugin does. `rewire check` trusts them, and warns where a configuration works against
-/// them. Only `looks_at` and `reads` may be repeated, and `passes_only`, `drops_only_resyncs` and `compares` exclude
-/// each other.
+/// them. Only `looks_at`, `reads` and `reads_each` may be repeated, and `passes_only`, `drops_only_resyncs` and
+/// `compares` exclude each other.
 pub struct Description {
     /// The elements of `paths`, as JSON.
     paths: String,
@@ -27,6 +29,14 @@ impl Description {
         push_member(&mut self.paths, r#","of":{"apiVersion":"#, api_version);
         push_member(&mut self.paths, r#","kind":"#, kind);
         self.paths.push_str("}}");
+    }
+
+    /// As [`reads`](Self::reads), for each path of a list or an option.
+    pub fn reads_each<'a, P>(&mut self, api_version: &str, kind: &str, paths: impl IntoIterator<Item = &'a P>)
+    where
+        P: Deref<Target = str> + 'a,
+    {
+        paths.into_iter().for_each(|path| self.reads(api_version, kind, path));
     }
 
     /// The predicate passes every event of these kinds, and no other.

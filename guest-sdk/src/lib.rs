@@ -43,8 +43,9 @@ mod sources;
 pub mod syntax;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod unit;
 
-pub use cache::{Cache, CacheError, CacheErrorKind, Grants, Query};
+pub use cache::{Cache, CacheError, CacheErrorKind, Grants, Query, Selecting};
 pub use description::Description;
 pub use error::{Error, Result};
 pub use event::{Event, EventKind};

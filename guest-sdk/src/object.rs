@@ -32,7 +32,7 @@ use crate::{Error, Json, Request, Result, backend};
 /// }
 /// ```
 pub struct Object<'call> {
-    handle: backend::Object,
+    pub(crate) handle: backend::Object,
     call: PhantomData<&'call ()>,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Event, Grants, Request, Result, json};
+use crate::{Error, Event, Grants, Request, Result, json, unit};
 
 /// Decides whether an event goes on to the mapper. The type is decoded from the plugin's settings.
 ///
@@ -10,7 +10,7 @@ use crate::{Error, Event, Grants, Request, Result, json};
 /// # use kube_rewire_sdk::prelude::*;
 /// /// Drops the events of paused objects.
 /// #[derive(Deserialize)]
-/// struct NotPaused {}
+/// struct NotPaused;
 ///
 /// impl Predicate for NotPaused {
 ///     fn filter(&self, event: &Event) -> Result<bool> {
@@ -70,10 +70,15 @@ pub(crate) fn configure<T: DeserializeOwned>(settings: &[u8], checks: &[Check<T>
     if settings.trim_ascii_start().starts_with(b"[") {
         return Err(Error::new("the settings must be a map, not a list"));
     }
-    let plugin = json::decode(settings, "").map_err(|problem| match problem.strip_prefix('/') {
-        Some(placed) => Error::new(format!("setting {placed}")),
-        None => Error::new(format!("settings: {problem}")),
-    })?;
+    let plugin = match unit::value() {
+        // A unit struct takes the empty map, which serde would refuse.
+        Some(plugin) if matches!(settings, b"{}" | b"null") => plugin,
+        Some(_) => return Err(Error::new("the plugin takes no settings")),
+        None => json::decode(settings, "").map_err(|problem| match problem.strip_prefix('/') {
+            Some(placed) => Error::new(format!("setting {placed}")),
+            None => Error::new(problem),
+        })?,
+    };
     checks.iter().try_for_each(|check| check(&plugin, &Grants(())))?;
     Ok(plugin)
 }

@@ -38,6 +38,7 @@ static FILES: &[(&str, &str)] = files![
     "src/syntax/label_selector.rs",
     "src/syntax/mod.rs",
     "src/syntax/path.rs",
+    "src/syntax/reference.rs",
     "src/syntax/selector.rs",
     "src/testing/call.rs",
     "src/testing/document.rs",
@@ -45,6 +46,7 @@ static FILES: &[(&str, &str)] = files![
     "src/testing/host.rs",
     "src/testing/loaded.rs",
     "src/testing/mod.rs",
+    "src/unit.rs",
 ];
 
 /// The files of a copy of the SDK that builds outside this workspace, by their paths.

@@ -97,3 +97,13 @@ fn settings_that_are_paths_count_as_looked_at() {
 fn a_plugin_without_the_derive_has_an_empty_description() {
     assert_eq!(<Probe<Plain>>::describe(Some(b"{}")), "{}");
 }
+
+#[test]
+fn a_unit_struct_is_described_as_taking_no_settings() {
+    #[derive(Deserialize, Describe)]
+    struct Users;
+
+    let description: Value = serde_json::from_str(&<Probe<Users>>::describe(Some(b"{}"))).unwrap();
+    let schema = json!({"type": "object", "properties": {}, "required": [], "additionalProperties": false});
+    assert_eq!(description["settings"], schema);
+}

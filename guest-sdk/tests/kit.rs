@@ -118,6 +118,23 @@ fn a_decoding_error_names_the_object_and_the_field_and_no_line() {
 #[test]
 fn settings_must_be_a_complete_map() {
     let error = |settings| Host::new().predicate::<Changed>(settings).unwrap_err().to_string();
-    assert_eq!(error(json!({})), "settings: missing field `path`");
+    assert_eq!(error(json!({})), "missing field `path`");
     assert_eq!(error(json!(["/a"])), "the settings must be a map, not a list");
+}
+
+#[test]
+fn a_unit_struct_loads_and_refuses_any_setting() {
+    #[derive(Deserialize)]
+    struct Everything;
+
+    impl Predicate for Everything {
+        fn filter(&self, _: &Event) -> Result<bool> {
+            Ok(true)
+        }
+    }
+
+    let load = |settings| Host::new().predicate::<Everything>(settings);
+    assert!(load(json!({})).unwrap().filter(&TestEvent::create(json!({}))).unwrap());
+    assert!(load(Value::Null).is_ok());
+    assert_eq!(load(json!({"path": "/a"})).unwrap_err().to_string(), "the plugin takes no settings");
 }

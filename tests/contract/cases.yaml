@@ -2,13 +2,24 @@
 reads:
   - {apiVersion: v1, kind: Pod, namespaces: [a, a-b, b]}
   - {apiVersion: v1, kind: Node}
+  - {apiVersion: v1, kind: Service, namespaces: [a, b]}
 cached:
   - {apiVersion: v1, kind: Pod, metadata: {namespace: b, name: web, labels: {tier: web}}, spec: {needs: [db]}}
   - {apiVersion: v1, kind: Pod, metadata: {namespace: a-b, name: web, labels: {rank: "7"}}, spec: {needs: [1, mq]}}
   - {apiVersion: v1, kind: Pod, metadata: {namespace: a, name: web, labels: {tier: web}}, spec: {needs: [db, db, mq]}}
   - {apiVersion: v1, kind: Pod, metadata: {namespace: a, name: db, labels: {tier: ""}}}
   - {apiVersion: v1, kind: Pod, metadata: {namespace: c, name: web, labels: {tier: web}}}
-  - {apiVersion: v1, kind: Node, metadata: {name: n1}}
+  - {apiVersion: v1, kind: Node, metadata: {name: n1}, links: [{tier: web}, {name: shop}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: a, name: web}, links: [{tier: db}, {matchLabels: {tier: web, empty: null}}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: a, name: tierless}, links: [{matchExpressions: [{key: tier, operator: DoesNotExist}]}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: a, name: empty}, links: [{matchLabels: {}}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: a, name: absent}, links: [null]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: b, name: malformed}, links: [tier=web]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: a, name: at-home}, links: [{name: shop, namespace: "", kind: Widget}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: b, name: across}, links: [{name: shop, namespace: a}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: b, name: mixed}, links: [{name: shop}, {name: n1, namespace: a}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: a, name: pods}, links: [{name: shop, kind: Pod}, {name: n1, kind: Pod}]}
+  - {apiVersion: v1, kind: Service, metadata: {namespace: c, name: hidden}, links: [{}, {name: shop, namespace: a}]}
   - {apiVersion: v1, kind: Secret, metadata: {namespace: a, name: key}}
 # States of one object. The first is in the initial list. Then come updates, a resync, a generic event and a delete.
 states:
@@ -86,6 +97,24 @@ questions:
   - long: 4096
   - require: Node
   - fail: no luck
+# Questions for the functions that probe-1.0.0.wasm lacks.
+later:
+  - selecting: {kind: Service, path: /links/*}
+  - selecting: {kind: Service, path: /links/*, empty: false}
+  - selecting: {kind: Service, path: /links/1, namespace: ""}
+  - selecting: {kind: Service, path: /links, namespace: a}
+  - selecting: {kind: Service, path: /links/*, namespace: a}
+  - selecting: {kind: Service, path: /links/*, namespace: c}
+  - selecting: {kind: Service, path: links}
+  - selecting: {kind: Node, path: /links/*, namespace: a}
+  - selecting: {kind: Secret, path: links}
+  - referring: {kind: Service, path: /links/*}
+  - referring: {kind: Service, path: /*/0}
+  - referring: {kind: Service, path: /links}
+  - referring: {kind: Service, path: /links/*, node: n1}
+  - referring: {kind: Service, path: /~}
+  - referring: {kind: Node, path: /links/*}
+  - referring: {kind: Secret, path: /links/*}
 # Settings that must reject the configuration.
 refused:
   - require: Secret

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use kube_rewire_sdk::Selecting;
 use kube_rewire_sdk::prelude::*;
 
 #[derive(Deserialize)]
@@ -24,6 +25,18 @@ pub enum Probe {
         namespace: Option<String>,
         labels: Option<String>,
         fields: Option<Vec<(String, String)>>,
+    },
+    Selecting {
+        kind: String,
+        namespace: Option<String>,
+        path: String,
+        empty: Option<bool>,
+    },
+    /// The target is the Node of that name, or else the event's object.
+    Referring {
+        kind: String,
+        path: String,
+        node: Option<String>,
     },
     /// Each is a namespace, a name, microseconds and a priority.
     Requests(Vec<(String, String, u64, Option<i32>)>),
@@ -64,6 +77,16 @@ impl Mapper for Probe {
                 let query = labels.iter().fold(query, |query, labels| query.labels(labels));
                 let query = fields.iter().flatten().fold(query, |query, (path, value)| query.field(path, value));
                 format!("{:?}", event.cache().find(&query).map_err(|error| error.kind()))
+            }
+            Self::Selecting { kind, namespace, path, empty } => {
+                let search = Selecting::new("v1", kind, path).namespace(namespace.as_deref());
+                let search = empty.iter().fold(search, |search, empty| search.empty_selects(*empty));
+                format!("{:?}", event.cache().selecting(&search, object).map_err(|error| error.kind()))
+            }
+            Self::Referring { kind, path, node } => {
+                let node = event.cache().get("v1", "Node", None, node.as_deref().unwrap_or_default())?;
+                let found = event.cache().referring("v1", kind, path, node.as_ref().unwrap_or(object));
+                format!("{:?}", found.map_err(|error| error.kind()))
             }
             Self::Requests(requests) => {
                 let request = |(namespace, name, after, priority): &(String, String, u64, Option<i32>)| {

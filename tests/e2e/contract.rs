@@ -104,12 +104,12 @@ fn lines_of(run: &Finished, watch: usize) -> Vec<Value> {
     lines
 }
 
-fn assert_the_host_answers_as_the_kit_does(component: &Path) {
-    let run = replay(component, cases("questions").iter().map(as_mapper));
+fn assert_the_host_answers_as_the_kit_does(component: &Path, questions: &[Value]) {
+    let run = replay(component, questions.iter().map(as_mapper));
     let (lines, events, mut differences) = (run.json(), events(), Vec::new());
-    assert_eq!(lines.len(), events.len() * cases("questions").len(), "{}", run.stderr);
-    for ((input, event, own), lines) in events.iter().zip(lines.chunks(cases("questions").len())) {
-        for (question, line) in cases("questions").iter().zip(lines) {
+    assert_eq!(lines.len(), events.len() * questions.len(), "{}", run.stderr);
+    for ((input, event, own), lines) in events.iter().zip(lines.chunks(questions.len())) {
+        for (question, line) in questions.iter().zip(lines) {
             let request = |it: &kube_rewire_sdk::Request| {
                 let (priority, after) = (it.priority.unwrap_or(*own), it.after.as_millis());
                 json!({"namespace": it.namespace, "name": it.name, "priority": priority, "afterMs": after})
@@ -127,7 +127,7 @@ fn assert_the_host_answers_as_the_kit_does(component: &Path) {
 
 #[test]
 fn the_kit_and_the_host_give_a_mapper_the_same_answers() {
-    assert_the_host_answers_as_the_kit_does(&PROBE);
+    assert_the_host_answers_as_the_kit_does(&PROBE, &[cases("questions"), cases("later")].concat());
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn a_plugin_built_for_the_first_contract_still_loads_and_answers() {
         report["digest"], "sha256:f1cbb1e46abd81cf5d963a4feaf1d1c726a64c03ae0aee2d834a58a16594894f",
         "it must never be rebuilt"
     );
-    assert_the_host_answers_as_the_kit_does(&first_probe());
+    assert_the_host_answers_as_the_kit_does(&first_probe(), cases("questions"));
 }
 
 #[test]

@@ -9,6 +9,8 @@ use crate::attributes::{Serde, mentions, summary};
 /// With one of these, serde's format cannot be told from the type.
 const CUSTOM_FORMAT: [&str; 7] = ["transparent", "from", "try_from", "untagged", "tag", "with", "deserialize_with"];
 const SKIPPED: [&str; 2] = ["skip", "skip_deserializing"];
+/// The schema of a unit struct.
+const NO_SETTINGS: &str = r#""type":"object","properties":{},"required":[],"additionalProperties":false"#;
 
 pub fn writer(input: &DeriveInput) -> Result<TokenStream> {
     let serde = Serde::of(&input.attrs)?;
@@ -16,7 +18,8 @@ pub fn writer(input: &DeriveInput) -> Result<TokenStream> {
         _ if serde.has_any(&CUSTOM_FORMAT) => Ok(anything()),
         Data::Struct(data) => match &data.fields {
             Fields::Named(fields) => object(input, fields, &serde),
-            _ => Ok(anything()),
+            Fields::Unit => Ok(quote!(__json.push_str(#NO_SETTINGS);)),
+            Fields::Unnamed(_) => Ok(anything()),
         },
         Data::Enum(data) => choice(data, &serde),
         Data::Union(_) => Ok(anything()),

@@ -3,7 +3,7 @@
 use super::bindings::base::rewire::plugin::{cache, log, types};
 use crate::cache::Refusal;
 use crate::log::Level;
-use crate::{CacheErrorKind, EventKind, Query, Request};
+use crate::{CacheErrorKind, EventKind, Query, Request, Selecting};
 
 pub(crate) type Event = types::Event;
 pub(crate) type Object = types::Object;
@@ -33,6 +33,15 @@ pub(crate) fn get(
 
 pub(crate) fn find(query: &Query<'_>) -> Result<Vec<Object>, Refusal> {
     cache::find(query.api_version, query.kind, query.namespace, query.labels, &query.fields).map_err(refusal)
+}
+
+pub(crate) fn selecting(search: &Selecting<'_>, target: &Object) -> Result<Vec<Object>, Refusal> {
+    let &Selecting { api_version, kind, namespace, path, empty_selects } = search;
+    cache::selecting(api_version, kind, namespace, path, target, empty_selects).map_err(refusal)
+}
+
+pub(crate) fn referring(api_version: &str, kind: &str, path: &str, target: &Object) -> Result<Vec<Object>, Refusal> {
+    cache::referring(api_version, kind, path, target).map_err(refusal)
 }
 
 fn refusal(error: cache::Error) -> Refusal {

@@ -1,6 +1,6 @@
 //! Outside WebAssembly, the test kit stands where the host would.
 
-pub(crate) use crate::testing::call::{find, get, log};
+pub(crate) use crate::testing::call::{find, get, log, referring, selecting};
 pub(crate) use crate::testing::document::Document as Object;
 pub(crate) use crate::testing::event::TestEvent as Event;
 

@@ -44,6 +44,8 @@ impl LabelSelector {
     }
 
     /// Reads a selector from JSON text, as [`Self::from_value`] does.
+    // Inline, because a JSON decoder that is compiled into this crate adds a kilobyte to plugins that have their own.
+    #[inline]
     pub fn from_json(text: &[u8]) -> Parsed<Option<Self>> {
         Self::from_value(&serde_json::from_slice(text).or_else(|_| expected("JSON"))?)
     }

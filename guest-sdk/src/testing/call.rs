@@ -6,7 +6,7 @@ use super::Host;
 use super::document::Document;
 use crate::cache::Refusal;
 use crate::log::Level;
-use crate::{Error, Query, Result};
+use crate::{Error, Query, Result, Selecting};
 
 #[derive(Default)]
 struct Call {
@@ -51,4 +51,17 @@ pub(crate) fn get(
 
 pub(crate) fn find(query: &Query<'_>) -> Result<Vec<Document>, Refusal> {
     CALL.with_borrow(|call| call.host.find(query))
+}
+
+pub(crate) fn selecting(search: &Selecting<'_>, target: &Document) -> Result<Vec<Document>, Refusal> {
+    CALL.with_borrow(|call| call.host.selecting(search, target))
+}
+
+pub(crate) fn referring(
+    api_version: &str,
+    kind: &str,
+    path: &str,
+    target: &Document,
+) -> Result<Vec<Document>, Refusal> {
+    CALL.with_borrow(|call| call.host.referring(api_version, kind, path, target))
 }

@@ -63,11 +63,12 @@ impl Document {
         if let Err(fault) = path::check(path, Stars::Allowed) {
             call::fail(fault);
         }
-        let mut values = vec![&*self.0];
-        for segment in path.split('/').skip(1) {
-            values = values.into_iter().flat_map(|value| children(value, segment)).collect();
-        }
-        values.into_iter().filter_map(text).collect()
+        self.values(path).into_iter().filter_map(text).collect()
+    }
+
+    /// Every value at a well-formed path.
+    pub(super) fn values(&self, path: &str) -> Vec<&Value> {
+        path::values(&self.0, path)
     }
 
     /// Whether `other` has another value at `path`.
@@ -87,14 +88,6 @@ impl Document {
 
 fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
-}
-
-fn children<'a>(value: &'a Value, segment: &str) -> Vec<&'a Value> {
-    match (segment, value) {
-        ("*", Value::Array(elements)) => elements.iter().collect(),
-        ("*", Value::Object(members)) => members.values().collect(),
-        _ => value.pointer(&format!("/{segment}")).into_iter().collect(),
-    }
 }
 
 fn same(a: &Value, b: &Value) -> bool {

@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::Loaded;
 use super::document::Document;
 use crate::cache::Refusal;
+use crate::syntax::label_selector::LabelSelector;
 use crate::syntax::path::{self, Stars};
-use crate::{CacheErrorKind, Mapper, Predicate, Query, Result, Selector};
+use crate::syntax::reference::Reference;
+use crate::{CacheErrorKind, Mapper, Predicate, Query, Result, Selecting, Selector};
 
 /// What a plugin runs in: the watch's `reads`, and the cached objects. A new one grants nothing.
 ///
@@ -111,6 +113,42 @@ impl Host {
             .filter(|object| query.fields.iter().all(|(path, value)| object.strings(path).contains(value)))
             .cloned()
             .collect())
+    }
+
+    pub(super) fn selecting(&self, search: &Selecting<'_>, target: &Document) -> Result<Vec<Document>, Refusal> {
+        let query = Query::new(search.api_version, search.kind).namespace(search.namespace);
+        self.referrers(&query, search.path, |_, value| match LabelSelector::from_value(value) {
+            Ok(None) => false,
+            Ok(Some(selector)) if selector.is_empty() => search.empty_selects,
+            Ok(Some(selector)) => selector.matches(|key| target.label(key)),
+            Err(_) => true,
+        })
+    }
+
+    pub(super) fn referring(
+        &self,
+        api_version: &str,
+        kind: &str,
+        path: &str,
+        target: &Document,
+    ) -> Result<Vec<Document>, Refusal> {
+        self.referrers(&Query::new(api_version, kind), path, |referrer, value| {
+            Reference::from_value(value, referrer.namespace().as_deref())
+                .is_some_and(|it| it.refers_to(&target.kind(), target.namespace().as_deref(), &target.name()))
+        })
+    }
+
+    /// What `query` finds, less the objects with no value at `path` that `links` accepts.
+    fn referrers(
+        &self,
+        query: &Query<'_>,
+        path: &str,
+        links: impl Fn(&Document, &Value) -> bool,
+    ) -> Result<Vec<Document>, Refusal> {
+        let mut objects = self.find(query)?;
+        path::check(path, Stars::Allowed).map_err(|detail| (CacheErrorKind::Invalid, detail))?;
+        objects.retain(|object| object.values(path).into_iter().any(|value| links(object, value)));
+        Ok(objects)
     }
 
     fn effective_namespace<'a>(&self, api_version: &str, kind: &str, asked: Option<&'a str>) -> Option<&'a str> {

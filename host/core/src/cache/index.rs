@@ -8,6 +8,8 @@ use hashbrown::{Equivalent, HashMap};
 use parking_lot::Mutex;
 
 use super::slots::Slots;
+use super::values::UNREADABLE;
+use super::{references, selectors};
 use crate::object::{Object, Path};
 
 /// The strings of an object that an index holds, which are called its terms.
@@ -63,6 +65,53 @@ impl Indexed<&Path> {
     }
 }
 
+/// What an index holds of each object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content<P = Path> {
+    Strings(Indexed<P>),
+    /// The label selectors at a path.
+    Selectors(P),
+    /// The references at a path.
+    References(P),
+}
+
+impl<P> Content<P> {
+    pub fn path(&self) -> Option<&P> {
+        match self {
+            Self::Strings(strings) => strings.path(),
+            Self::Selectors(path) | Self::References(path) => Some(path),
+        }
+    }
+}
+
+impl Content {
+    pub fn borrowed(&self) -> Content<&Path> {
+        match self {
+            Self::Strings(strings) => Content::Strings(strings.borrowed()),
+            Self::Selectors(path) => Content::Selectors(path),
+            Self::References(path) => Content::References(path),
+        }
+    }
+
+    fn terms<'a>(&self, object: &'a Object) -> Vec<Cow<'a, str>> {
+        match self {
+            Self::Strings(strings) => strings.borrowed().terms(object),
+            Self::Selectors(path) => selectors::terms(object, path).into_iter().map(Cow::Owned).collect(),
+            Self::References(path) => references::terms(object, path).into_iter().map(Cow::Owned).collect(),
+        }
+    }
+}
+
+impl Content<&Path> {
+    pub fn owned(self) -> Content {
+        match self {
+            Self::Strings(strings) => Content::Strings(strings.owned()),
+            Self::Selectors(path) => Content::Selectors(path.clone()),
+            Self::References(path) => Content::References(path.clone()),
+        }
+    }
+}
+
 /// Whether an index keeps namespaces apart. Where each namespace uses the same few names, a search in one of them then
 /// never meets the others' objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,12 +120,19 @@ pub enum Reach {
     AllNamespaces,
 }
 
+impl Reach {
+    /// The reach of the index for a search in `namespace`, or with `None` in all.
+    pub fn of(namespace: Option<&str>) -> Self {
+        if namespace.is_some() { Self::OneNamespace } else { Self::AllNamespaces }
+    }
+}
+
 /// Keeps the indexes that its holder has searched. A use of a plugin has one, so they go when a reload replaces it.
 #[derive(Clone, Default)]
 pub struct IndexUser(Arc<()>);
 
 pub struct Index {
-    pub what: Indexed,
+    pub what: Content,
     pub reach: Reach,
     /// No set in this map is empty.
     slots: HashMap<IndexKey, Slots>,
@@ -85,7 +141,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(what: Indexed, reach: Reach) -> Self {
+    pub fn new(what: Content, reach: Reach) -> Self {
         Self { what, reach, slots: HashMap::new(), users: Mutex::default() }
     }
 
@@ -106,14 +162,19 @@ impl Index {
         self.slots.get(&IndexKeyRef(namespace.unwrap_or_default(), term))
     }
 
-    pub fn update(&mut self, slot: u32, old: Option<&Object>, new: Option<&Object>) {
-        let [old, new] = [old, new].map(|object| {
+    pub fn update(&mut self, slot: u32, before: Option<&Object>, after: Option<&Object>) {
+        let [old, new] = [before, after].map(|object| {
             let namespace = object.filter(|_| self.reach == Reach::OneNamespace).and_then(|it| it.key().namespace());
-            let terms = object.map(|object| self.what.borrowed().terms(object));
+            let terms = object.map(|object| self.what.terms(object));
             (namespace.unwrap_or_default(), terms.unwrap_or_default())
         });
         if old == new {
             return;
+        }
+        if let (Content::Selectors(path), Some(object)) = (&self.what, after)
+            && new.1 == [UNREADABLE]
+        {
+            selectors::warn_of_malformed(object, path);
         }
         for key in old.1.iter().map(|term| IndexKeyRef(old.0, term)) {
             if self.slots.get_mut(&key).is_some_and(|slots| slots.remove(slot) && slots.len() == 0) {

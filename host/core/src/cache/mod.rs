@@ -7,11 +7,15 @@ mod grants;
 mod index;
 mod progress;
 mod query;
+mod references;
+mod referrers;
 mod reflector;
+mod selectors;
 mod slots;
 mod store;
 #[cfg(test)]
 mod tests;
+mod values;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -24,7 +28,8 @@ pub use grants::{Grant, ReadDenied, granted};
 pub use index::{IndexUser, Indexed};
 use parking_lot::{Mutex, RwLock};
 pub use progress::Progress;
-pub use query::{Query, QueryError};
+pub use query::{Candidates, Query, QueryError};
+pub use referrers::{Link, Referrers};
 pub use reflector::{Failure, PageEnd, Reflector, Step};
 use store::Store;
 use tokio::sync::watch;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use smallvec::{SmallVec, smallvec};
 
 use super::Cache;
-use super::index::{Index, IndexUser, Indexed, Reach};
+use super::index::{Content, Index, IndexUser, Indexed, Reach};
 use super::slots::Slots;
 use super::store::Store;
 use crate::object::selector::{Requirement, SelectorError, Test, requirements, retain};
@@ -108,15 +108,15 @@ fn only_term(Requirement { key, test }: &Requirement) -> Option<Cow<'_, str>> {
 }
 
 /// What a search found so far: the objects that the indexes allow.
-pub struct Candidates<'a> {
-    objects: Vec<Object>,
-    query: &'a Query,
-    unindexed: Vec<Condition<'a>>,
+pub struct Candidates<F> {
+    pub(super) objects: Vec<Object>,
+    /// Checks what the indexes could not.
+    pub(super) matches: F,
     /// The time spent building indexes. That is the host's one-off work, not the reader's.
     pub indexing: Duration,
 }
 
-impl Candidates<'_> {
+impl<F: Fn(&Object) -> bool> Candidates<F> {
     /// The matches by namespace and name. `proceed` is asked now and then, and can end a long scan.
     pub fn finish<E>(self, mut proceed: impl FnMut() -> Result<(), E>) -> Result<Vec<Object>, E> {
         let mut found = self.objects;
@@ -125,13 +125,7 @@ impl Candidates<'_> {
             if position % 16 == 15 {
                 proceed()?;
             }
-            let object = &found[position];
-            let holds = |(what, wanted): &Condition<'_>| what.terms(object).iter().any(|term| wanted.contains(term));
-            let Query { labels, field_selector, .. } = self.query;
-            if labels.matches(|key| object.label(key))
-                && field_selector.matches(object)
-                && self.unindexed.iter().all(holds)
-            {
+            if (self.matches)(&found[position]) {
                 found.swap(kept, position);
                 kept += 1;
             }
@@ -144,10 +138,10 @@ impl Candidates<'_> {
 
 impl Cache {
     /// Starts a search, and indexes each path on its first use.
-    pub fn search<'a>(&self, query: &'a Query, user: &IndexUser) -> Candidates<'a> {
+    pub fn search<'a>(&self, query: &'a Query, user: &IndexUser) -> Candidates<impl Fn(&Object) -> bool + use<'a>> {
         let conditions = query.conditions();
         let namespace = query.namespace.as_deref();
-        let reach = if namespace.is_some() { Reach::OneNamespace } else { Reach::AllNamespaces };
+        let reach = Reach::of(namespace);
         let mut indexing = Duration::ZERO;
         loop {
             let narrowed = narrow(&self.state.read().store, &conditions, namespace, reach, user);
@@ -156,15 +150,22 @@ impl Cache {
                     if let Some(path) = unindexed.first().and_then(|(what, _)| what.path()) {
                         self.warn_of_scan(path);
                     }
-                    return Candidates { objects, query, unindexed, indexing };
+                    let matches = move |object: &Object| {
+                        let holds =
+                            |(what, wanted): &Condition<'_>| what.terms(object).iter().any(|it| wanted.contains(it));
+                        query.labels.matches(|key| object.label(key))
+                            && query.field_selector.matches(object)
+                            && unindexed.iter().all(holds)
+                    };
+                    return Candidates { objects, matches, indexing };
                 }
-                Err(wanted) => indexing += self.ensure_index(wanted, reach, user),
+                Err(wanted) => indexing += self.ensure_index(Content::Strings(wanted), reach, user),
             }
         }
     }
 
     #[cold]
-    fn warn_of_scan(&self, path: &Path) {
+    pub(super) fn warn_of_scan(&self, path: &Path) {
         if self.scan_warnings.lock().admit(Instant::now()).is_some() {
             let kind = &self.resource.kind;
             let why = format_args!("the cache already has the {MAX_INDEXED_PATHS} indexes that it may");
@@ -174,7 +175,7 @@ impl Cache {
 
     /// Builds the index from a snapshot, so that the informer waits only while what changed since is added.
     #[cold]
-    fn ensure_index(&self, what: Indexed<&Path>, reach: Reach, user: &IndexUser) -> Duration {
+    pub(super) fn ensure_index(&self, what: Content<&Path>, reach: Reach, user: &IndexUser) -> Duration {
         let state = self.state.read();
         if !wants_index(&state.store, what, reach) {
             return Duration::ZERO;
@@ -201,7 +202,7 @@ impl Cache {
     }
 }
 
-fn wants_index(store: &Store, what: Indexed<&Path>, reach: Reach) -> bool {
+pub(super) fn wants_index(store: &Store, what: Content<&Path>, reach: Reach) -> bool {
     let paths = || store.indexes.iter().filter(|index| index.what.path().is_some() && index.is_used()).count();
     store.index(what, reach).is_none() && (what.path().is_none() || paths() < MAX_INDEXED_PATHS)
 }
@@ -216,11 +217,11 @@ fn narrow<'a>(
 ) -> Result<(Vec<Object>, Vec<Condition<'a>>), Indexed<&'a Path>> {
     let mut indexed = SmallVec::<[Postings<'_>; 4]>::new();
     let mut unindexed = Vec::new();
-    let index_of = |what| store.index(what, reach).inspect(|index| index.add_user(user));
+    let index_of = |what| store.index(Content::Strings(what), reach).inspect(|index| index.add_user(user));
     for (what, terms) in conditions {
         match index_of(*what) {
             Some(index) => indexed.push(terms.iter().filter_map(|term| index.slots(namespace, term)).collect()),
-            None if wants_index(store, *what, reach) => return Err(*what),
+            None if wants_index(store, Content::Strings(*what), reach) => return Err(*what),
             None => unindexed.push((*what, terms.clone())),
         }
     }

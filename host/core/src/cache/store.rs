@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use hashbrown::HashTable;
 
-use super::index::{Index, Indexed, Reach};
+use super::index::{Content, Index, Indexed, Reach};
 use crate::object::{Key, Object, Path};
 
 /// An object keeps its slot for as long as it is cached, so indexes and resync cursors hold slot numbers.
@@ -87,7 +87,7 @@ impl Store {
         let all = || (0..).zip(slots.iter()).filter_map(|(number, slot)| Some((number, slot.object.as_ref()?)));
         let Some(namespace) = namespace else { return all().map(|(number, _)| number).collect() };
         let index = by_namespace.get_or_insert_with(|| {
-            let mut index = Index::new(Indexed::Everything, Reach::OneNamespace);
+            let mut index = Index::new(Content::Strings(Indexed::Everything), Reach::OneNamespace);
             all().for_each(|(number, object)| index.update(number, None, Some(object)));
             index
         });
@@ -101,7 +101,7 @@ impl Store {
         self.indexes.retain(Index::is_used);
     }
 
-    pub(super) fn index(&self, what: Indexed<&Path>, reach: Reach) -> Option<&Index> {
+    pub(super) fn index(&self, what: Content<&Path>, reach: Reach) -> Option<&Index> {
         self.indexes.iter().find(|index| index.reach == reach && index.what.borrowed() == what)
     }
 

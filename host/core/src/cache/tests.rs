@@ -162,7 +162,7 @@ fn an_index_goes_with_its_last_user_and_makes_room_for_another() {
         _ = cache.search(&Query::parse(None, "", vec![(format!("/{path}"), "x".into())]).unwrap(), user);
     };
     let indexed = || Vec::from_iter(cache.state.read().store.indexes.iter().map(|index| index.what.clone()));
-    let path = |path: &str| index::Indexed::Path(Path::parse(path).unwrap());
+    let path = |path: &str| index::Content::Strings(Indexed::Path(Path::parse(path).unwrap()));
     let lasting = IndexUser::default();
     search(0, &lasting);
     (0..100).for_each(|path| search(path, &IndexUser::default()));
@@ -241,7 +241,8 @@ proptest! {
         }
         for reach in [index::Reach::OneNamespace, index::Reach::AllNamespaces] {
             let path = Path::parse("/spec/*/name").unwrap();
-            prop_assert_eq!(cache.state.read().store.index(index::Indexed::Path(&path), reach).is_some(), !full);
+            let content = index::Content::Strings(Indexed::Path(&path));
+            prop_assert_eq!(cache.state.read().store.index(content, reach).is_some(), !full);
         }
     }
 }

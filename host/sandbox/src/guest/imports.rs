@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use kube_rewire_core::cache::{Cache, Grant, Query, ReadDenied, granted};
+use kube_rewire_core::cache::{Cache, Candidates, Grant, Link, Query, ReadDenied, Referrers, granted};
 use kube_rewire_core::event::{Event, EventKind, Occasion};
-use kube_rewire_core::object::{Key, Path, PathError, Scope};
+use kube_rewire_core::object::{Key, Object, Path, PathError, Scope};
 use kube_rewire_core::policy::FaultKind;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime::{Result, StoreContextMut};
@@ -22,6 +22,8 @@ const MAX_FIELDS: usize = 64;
 const MAX_SELECTOR: usize = 16 << 10;
 
 type EventHandle = Resource<types::Event>;
+/// The answer to a search. The outer error stops the plugin, and the inner one is given to it.
+type Found = Result<Result<Vec<ObjectHandle>, cache::Error>>;
 
 fn path(parsed: Result<Path, PathError>) -> Result<Path> {
     parsed.map_err(|error| stop(FaultKind::Trap, error))
@@ -187,17 +189,68 @@ impl cache::Host for State {
         namespace: Option<String>,
         labels: Option<String>,
         fields: Vec<(String, String)>,
-    ) -> Result<Result<Vec<ObjectHandle>, cache::Error>> {
+    ) -> Found {
+        let prepared = self.searchable(&api_version, &kind, namespace);
+        match prepared
+            .and_then(|(cache, namespace)| Ok((cache, query(namespace, &labels.unwrap_or_default(), fields)?)))
+        {
+            Ok((cache, query)) => self.finish(cache.search(&query, &self.index_user)),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    fn selecting(
+        &mut self,
+        api_version: String,
+        kind: String,
+        namespace: Option<String>,
+        at: String,
+        target: ObjectHandle,
+        empty_selects: bool,
+    ) -> Found {
+        self.referrers(&api_version, &kind, namespace, at, &target, Link::Selector { empty_selects })
+    }
+
+    fn referring(&mut self, api_version: String, kind: String, at: String, target: ObjectHandle) -> Found {
+        self.referrers(&api_version, &kind, None, at, &target, Link::Reference)
+    }
+}
+
+impl State {
+    /// The cache to search, and the namespace to search it in.
+    fn searchable(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<String>,
+    ) -> Result<(Arc<Cache>, Option<String>), cache::Error> {
         let namespace = namespace.filter(|namespace| !namespace.is_empty());
-        let prepared = self.readable(&api_version, &kind, namespace.as_deref()).and_then(|cache| {
-            let namespace = namespace.filter(|_| cache.scope() != Some(Scope::Cluster));
-            Ok((cache, query(namespace, &labels.unwrap_or_default(), fields)?))
+        let cache = self.readable(api_version, kind, namespace.as_deref())?;
+        let namespace = namespace.filter(|_| cache.scope() != Some(Scope::Cluster));
+        Ok((cache, namespace))
+    }
+
+    fn referrers(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<String>,
+        at: String,
+        target: &ObjectHandle,
+        link: Link,
+    ) -> Found {
+        let target = self.handles.get(target)?.clone();
+        let prepared = self.searchable(api_version, kind, namespace).and_then(|(cache, namespace)| {
+            let path = Path::parse(at).map_err(|error| cache::Error::Invalid(error.to_string()))?;
+            Ok((cache, Referrers { target, path, link, namespace }))
         });
-        let (cache, query) = match prepared {
-            Ok(prepared) => prepared,
-            Err(error) => return Ok(Err(error)),
-        };
-        let candidates = cache.search(&query, &self.index_user);
+        match prepared {
+            Ok((cache, search)) => self.finish(cache.referrers(&search, &self.index_user)),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    fn finish(&mut self, candidates: Candidates<impl Fn(&Object) -> bool>) -> Found {
         self.stopwatch.excuse(candidates.indexing);
         let found = candidates.finish(|| self.stopwatch.check())?;
         found.into_iter().map(|object| self.handles.give(object)).collect::<Result<_>>().map(Ok)
