@@ -35,3 +35,31 @@ fn a_missing_optional_kind_has_no_referrers_but_an_unsynced_one_is_an_error() {
         "cannot read v1 Pod: its cache has not synced"
     );
 }
+
+#[test]
+fn the_referrers_of_every_setting_are_joined() {
+    let pods = [
+        ("a", "by-path", json!({"one": "tls"})),
+        ("a", "by-paths", json!({"three": ["tls"]})),
+        ("a", "by-ref", json!({"ref": {"name": "tls"}})),
+        ("b", "across", json!({"ref": {"name": "tls", "namespace": "a", "kind": "Secret"}})),
+        ("b", "at-home", json!({"one": "tls", "ref": {"name": "tls"}})),
+    ];
+    let pods = pods.map(|(namespace, name, spec)| {
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+    });
+    let settings = json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "path": "/spec/one", "paths": ["/spec/two", "/spec/three/*"], "refs": ["/spec/other", "/spec/ref"],
+    });
+    let plugin = pods.into_iter().fold(Host::new().grant("v1", "Pod"), Host::object).mapper::<ReferencedBy>(settings);
+    let secret = TestEvent::create(json!({"kind": "Secret", "metadata": {"namespace": "a", "name": "tls"}}));
+    assert_eq!(plugin.unwrap().keys(&secret).unwrap(), ["a/by-path", "a/by-paths", "a/by-ref", "b/across"]);
+}
+
+#[test]
+fn settings_with_no_path_are_refused() {
+    let settings = json!({"apiVersion": "v1", "kind": "Pod", "paths": [], "refs": []});
+    let error = Host::new().grant("v1", "Pod").mapper::<ReferencedBy>(settings).unwrap_err();
+    assert_eq!(error.to_string(), "give at least one path, in `path`, `paths` or `refs`");
+}
