@@ -5,6 +5,7 @@ wasmtime::component::bindgen!({
     inline: "package rewire:host; world plugin {
         include rewire:plugin/described-full-plugin@1.0.0;
         import rewire:plugin/readers@1.0.0;
+        export rewire:plugin/reconciler@1.0.0;
     }",
     world: "rewire:host/plugin",
     imports: { default: trappable },

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre, Linker};
 
 use crate::bindings::CONTRACT;
-use crate::bindings::exports::rewire::plugin::{mapper, predicate, setup};
+use crate::bindings::exports::rewire::plugin::{mapper, predicate, reconciler, setup};
 use crate::compiler::{Compiler, Memories};
 use crate::disk::{DiskCache, digest};
 use crate::error::{EngineError, LoadError, one_line};
@@ -38,6 +38,7 @@ pub struct Module {
     pub(crate) setup: setup::GuestIndices,
     pub(crate) predicate: Option<predicate::GuestIndices>,
     pub(crate) mapper: Option<mapper::GuestIndices>,
+    pub(crate) reconciler: Option<reconciler::GuestIndices>,
     /// The type of this export is checked only when it is called, because a wrong one must not stop the plugin.
     pub(crate) has_description: bool,
     /// Whether it imports the interface `readers`.
@@ -51,6 +52,17 @@ impl Module {
 
     pub fn is_mapper(&self) -> bool {
         self.mapper.is_some()
+    }
+
+    /// The contract's interfaces that make it of use to a configuration.
+    pub fn roles(&self) -> impl Iterator<Item = &'static str> {
+        let all =
+            [("predicate", self.is_predicate()), ("mapper", self.is_mapper()), ("reconciler", self.is_reconciler())];
+        all.into_iter().filter_map(|(role, has_it)| has_it.then_some(role))
+    }
+
+    pub fn is_reconciler(&self) -> bool {
+        self.reconciler.is_some()
     }
 }
 
@@ -129,6 +141,7 @@ impl Sandbox {
             setup: setup::GuestIndices::new(&pre).map_err(wrong)?,
             predicate: has("predicate").then(|| predicate::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             mapper: has("mapper").then(|| mapper::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
+            reconciler: has("reconciler").then(|| reconciler::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             has_description: has("description"),
             asks_for_readers: shape.imports(engine).any(|(name, _)| name.starts_with("rewire:plugin/readers@")),
             pre,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube_rewire_core::cache::{Grant, IndexUser};
+use kube_rewire_core::controller::apply::MAX_REPLY;
 use kube_rewire_core::event::{Event, KeyRequest};
 use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::{Factory, Fault, FaultKind, Limits, Mode, Plugin, PluginConfig};
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use wasmtime::component::{Resource, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
 
-use crate::bindings::exports::rewire::plugin::{description, mapper, predicate};
+use crate::bindings::exports::rewire::plugin::{description, mapper, predicate, reconciler};
 use crate::description::{DescribeError, Description};
 use crate::engine::Module;
 use crate::error::one_line;
@@ -37,6 +38,8 @@ pub struct Setup {
     pub config: PluginConfig,
     pub grants: Arc<[Grant]>,
     pub index_user: IndexUser,
+    /// Whether it may read kinds beyond its grants, as a reconciler under `"*"` may.
+    pub reads_any_kind: bool,
     pub is_mapper: bool,
     pub readers: Option<Readers>,
 }
@@ -48,7 +51,7 @@ impl Setup {
         let setup = Arc::new(self);
         Arc::new(move |mode| {
             let log = (mode == Mode::Live).then(|| log.clone());
-            Box::new(Sandboxed { setup: setup.clone(), log, instance: None })
+            Box::new(Sandboxed::new(setup.clone(), log))
         })
     }
 }
@@ -72,7 +75,7 @@ impl Module {
     }
 }
 
-struct Sandboxed {
+pub struct Sandboxed {
     setup: Arc<Setup>,
     log: Option<Arc<PluginLog>>,
     instance: Option<Instance>,
@@ -85,9 +88,10 @@ struct Instance {
     baseline: usize,
 }
 
-struct Exports {
+pub struct Exports {
     predicate: Option<predicate::Guest>,
     mapper: Option<mapper::Guest>,
+    pub reconciler: Option<reconciler::Guest>,
 }
 
 impl Plugin for Sandboxed {
@@ -97,17 +101,23 @@ impl Plugin for Sandboxed {
     }
 
     fn filter(&mut self, event: &Event) -> Result<bool, Fault> {
-        self.call(event, |store, exports| {
-            let guest = exports.predicate.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a predicate"))?;
-            guest.call_filter(store, Resource::new_borrow(0))
-        })
+        self.call(
+            |state| state.event = Some(event.clone()),
+            |store, exports| {
+                let guest = exports.predicate.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a predicate"))?;
+                guest.call_filter(store, Resource::new_borrow(0))
+            },
+        )
     }
 
     fn requests(&mut self, event: &Event) -> Result<Vec<KeyRequest>, Fault> {
-        let requests = self.call(event, |store, exports| {
-            let guest = exports.mapper.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a mapper"))?;
-            guest.call_requests(store, Resource::new_borrow(0))
-        })?;
+        let requests = self.call(
+            |state| state.event = Some(event.clone()),
+            |store, exports| {
+                let guest = exports.mapper.as_ref().ok_or_else(|| wasmtime::format_err!("it is not a mapper"))?;
+                guest.call_requests(store, Resource::new_borrow(0))
+            },
+        )?;
         let count = requests.len();
         let limit = self.setup.config.limits.requests;
         if count > limit {
@@ -131,16 +141,21 @@ impl Plugin for Sandboxed {
 }
 
 impl Sandboxed {
-    fn call<T>(
+    pub fn new(setup: Arc<Setup>, log: Option<Arc<PluginLog>>) -> Self {
+        Self { setup, log, instance: None }
+    }
+
+    /// `begin` says what the call is about.
+    pub fn call<T>(
         &mut self,
-        event: &Event,
+        begin: impl FnOnce(&mut State),
         call: impl FnOnce(&mut Store<State>, &Exports) -> wasmtime::Result<Result<T, PluginMessage>>,
     ) -> Result<T, Fault> {
         let instance = match &mut self.instance {
             Some(instance) => instance,
             None => self.instance.insert(self.instantiate()?),
         };
-        instance.store.data_mut().event = Some(event.clone());
+        begin(instance.store.data_mut());
         let answer = enter(&self.setup.module, &mut instance.store, |store| call(store, &instance.exports));
 
         // A plugin that leaks is restarted between two calls, once it has grown halfway from its starting size to its
@@ -154,22 +169,31 @@ impl Sandboxed {
     }
 
     fn instantiate(&self) -> Result<Instance, Fault> {
-        let Setup { module, config: PluginConfig { limits, settings, .. }, grants, index_user, is_mapper, readers } =
-            &*self.setup;
+        let Setup {
+            module, config: PluginConfig { limits, settings, .. }, grants, index_user, is_mapper, readers, ..
+        } = &*self.setup;
         let mut store = new_store(module, *limits, grants.clone(), self.log.clone());
         store.data_mut().index_user = index_user.clone();
+        store.data_mut().reads_any_kind = self.setup.reads_any_kind;
         store.data_mut().readers = readers.clone();
         let requests =
             if *is_mapper { limits.requests.saturating_mul(TRANSFER_PER_REQUEST).min(limits.memory) } else { 0 };
-        store.set_hostcall_fuel(TRANSFER.saturating_add(requests));
+        let reply = if module.is_reconciler() { MAX_REPLY } else { 0 };
+        store.set_hostcall_fuel((TRANSFER + reply).saturating_add(requests));
 
         let instance = enter(module, &mut store, |store| module.pre.instantiate(store))?;
         let configured = enter(module, &mut store, |store| {
             let predicate =
                 module.predicate.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
             let mapper = module.mapper.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
+            let reconciler =
+                module.reconciler.as_ref().map(|indices| indices.load(&mut *store, &instance)).transpose()?;
             let setup = module.setup.load(&mut *store, &instance)?;
-            Ok(setup.call_configure(store, &settings.to_string().into_bytes())?.map(|()| Exports { predicate, mapper }))
+            Ok(setup.call_configure(store, &settings.to_string().into_bytes())?.map(|()| Exports {
+                predicate,
+                mapper,
+                reconciler,
+            }))
         })?;
         let exports = configured.map_err(|message| Fault::new(FaultKind::Error, message))?;
         Ok(Instance { baseline: store.data().memory.used, store, exports })
@@ -179,6 +203,8 @@ impl Sandboxed {
 fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<Arc<PluginLog>>) -> Store<State> {
     let state = State {
         event: None,
+        run: None,
+        reads_any_kind: false,
         handles: Handles::default(),
         grants,
         index_user: IndexUser::default(),
@@ -212,6 +238,7 @@ fn enter<T>(
     }
     state.event = None;
     state.random = None;
+    state.run = None;
     state.handles.end_call();
     let complaint = state.output.lock().end_call();
     result.map_err(|error| fault(&error, &complaint))

@@ -59,6 +59,6 @@ impl Interfaces {
     /// Which of `predicate` and `mapper` the component exports.
     pub fn roles(&self) -> Vec<&'static str> {
         let exports = |role: &&str| self.exports.iter().any(|name| name.starts_with(&format!("rewire:plugin/{role}@")));
-        ["predicate", "mapper"].into_iter().filter(exports).collect()
+        ["predicate", "mapper", "reconciler"].into_iter().filter(exports).collect()
     }
 }

@@ -6,6 +6,7 @@
 
 mod bindings;
 mod compiler;
+mod component;
 mod description;
 mod disk;
 mod engine;
@@ -19,6 +20,7 @@ mod validate;
 
 pub use bindings::CONTRACT;
 pub use compiler::Compiler;
+pub use component::{Component, Reconcile};
 pub use description::{DescribeError, Description, Kind, LookedAt, Namespaces, Schema};
 pub use disk::{DiskCache, digest};
 pub use engine::{Module, Sandbox};

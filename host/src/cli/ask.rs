@@ -8,7 +8,7 @@ use super::output::Outcome;
 use super::show;
 use crate::error::HostError;
 use crate::server::CONFIRM_LIMIT;
-use crate::server::api::{Audit, Done, Enqueue, Trigger};
+use crate::server::api::{Approve, Audit, Done, Enqueue, Trigger};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,6 +64,14 @@ pub enum Command {
         watch: String,
         #[arg(value_name = "[NS/]NAME")]
         object: Key,
+        #[command(flatten)]
+        client: Client,
+    },
+    /// Allow the deletes that a controller holds, or the new version that would make them
+    Approve {
+        controller: String,
+        /// The hold's id, as `rewire status` shows it
+        id: String,
         #[command(flatten)]
         client: Client,
     },
@@ -127,6 +135,11 @@ impl Command {
                 client
                     .report(request, |_: &Done, out| out.line(format_args!("Sent {object} through the watch {watch}.")))
                     .await?;
+            }
+            Self::Approve { controller, id, client } => {
+                let request = post(&client, &controller, "approve")?.json(&Approve { id });
+                let approved = |done: &Done| format!("Approved {}.", show::count(done.count, "delete"));
+                client.report(request, |done, out| out.line(approved(done))).await?;
             }
             Self::Sweep { controller, client } => {
                 let sweeping = |done: &Done| {

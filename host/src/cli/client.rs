@@ -7,6 +7,7 @@ use kube_rewire_core::text;
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 
+use super::flags::url;
 use super::output::{Format, Output, OutputArgs};
 use crate::error::HostError;
 use crate::server::api::Refusal;
@@ -14,30 +15,30 @@ use crate::{net, server};
 
 /// How long the client waits for an answer to begin, and for each further chunk of it.
 const TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_ADMIN: &str = "http://127.0.0.1:8082/";
 const MAX_ANSWER: usize = 256 << 20;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Client {
     /// The admin server of a running host
-    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8082", env = "REWIRE_ADMIN", value_parser = url)]
+    #[arg(long, value_name = "URL", default_value = DEFAULT_ADMIN, env = "REWIRE_ADMIN", value_parser = url)]
     admin: Url,
     /// A file with its bearer token [default: $REWIRE_ADMIN_TOKEN]
     #[arg(long, value_name = "FILE", env = "REWIRE_ADMIN_TOKEN_FILE")]
     admin_token_file: Option<PathBuf>,
     #[command(flatten)]
-    output: OutputArgs,
+    pub output: OutputArgs,
     /// How much longer than usual the host may take to answer.
     #[arg(skip)]
     pub patience: Duration,
 }
 
-pub fn url(text: &str) -> Result<Url, super::flags::BadValue> {
-    let text = if text.starts_with(':') { format!("127.0.0.1{text}") } else { text.to_owned() };
-    let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") })?;
-    if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err("expected an http or https URL".into()) }
-}
-
 impl Client {
+    /// Whether `--admin` is other than its default.
+    pub fn names_a_host(&self) -> bool {
+        self.admin.as_str() != DEFAULT_ADMIN
+    }
+
     /// A request for the route with these segments under `/v1`.
     pub fn request(&self, method: Method, route: &[&str]) -> Result<RequestBuilder, HostError> {
         let mut url = self.admin.clone();

@@ -7,6 +7,7 @@ use kube_rewire_core::object::duration;
 use kube_rewire_core::queue::Shard;
 use kube_rewire_core::time::YEAR;
 use kube_rewire_sandbox::{Compiler, DiskCache, Sandbox};
+use reqwest::Url;
 
 use crate::error::HostError;
 use crate::k8s::ClusterOptions;
@@ -14,6 +15,7 @@ use crate::k8s::election::ElectionOptions;
 use crate::k8s::rbac::RbacOptions;
 use crate::k8s::state::StateOptions;
 use crate::net;
+use crate::server::Address;
 use crate::sources::Loader;
 use crate::sources::oci::RegistryOptions;
 
@@ -98,6 +100,17 @@ impl ClusterFlags {
         let Self { kubeconfig, context, request_timeout, watch_timeout } = self.clone();
         ClusterOptions { kubeconfig, context, request_timeout, watch_timeout }
     }
+}
+
+/// Where HTTP reconcilers read the caches.
+#[derive(Clone, Debug, clap::Args)]
+pub struct CacheEndpointFlags {
+    /// Serves the caches to reconcilers that have `cache: true` [default: a free port on loopback, once one runs]
+    #[arg(long, value_name = "ADDRESS")]
+    pub cache_bind_address: Option<Address>,
+    /// The URL at which reconcilers reach that address, if they are not on this machine or in this pod
+    #[arg(long, value_name = "URL", requires = "cache_bind_address", value_parser = url)]
+    pub cache_advertise_url: Option<reqwest::Url>,
 }
 
 /// How to reach OCI registries.
@@ -215,6 +228,12 @@ impl RbacFlags {
 fn positive(text: &str) -> Result<Duration, BadValue> {
     let duration = duration::parse(text)?;
     if duration.is_zero() { Err("it must be more than 0".into()) } else { Ok(duration.min(YEAR)) }
+}
+
+pub fn url(text: &str) -> Result<Url, BadValue> {
+    let text = if text.starts_with(':') { format!("127.0.0.1{text}") } else { text.to_owned() };
+    let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") })?;
+    if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err("expected an http or https URL".into()) }
 }
 
 fn ca_file(text: &str) -> Result<PathBuf, net::SetupError> {

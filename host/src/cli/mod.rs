@@ -9,9 +9,11 @@ mod graph;
 mod inspect;
 mod new;
 mod output;
+mod plan;
 mod plugins;
 mod push;
 mod rbac;
+mod release;
 mod replay;
 mod run;
 mod show;
@@ -41,6 +43,8 @@ enum Command {
     Run(run::Args),
     /// Put recorded events or manifests through a configuration, with no cluster and no reconciler
     Replay(replay::Args),
+    /// Show what a configuration's reconcilers would create, change and delete, and write nothing
+    Plan(plan::Args),
     /// Load a configuration and its plugins, report every mistake, and warn of known traps
     Check(check::Args),
     /// Print the least Roles and ClusterRoles that a host needs for a configuration, and their bindings
@@ -59,6 +63,8 @@ enum Command {
     Plugins(plugins::Flags),
     #[command(flatten)]
     Ask(ask::Command),
+    /// Take the finalizer of a controller that is gone off its parents
+    Release(release::Args),
     /// Print the script that completes these commands in a shell
     Completions(completions::Args),
 }
@@ -80,6 +86,8 @@ pub fn main() -> ExitCode {
         match command {
             Command::Run(args) => runtime.block_on(Host::with(Ok(args.options()), true).run()).map(|()| true),
             Command::Replay(args) => replay::run(&args),
+            Command::Plan(args) => plan::run(&args),
+            Command::Release(args) => runtime.block_on(release::run(args)),
             Command::Check(args) => check::run(&args),
             Command::Rbac(args) => rbac::run(&args),
             Command::Graph(args) => graph::run(&args),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
-use super::flags::{ConfigFlags, ElectionFlags, StateFlags};
+use super::flags::{CacheEndpointFlags, ConfigFlags, ElectionFlags, StateFlags};
 use crate::error::HostError;
 use crate::host::{Host, HostOptions};
 use crate::server::{Address, ServerOptions};
@@ -52,12 +52,8 @@ struct ServerFlags {
     /// A file with the bearer token that the admin API asks for [default: $REWIRE_ADMIN_TOKEN]
     #[arg(long, value_name = "FILE", env = "REWIRE_ADMIN_TOKEN_FILE")]
     admin_token_file: Option<PathBuf>,
-    /// Serves the caches to reconcilers that have `cache: true` [default: a free port on loopback, once one runs]
-    #[arg(long, value_name = "ADDRESS")]
-    cache_bind_address: Option<Address>,
-    /// The URL at which reconcilers reach that address, if they are not on this machine or in this pod
-    #[arg(long, value_name = "URL", requires = "cache_bind_address", value_parser = super::client::url)]
-    cache_advertise_url: Option<reqwest::Url>,
+    #[command(flatten)]
+    endpoint: CacheEndpointFlags,
 }
 
 impl Args {
@@ -74,8 +70,8 @@ impl Args {
                 health_probe: self.servers.health_probe_bind_address,
                 admin: self.servers.admin_bind_address,
                 admin_token_file: self.servers.admin_token_file,
-                cache: self.servers.cache_bind_address,
-                cache_advertise_url: self.servers.cache_advertise_url,
+                cache: self.servers.endpoint.cache_bind_address,
+                cache_advertise_url: self.servers.endpoint.cache_advertise_url,
             },
             election: self.election.options(),
             state: self.state.options(),

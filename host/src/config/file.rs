@@ -94,6 +94,12 @@ pub(super) struct Controller {
     pub watch_reads: Field<bool>,
     /// Whether a key is spared the run that only its own reported writes would cause. Default: false.
     pub ignore_own_writes: Field<bool>,
+    /// The only kinds that the host writes for the reconciler's `children`.
+    pub children: List<Child>,
+    /// `NAMESPACE/NAME` of the ServiceAccount that the host writes as. Default: its own credentials.
+    pub service_account: Field<String>,
+    /// The prunes in one minute, past which all are held until `rewire approve`. Default: 100.
+    pub delete_budget: Field<u64>,
 }
 
 /// A wait that doubles with each failure of a key.
@@ -111,12 +117,19 @@ pub(super) struct Backoff {
 /// One of the reconcilers, with its settings.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
+#[schemars(extend(
+    "oneOf" = [{"required": ["log"]}, {"required": ["http"]}, {"required": ["plugin"]}],
+    "dependencies" = {"settings": ["plugin"]},
+))]
 pub(super) struct Reconciler {
     /// Prints each request as a line of JSON.
     pub log: Field<Log>,
     /// POSTs each request as JSON.
     pub http: Field<Http>,
+    /// An entry of `plugins` that returns what should exist.
+    pub plugin: Field<String>,
+    /// Handed to the plugin as JSON.
+    pub settings: Field<Settings>,
 }
 
 /// The log reconciler has no settings.
@@ -213,6 +226,17 @@ with_resource_keys! {
     struct ReconcilerRead {
         /// With `watchReads`: whether a change to it wakes its readers. Default: true.
         pub wake: Field<bool>,
+    }
+}
+
+with_resource_keys! {
+    /// A kind that the host may create, change and delete for the reconciler, which may read it too.
+    #[schemars(extend("required" = ["apiVersion", "kind"]))]
+    struct Child {
+        /// Whether an object that exists and has no other controller is taken over. Default: false.
+        pub adopt: Field<bool>,
+        /// Whether a child that is no longer wanted is deleted. If not, it only loses its mark. Default: true.
+        pub prune: Field<bool>,
     }
 }
 

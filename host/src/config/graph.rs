@@ -55,7 +55,11 @@ impl Graph {
             })
         };
         for controller in &config.controllers {
-            let reconciler = if controller.reconciler == Reconciler::Log { "log" } else { "http" };
+            let reconciler = match &controller.reconciler {
+                Reconciler::Log => "log",
+                Reconciler::Http(_) => "http",
+                Reconciler::Plugin(used) => &used.name,
+            };
             let mut details = vec![format!("reconciler: {reconciler}")];
             let min_interval = Some(controller.min_interval).filter(|interval| !interval.is_zero());
             details.extend(min_interval.map(|interval| format!("minInterval: {}", go_duration(interval))));
@@ -66,7 +70,8 @@ impl Graph {
             }
             for watch in &controller.watches {
                 let mut logic = |graph: &mut Self, r#type, logic: &Logic| {
-                    let predicates = controller.predicates.iter().chain(&logic.predicates);
+                    let predicates =
+                        controller.predicates.iter().chain(&logic.predicates).filter(|_| !watch.is_of_children);
                     let mut details = Vec::from_iter(predicates.map(|predicate| format!("if {}", spell(predicate))));
                     details.push(format!("map {}", logic.mapper_names().join(" + ")));
                     details.extend(watch.debounce.map(|debounce| format!("debounce {}", go_duration(debounce.quiet))));

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use kube_rewire_core::controller::apply::finalizer;
 use kube_rewire_core::object::{Resource, Scope};
 use kube_rewire_core::policy::Limits;
 use kube_rewire_core::queue::{Backoff, Debounce};
@@ -73,13 +74,32 @@ pub struct Controller {
     pub predicates: Vec<Predicate>,
     /// `scope` on `for`, where it is stated.
     pub scope: Option<Scope>,
-    /// `for`, then `owns`, then `watches`, then those that `watchReads` implies. Never empty.
+    /// `for`, then `owns`, then `watches`, then those that `children` and `watchReads` imply. Never empty.
     pub watches: Vec<Watch>,
     /// What the reconciler may read, beside all that the watches need.
     pub reads: Vec<Read>,
     /// The entry `kind: "*"` of `reads`.
     pub any_kind: Option<AnyKind>,
+    pub watch_reads: bool,
     pub ignore_own_writes: bool,
+    /// `None` where the key is not stated. Then no parent is finalized.
+    pub children: Option<Vec<Child>>,
+    pub service_account: Option<ServiceAccount>,
+    pub delete_budget: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub read: Read,
+    pub adopt: bool,
+    pub prune: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ServiceAccount {
+    pub at: Place,
+    pub namespace: String,
+    pub name: String,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +113,7 @@ pub struct AnyKind {
 pub enum Reconciler {
     Log,
     Http(Http),
+    Plugin(PluginUse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,8 +142,10 @@ pub struct Watch {
     pub shadow: Option<Logic>,
     pub backlog: usize,
     pub on_swap: OnSwap,
-    /// Whether `watchReads` made it.
+    /// Whether `watchReads` or `children` made it.
     pub is_implied: bool,
+    /// Whether `children` made it. Then no predicate applies, and its mapper is the host's own.
+    pub is_of_children: bool,
 }
 
 /// What decides on a watch's events, after the controller's own predicates.
@@ -152,7 +175,7 @@ pub enum Predicate {
     Not(Box<Predicate>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PluginUse {
     /// Where the plugin's name is written. For a default mapper, where the watch is.
     pub at: Place,
@@ -165,12 +188,26 @@ impl Config {
     pub fn http_reconcilers(&self) -> impl Iterator<Item = &Http> {
         self.controllers.iter().filter_map(|controller| match &controller.reconciler {
             Reconciler::Http(http) => Some(http),
-            Reconciler::Log => None,
+            Reconciler::Log | Reconciler::Plugin(_) => None,
         })
     }
 }
 
+impl ServiceAccount {
+    /// Its name as a user.
+    pub fn user(&self) -> String {
+        format!("system:serviceaccount:{}:{}", self.namespace, self.name)
+    }
+}
+
 impl Controller {
+    /// The metadata of the `for` objects that have the label of its finalizer, outside every selector too.
+    pub fn finalizing(&self) -> Option<Resource> {
+        let parents = &self.children.as_ref().and(self.watches.first())?.resource;
+        let (namespaces, labels) = (parents.namespaces.clone(), finalizer(&self.name).parse().ok()?);
+        Some(Resource { namespaces, labels, metadata_only: true, ..Resource::new(&parents.api_version, &parents.kind) })
+    }
+
     /// Whether `minInterval` or a `debounce` delays its keys.
     pub fn is_paced(&self) -> bool {
         !self.min_interval.is_zero() || self.watches.iter().any(|watch| watch.debounce.is_some())
@@ -216,9 +253,9 @@ impl fmt::Display for Source {
     }
 }
 
-/// The name of the watch that `watchReads` implies for a kind. A number tells it from those that are taken.
-pub fn implied_name(kind: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let plain = format!("reads-{}", kind.to_lowercase());
+/// The name of the watch that the key `reads` or `children` implies for a kind. A number tells it from those that are taken.
+pub fn implied_name(key: &str, kind: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let plain = format!("{key}-{}", kind.to_lowercase());
     let mut names = std::iter::once(plain.clone()).chain((2..).map(|number| format!("{plain}-{number}")));
     names.find(|name| !is_taken(name)).unwrap_or_default()
 }

@@ -23,8 +23,9 @@ use crate::k8s::events::EventWriter;
 use crate::k8s::state::{StateConfigMap, StateOptions};
 use crate::manager::{
     Candidacy, Controllers, Keeper, LastGood, Lifecycle, Preparer, Reloader, Reloads, Running, Services, descriptors,
-    events,
+    events, stranded,
 };
+use crate::reconciler::apply::Records;
 use crate::reconciler::{Action, Context, Error, Reconciler, Request};
 use crate::replay::recording::Recorder;
 use crate::server::{self, HostView, ServerOptions};
@@ -141,7 +142,9 @@ impl Host {
             let elector = Elector::new(&options.election, &cluster);
             let leadership = elector.as_ref().map(|elector| elector.leadership.clone()).unwrap_or_default();
             let services = Arc::new(Services::new(leadership, options.election.shard));
-            let controllers = Arc::new(Controllers::new(cluster.clone(), services.clone(), lifecycle.clone()));
+            let config_map = Arc::new(StateConfigMap::new(&options.state, &options.election, &cluster));
+            let records = Records { config_map, shard: options.election.shard };
+            let controllers = Arc::new(Controllers::new(cluster.clone(), records, services.clone(), lifecycle.clone()));
             let view = HostView { controllers, services, reloads: reloads.clone() };
             Ok((server::serve(&options.servers, &view, cluster.clone()).await?, cluster, elector, view))
         };
@@ -156,9 +159,13 @@ impl Host {
         let _events = EventWriter::new(cluster.clone(), &reloads.origin)
             .map(|writer| spawn(events::report(writer, controllers.clone(), reloads.clone())));
         let _descriptors = spawn(descriptors::report());
+        let _stranded = spawn(stranded::report(controllers.clone()));
 
-        let last_good = StateConfigMap::new(&options.state, &options.election, &cluster)
-            .map(|state| LastGood::new(state, reloads.clone(), options.loader.disk(), options.loader.registry.clone()));
+        let last_good = (options
+            .state
+            .keep_last_good
+            .then(|| StateConfigMap::new(&options.state, &options.election, &cluster)))
+        .map(|state| LastGood::new(state, reloads.clone(), options.loader.disk(), options.loader.registry.clone()));
         let (keeper, saving) = last_good.map(|store| Keeper::start(store, controllers.clone())).unzip();
 
         let mut candidacy = None;

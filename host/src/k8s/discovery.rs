@@ -1,7 +1,8 @@
 //! Finds where a kind is served. It asks for that one group and version, so no other group's failure matters.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
-use kube_rewire_core::object::Scope;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
+use kube_rewire_core::cache::Cache;
+use kube_rewire_core::object::{Scope, kinds};
 use kube_rewire_core::text::suggest;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -15,11 +16,20 @@ pub struct Served {
     root: String,
     pub plural: String,
     pub scope: Scope,
+    /// Whether it has a status subresource.
+    pub has_status: bool,
 }
 
 impl Served {
-    pub fn at(api_version: &str, plural: String, scope: Scope) -> Self {
-        Self { root: root(api_version), plural, scope }
+    /// Where a cache's kind is served in `api_version`, as far as its informer has found out.
+    pub fn of(cache: &Cache, api_version: &str) -> Self {
+        let plural = cache.plural.lock().clone().unwrap_or_else(|| kinds::plural(&cache.resource.kind));
+        Self {
+            root: root(api_version),
+            plural,
+            scope: cache.scope().unwrap_or_default(),
+            has_status: cache.has_status(),
+        }
     }
 
     pub fn url(&self, namespace: Option<&str>) -> String {
@@ -57,7 +67,34 @@ impl Cluster {
             return Err(RequestError::Status { code: 404, message, retry_after: None });
         }
         let scope = if found.namespaced { Scope::Namespaced } else { Scope::Cluster };
-        Ok(Served { root, plural: found.name.clone(), scope })
+        let has_status = list.resources.iter().any(|it| it.name.strip_suffix("/status") == Some(&found.name));
+        Ok(Served { root, plural: found.name.clone(), scope, has_status })
+    }
+
+    /// The apiVersion and the name of every kind that can be watched and patched. A group that fails is left out.
+    pub async fn all_kinds(&self) -> Result<Vec<(String, String)>, RequestError> {
+        let get = async |path: &str| self.exchange(http::Method::GET, path, None, &[], MAX_DOCUMENT).await;
+        let groups: APIGroupList = serde_json::from_str(&get("/apis").await?).map_err(|_| RequestError::Malformed)?;
+        let versions = groups.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        let mut all = Vec::<(String, String)>::new();
+        for api_version in std::iter::once("v1".to_owned()).chain(versions).collect::<Vec<_>>() {
+            let list = get(&root(&api_version))
+                .await
+                .ok()
+                .and_then(|text| serde_json::from_str::<APIResourceList>(&text).ok());
+            for resource in list.into_iter().flat_map(|list| list.resources) {
+                let is_known = |(other, kind): &(String, String)| {
+                    *kind == resource.kind && kinds::group(other) == kinds::group(&api_version)
+                };
+                if can_be_watched(&resource)
+                    && resource.verbs.iter().any(|verb| verb == "patch")
+                    && !all.iter().any(is_known)
+                {
+                    all.push((api_version.clone(), resource.kind));
+                }
+            }
+        }
+        Ok(all)
     }
 }
 

@@ -18,12 +18,13 @@ const MAX_AGE_ON_MISS: Duration = Duration::from_millis(200);
 const MAX_BYTES: usize = 32 << 20;
 
 pub struct Documents {
-    cluster: Arc<Cluster>,
+    /// A plan on files has none.
+    cluster: Option<Arc<Cluster>>,
     kept: Mutex<HashMap<String, (Instant, Arc<str>)>>,
 }
 
 impl Documents {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
+    pub fn new(cluster: Option<Arc<Cluster>>) -> Self {
         Self { cluster, kept: Mutex::default() }
     }
 
@@ -53,7 +54,8 @@ impl Documents {
             return Ok(document.clone());
         }
         let request = http::Request::get(path).body(Vec::new()).map_err(|_| RequestError::Malformed)?;
-        let document: Arc<str> = match self.cluster.fetch(request, MAX_DOCUMENT).await {
+        let cluster = self.cluster.as_ref().ok_or_else(|| RequestError::Broken("there is no cluster".into()))?;
+        let document: Arc<str> = match cluster.fetch(request, MAX_DOCUMENT).await {
             Ok(document) => document.into(),
             Err(error) => old.filter(|_| error.code() != Some(404)).ok_or(error)?.1,
         };

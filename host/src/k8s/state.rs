@@ -31,9 +31,9 @@ pub struct StateOptions {
 }
 
 impl StateOptions {
-    /// The ConfigMap's name, if anything is kept.
-    pub fn name(&self, election: &ElectionOptions) -> Option<String> {
-        self.keep_last_good.then(|| self.config_map.clone().unwrap_or_else(|| format!("{}-state", election.id)))
+    /// The ConfigMap's name.
+    pub fn name(&self, election: &ElectionOptions) -> String {
+        self.config_map.clone().unwrap_or_else(|| format!("{}-state", election.id))
     }
 }
 
@@ -65,12 +65,12 @@ impl Entries {
 }
 
 impl StateConfigMap {
-    /// Returns `None` if nothing is kept. It sends no request.
-    pub fn new(options: &StateOptions, election: &ElectionOptions, cluster: &Arc<Cluster>) -> Option<Self> {
-        let name = options.name(election)?;
+    /// It sends no request.
+    pub fn new(options: &StateOptions, election: &ElectionOptions, cluster: &Arc<Cluster>) -> Self {
+        let name = options.name(election);
         let namespace = env::pod_namespace().or_else(|| election.namespace.clone());
         let namespace = namespace.unwrap_or_else(|| cluster.client().default_namespace().to_owned());
-        Some(Self { cluster: cluster.clone(), namespace, name })
+        Self { cluster: cluster.clone(), namespace, name }
     }
 
     /// The entries whose keys start with `prefix`, or `None` if there is no ConfigMap.

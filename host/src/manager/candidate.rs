@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use kube_rewire_core::cache::Grant;
 use kube_rewire_core::controller::ActiveWatch;
 use kube_rewire_core::object::Resource;
@@ -14,11 +15,13 @@ use kube_rewire_sandbox::Sandbox;
 use tokio_util::sync::CancellationToken;
 
 use super::controllers::Candidate;
+use super::holds::PlanError;
 use super::last_good::LateRejection;
 use super::{Controllers, Reloads, Running};
 use crate::config::{Config, Place, Problem, Problems};
 use crate::k8s::Informer;
 use crate::reconciler::Reconciler;
+use crate::reconciler::apply::Applier;
 use crate::sources::Inputs;
 use crate::{reconciler, sources};
 
@@ -50,6 +53,8 @@ pub(super) enum Rejected {
     NotSynced(Box<Resource>, String),
     #[error("{context}: {error}, {}", .error.plugin_output)]
     Trial { context: String, error: TrialError },
+    #[error("{0}: {output}", output = .0.plugin_output)]
+    Plan(#[from] PlanError),
     /// The state ConfigMap says so.
     #[error("before this start, a host found that {}", .0.reason)]
     Earlier(LateRejection),
@@ -65,6 +70,7 @@ impl Rejected {
                 Vec::from_iter(problems.iter().map(|it| format!("{}: {}", it.at, it.message))).join("; ")
             }
             Self::Trial { context, error } => format!("{context}: {error}"),
+            Self::Plan(error) => error.to_string(),
             Self::Unavailable(_) | Self::NotSynced(..) | Self::Earlier(_) | Self::Task(_) => self.to_string(),
         }
     }
@@ -109,15 +115,22 @@ impl Preparer {
         }
         let mut problems = built.as_ref().err().map(|problems| problems.0.clone()).unwrap_or_default();
 
+        let specs = built.unwrap_or_default();
         let mut reconcilers = Vec::new();
         for controller in &config.controllers {
-            // An unchanged reconciler keeps its connections.
+            // An unchanged HTTP reconciler keeps its connections.
             let previous = running.iter().find(|running| running.config.name == controller.name);
-            let same = previous.filter(|previous| previous.config.reconciler == controller.reconciler);
-            let known = self.reconcilers.get(&controller.name).or(same.map(|same| &same.reconciler));
+            let same =
+                previous.filter(|it| it.config.reconciler == controller.reconciler && it.spec.component.is_none());
+            let known = self.reconcilers.get(&controller.name).or(same.map(|same| &same.applier.reconciler));
+            let component =
+                specs.iter().find(|spec| spec.config.name == controller.name).and_then(|it| it.component.clone());
             let open_runs = &self.controllers.services.open_runs;
-            match known.cloned().map_or_else(|| reconciler::configured(&controller.reconciler, open_runs), Ok) {
-                Ok(reconciler) => reconcilers.push(reconciler),
+            match known
+                .cloned()
+                .map_or_else(|| reconciler::configured(&controller.reconciler, component, open_runs), Ok)
+            {
+                Ok(reconciler) => reconcilers.push((reconciler, previous.map(|previous| &*previous.applier))),
                 Err(why) => {
                     let message = format!("controller {:?}: {why}", controller.name);
                     problems.push(Problem::new(controller.at.clone(), message));
@@ -130,19 +143,27 @@ impl Preparer {
             let message = format!("the program has a reconciler, but {}", no_such("controller", name, names()));
             problems.push(Problem::new(Place::whole_file(&self.reloads.origin), message));
         }
-        match built {
-            Ok(specs) if problems.is_empty() => {
-                Ok(Candidate { specs: specs.into_iter().zip(reconcilers).collect(), informers })
-            }
-            _ => Err(Problems(problems)),
+        if !problems.is_empty() || specs.is_empty() {
+            return Err(Problems(problems));
         }
+        let Controllers { cluster, informers: shared, records, .. } = &*self.controllers;
+        let applier = |(spec, (reconciler, earlier))| {
+            Arc::new(Applier::new(
+                Arc::new(spec),
+                reconciler,
+                (cluster.clone(), shared.clone()),
+                records.clone(),
+                earlier,
+            ))
+        };
+        Ok(Candidate { controllers: specs.into_iter().zip(reconcilers).map(applier).collect(), informers })
     }
 
     fn change(&self, candidate: &Candidate) -> Change {
         let mut change = Change::default();
         let running = self.controllers.all();
         let mut live = Vec::from_iter(running.iter().flat_map(Running::configured_watches));
-        for (spec, _) in &candidate.specs {
+        for spec in candidate.controllers.iter().map(|applier| &applier.spec) {
             let mut old: Vec<ActiveWatch> =
                 live.extract_if(.., |active| active.spec.policy.info.controller == spec.config.name).collect();
             let had = |need: &&Grant| old.iter().any(|active| active.spec.needs().any(|known| known == *need));
@@ -185,7 +206,33 @@ impl Preparer {
                 trial.map_err(|error| Rejected::Trial { context, error })
             })
         });
-        trials.await?
+        trials.await??;
+        self.plan(candidate).await
+    }
+
+    /// Plans each component that replaces another reconciler, and waits for the approval of those that are held.
+    async fn plan(&self, candidate: &Candidate) -> Result<(), Rejected> {
+        let running = self.controllers.all();
+        for next in candidate.controllers.iter().filter(|next| matches!(next.reconciler, Reconciler::Component(_))) {
+            // Any other is planned at its first run, once its caches have synced.
+            let live =
+                running.iter().find(|it| it.config.name == next.spec.config.name && it.controller().is_started());
+            if let Some(live) = live.filter(|live| !Arc::ptr_eq(&live.applier.version, &next.version)) {
+                self.controllers.plan_swap(&live.applier, next, &self.reloads).await?;
+            }
+        }
+        let is_new =
+            |next: &&Arc<Applier>| running.iter().all(|live| !Arc::ptr_eq(&live.applier.version, &next.version));
+        *self.controllers.candidates.lock() = candidate.controllers.iter().filter(is_new).map(Arc::downgrade).collect();
+        join_all(
+            candidate
+                .controllers
+                .iter()
+                .filter(is_new)
+                .map(|next| self.controllers.await_approval(next, &self.reloads)),
+        )
+        .await;
+        Ok(())
     }
 
     async fn sync(&self, needs: &[Grant]) -> Result<(), Rejected> {

@@ -1,8 +1,8 @@
 //! The live wiring: starts, changes and stops controllers, and keeps their informers running.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use kube_rewire_core::controller::{ActiveWatch, Controller, Settings};
 use kube_rewire_core::object::Resource;
@@ -11,27 +11,33 @@ use kube_rewire_core::watch::Runner;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::deletions::DeletionWatch;
 use super::on_demand::OnDemand;
 use super::workers::{WorkerSettings, Workers};
 use super::{Lifecycle, Services};
 use crate::config;
 use crate::error::HostError;
 use crate::k8s::{Cluster, Informer, Informers};
-use crate::reconciler::{Context, Reconciler};
+use crate::reconciler::Context;
+use crate::reconciler::apply::{Applier, Records, Stranded};
 use crate::replay::recording::Wiring;
 use crate::sources::ControllerSpec;
 
 pub struct Controllers {
     pub(super) cluster: Arc<Cluster>,
-    pub(super) informers: Informers,
+    pub(super) informers: Arc<Informers>,
+    pub(super) records: Records,
     pub(super) services: Arc<Services>,
     pub(super) lifecycle: Arc<Lifecycle>,
+    /// The controllers of the reload that is under way. One of them may be held.
+    pub(super) candidates: Mutex<Vec<Weak<Applier>>>,
+    pub(super) stranded: Mutex<BTreeMap<String, Stranded>>,
     live: Mutex<Live>,
 }
 
 /// A configuration whose plugins are compiled and configured, and which does not run yet.
 pub struct Candidate {
-    pub(super) specs: Vec<(ControllerSpec, Reconciler)>,
+    pub(super) controllers: Vec<Arc<Applier>>,
     pub(super) informers: Vec<Arc<Informer>>,
 }
 
@@ -48,7 +54,8 @@ struct Live {
 pub struct Running {
     pub config: Arc<config::Controller>,
     pub workers: Arc<Workers>,
-    pub(super) reconciler: Reconciler,
+    pub applier: Arc<Applier>,
+    pub(super) deletions: Option<Arc<DeletionWatch>>,
     pub spec: Arc<ControllerSpec>,
     pub(super) on_demand: OnDemand,
 }
@@ -65,8 +72,9 @@ impl Running {
 }
 
 impl Controllers {
-    pub fn new(cluster: Arc<Cluster>, services: Arc<Services>, lifecycle: Arc<Lifecycle>) -> Self {
-        Self { cluster, informers: Informers::default(), services, lifecycle, live: Mutex::default() }
+    pub fn new(cluster: Arc<Cluster>, records: Records, services: Arc<Services>, lifecycle: Arc<Lifecycle>) -> Self {
+        let (informers, candidates, stranded, live) = Default::default();
+        Self { cluster, informers, records, services, lifecycle, candidates, stranded, live }
     }
 
     /// The running controllers, in the order of the configuration.
@@ -78,8 +86,9 @@ impl Controllers {
     pub(super) fn commit(self: &Arc<Self>, candidate: Candidate) {
         let live = &mut *self.live.lock();
         let now = Moment::now();
+        self.candidates.lock().clear();
         if let Some(recorder) = self.services.recorder.get() {
-            let watches = candidate.specs.iter().flat_map(|(spec, _)| &spec.watches);
+            let watches = candidate.controllers.iter().flat_map(|applier| &applier.spec.watches);
             let watches =
                 watches.map(|watch| (watch.policy.info.controller.as_str(), watch.name.as_str(), &watch.source.cache));
             recorder.rewire(&Wiring::new(candidate.informers.iter().map(|informer| &informer.cache), watches), now);
@@ -88,7 +97,8 @@ impl Controllers {
 
         let mut old = std::mem::take(&mut live.controllers);
         live.workers_ended.retain(|_, ended| !ended.is_cancelled());
-        for (spec, reconciler) in candidate.specs {
+        for applier in candidate.controllers {
+            let spec = applier.spec.clone();
             let existing = old.extract_if(.., |running| running.config.name == spec.config.name).next();
             let stopping = match &existing {
                 Some(existing) => existing.workers.stopping.clone(),
@@ -103,16 +113,23 @@ impl Controllers {
             let start = spec.config.any_kind.is_some().then(|| Box::new(start) as _);
             let context = Context::new(self.cluster.clone(), spec.tracker.clone(), start, stopping.clone());
             let on_demand = existing.as_ref().map(|old| old.on_demand.carried_over(&spec)).unwrap_or_default();
-            let settings = WorkerSettings { size: spec.config.workers, reconciler: reconciler.clone(), context };
-            let workers = match existing {
+            let settings = WorkerSettings { size: spec.config.workers, applier: applier.clone(), context };
+            let is_swapped = existing.as_ref().is_some_and(|old| !Arc::ptr_eq(&old.applier.version, &applier.version));
+            let workers = match &existing {
                 Some(existing) => {
                     existing.workers.configure(settings);
-                    existing.workers
+                    existing.workers.clone()
                 }
                 None => self.launch(&spec, settings, stopping, live),
             };
-            let running = Running { config: spec.config.clone(), workers, reconciler, spec: Arc::new(spec), on_demand };
+            let deletions = DeletionWatch::start(&workers.controller, &applier).map(Arc::new);
+            let running = Running { config: spec.config.clone(), workers, applier, deletions, spec, on_demand };
             self.apply(&running, now);
+            if is_swapped {
+                running.controller().run_every_parent(now);
+                let applier = running.applier.clone();
+                tokio::spawn(async move { applier.store_version().await });
+            }
             live.controllers.push(running);
         }
         for removed in old {
@@ -143,6 +160,7 @@ impl Controllers {
             min_interval: config.min_interval,
             reads,
             ignore_own_writes: config.ignore_own_writes,
+            has_children: config.children.is_some(),
         };
         workers.controller.apply(watches, settings, now).into_iter().for_each(|runner| self.spawn_watch(runner));
     }

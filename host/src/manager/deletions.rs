@@ -26,7 +26,11 @@ impl DeletionWatch {
     /// Only a controller with `children` needs one.
     pub fn start(controller: &Arc<Controller>, applier: &Arc<Applier>) -> Option<Self> {
         let caches = vec![applier.spec.finalizing.clone()?, applier.spec.planner.parents.clone()];
-        let listener = Arc::new(Listener { controller: Arc::downgrade(controller), applier: applier.clone(), finalizer: finalizer(&controller.name) });
+        let listener = Arc::new(Listener {
+            controller: Arc::downgrade(controller),
+            applier: applier.clone(),
+            finalizer: finalizer(&controller.name),
+        });
         caches.iter().for_each(|cache| cache.subscribe(listener.clone(), Moment::now()));
         Some(Self { listener, caches })
     }

@@ -1,4 +1,4 @@
-//! Reports reloads, swaps and failing plugins as Kubernetes Events.
+//! Reports reloads, swaps, failing plugins and held deletes as Kubernetes Events.
 //!
 //! One task compares the host's counts once a second, so nothing on the event path knows of Events or waits for one.
 //! What a plugin said is left out: it could hold what the plugin has read, and Events have more readers than the log.
@@ -47,6 +47,8 @@ struct Seen {
     reloads: u64,
     rejections: u64,
     last_good: LastGoodStatus,
+    /// The controllers that hold deletes, or have left finalizers behind.
+    standing: Vec<(Reason, String)>,
     /// The key is the watch's name as messages spell it.
     watches: HashMap<String, SeenWatch>,
 }
@@ -87,8 +89,21 @@ impl Seen {
             format!("The host {}", trouble.as_deref().unwrap_or_default())
         });
 
+        let all = controllers.all();
+        let holds = all.iter().filter_map(|it| {
+            Some((Reason::DeletesHeld, it.config.name.clone(), controllers.hold(it)?.advice(&it.config.name)))
+        });
+        let stranded =
+            controllers.stranded().into_iter().map(|it| (Reason::FinalizersLeft, it.controller.clone(), it.advice()));
+        let before = std::mem::take(&mut self.standing);
+        for (reason, controller, advice) in holds.chain(stranded) {
+            let is_new = !before.contains(&(reason, controller.clone()));
+            add(reason, &controller, (&mut 0, is_new.into()), &|| format!("Controller {controller:?}: {advice}"));
+            self.standing.push((reason, controller));
+        }
+
         let mut known = std::mem::take(&mut self.watches);
-        for running in controllers.all() {
+        for running in &all {
             for watch in running.controller().watches().into_iter().map(|active| active.watch) {
                 let about = format!("watch {:?} of {:?}", watch.name, running.config.name);
                 let seen = known.remove(&about).filter(|seen| seen.watch.as_ptr() == Arc::as_ptr(&watch));

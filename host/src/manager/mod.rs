@@ -13,8 +13,10 @@ mod candidate;
 mod commands;
 mod confirm;
 mod controllers;
+mod deletions;
 pub mod descriptors;
 pub mod events;
+mod holds;
 mod hot_keys;
 mod lagging;
 mod last_good;
@@ -26,6 +28,7 @@ mod reloader;
 mod replica;
 pub mod run_counts;
 mod services;
+pub mod stranded;
 mod workers;
 
 pub use candidate::Preparer;

@@ -28,7 +28,7 @@ impl OnDemand {
     /// Returns whether the controller may read from the informer now.
     pub fn add(&mut self, spec: &ControllerSpec, informer: &Arc<Informer>) -> bool {
         let cache = &informer.cache;
-        let configured = spec.watches.iter().flat_map(WatchSpec::needs).chain(&spec.reads).cloned();
+        let configured = spec.grants().cloned();
         if configured.chain(self.grants()).any(|known| known.cache.id == cache.id) {
             return true;
         }
@@ -38,7 +38,7 @@ impl OnDemand {
             return false;
         }
         let is_taken = |name: &str| spec.watches.iter().chain(self.watches()).any(|watch| watch.name == name);
-        let name = implied_name(&cache.resource.kind, is_taken);
+        let name = implied_name("reads", &cache.resource.kind, is_taken);
         let watch = spec.on_demand.as_ref().map(|it| it.watch(&name, Grant { cache: cache.clone(), optional: true }));
         self.0.push((informer.clone(), watch));
         true

@@ -54,6 +54,7 @@ async fn serve_term(controllers: &Controllers, lifecycle: &Lifecycle, elector: &
         // A host that wins at its start needs no sweep: its initial lists do the same.
         if stood_by {
             running.controller().sweep(SweepReason::Takeover, Moment::now());
+            running.deletions.iter().for_each(|deletions| deletions.sweep());
         }
         running.controller().downstream.queue.notify_workers();
     }

@@ -7,10 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use kube_rewire_core::controller::apply::SlowedKey;
 use kube_rewire_core::controller::{Controller, Next};
 use kube_rewire_core::journal::RunEnd;
 use kube_rewire_core::object::Key;
-use kube_rewire_core::queue::{Outcome, Run};
+use kube_rewire_core::queue::{Cause, Outcome, Run};
 use kube_rewire_core::reads::Session;
 use kube_rewire_core::time::{Moment, RateLimit, go_duration, sleep_until};
 use parking_lot::Mutex;
@@ -22,13 +23,14 @@ use crate::k8s::election::Leadership;
 use crate::manager::hot_keys::{HotKeys, LoopingKey};
 use crate::manager::lagging;
 use crate::manager::run_counts::RunCounts;
+use crate::reconciler::apply::{Applier, Report};
 use crate::reconciler::{Action, Context, Error, Payload, Reconciler};
 use crate::telemetry;
 
 /// What a reload may change. A run keeps the settings that it started with.
 pub struct WorkerSettings {
     pub size: usize,
-    pub reconciler: Reconciler,
+    pub applier: Arc<Applier>,
     pub context: Context,
 }
 
@@ -157,12 +159,17 @@ impl Workers {
         let downstream = &self.controller.downstream;
         let observers = self.observers.lock().remove(&run.key).map(|all| (all, downstream.reads.baseline()));
         // The log reconciler reads nothing. It needs a session only to clear what another has read.
-        let has_session = !matches!(settings.reconciler, Reconciler::Log) || downstream.reads.is_used();
+        let has_session = !matches!(settings.applier.reconciler, Reconciler::Log)
+            || settings.applier.spec.finalizing.is_some()
+            || downstream.reads.is_used();
         let session = has_session.then(|| Arc::new(Session::begin(&downstream.reads, &run.key)));
         let own_context = session.clone().map(|session| settings.context.for_run(session));
         let context = own_context.as_ref().unwrap_or(&settings.context);
-        let result =
-            AssertUnwindSafe(settings.reconciler.call(payload, context)).catch_unwind().await.unwrap_or_else(|panic| {
+        let mut report = Report::default();
+        let result = AssertUnwindSafe(settings.applier.run(payload, context, &mut report))
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|panic| {
                 self.stats.panics.fetch_add(1, Relaxed);
                 let message =
                     panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -183,9 +190,17 @@ impl Workers {
             }
             session.end(&run, result.is_ok(), now);
         }
+        self.follow_up(&run, &report, &settings.applier, now);
         let again_in = downstream.queue.finish(&run, outcome, now);
         let error = result.err().map(|error| error.to_string());
-        let ending = RunEnd { took: now - started.instant, outcome, error, again_in };
+        let ending = RunEnd {
+            took: now - started.instant,
+            outcome,
+            error,
+            again_in,
+            change_count: report.changes.len(),
+            changes: report.notes(),
+        };
         self.stats.ended(outcome, ending.took);
         if let Some(span) = span {
             span.end(ending.error.as_deref());
@@ -202,6 +217,27 @@ impl Workers {
         }
         downstream.journal.ran(controller, &run, started.unix_ms, ending);
         self.warn_if_hot(&run, started, now);
+    }
+
+    /// Has a key run again if its reply was out of date, and slows one that keeps rewriting its objects.
+    fn follow_up(&self, run: &Run, report: &Report, applier: &Applier, now: Instant) {
+        let queue = &self.controller.downstream.queue;
+        if report.runs_again {
+            queue.add(&run.key, run.priority, Cause::Requeue, now);
+        }
+        if let Some(SlowedKey { key, runs, object, pause_ms }) = applier.slow_down(run, report) {
+            queue.pause(run, now + Duration::from_millis(pause_ms));
+            if self.hot_key_warnings.lock().admit(now).is_some() {
+                let controller = &*self.controller.name;
+                tracing::warn!(
+                    controller,
+                    key,
+                    runs,
+                    pause_ms,
+                    "a loop: the key keeps rewriting {object}, so it is slowed"
+                );
+            }
+        }
     }
 
     fn warn_if_hot(&self, run: &Run, started: Moment, ended: Instant) {

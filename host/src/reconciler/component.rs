@@ -18,11 +18,12 @@ pub async fn ask(component: &Arc<Component>, question: Question<'_>, reader: &Re
     let runtime = tokio::runtime::Handle::current();
     let call = move || {
         let starter = reader.clone();
-        let prepare = reader.reads_any_kind().then(|| {
-            Box::new(move |read: &Read| runtime.block_on(Reader::wait_for(&starter.prepare(read)))) as _
-        });
+        let prepare = reader
+            .reads_any_kind()
+            .then(|| Box::new(move |read: &Read| runtime.block_on(Reader::wait_for(&starter.prepare(read)))) as _);
         let lookups = Lookups::new(reader.tracker.clone());
-        let (reply, lookups) = component.reconcile(Reconcile { parent, unix_ms: Moment::now().unix_ms, lookups, prepare }, is_dry_run);
+        let (reply, lookups) =
+            component.reconcile(Reconcile { parent, unix_ms: Moment::now().unix_ms, lookups, prepare }, is_dry_run);
         let met_unsynced_cache = lookups.met_unsynced_cache();
         let is_outdated = reader.session.is_some_and(|session| lookups.record(&session));
         let reply = reply.map_err(|fault| format!("the reconciler {:?} failed: {fault}", component.config().name))?;

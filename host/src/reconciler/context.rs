@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use kube_rewire_core::cache::{Cache, Query};
+use kube_rewire_core::controller::apply::{Desired, MAX_REPLY};
 use kube_rewire_core::object::{self, Key, Object, Path, PathError};
 use kube_rewire_core::reads::{self, Read, Session, Target, Tracker};
+use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio_util::sync::CancellationToken;
@@ -38,6 +41,7 @@ use crate::k8s::Cluster;
 pub struct Context {
     cluster: Arc<Cluster>,
     reader: Reader,
+    desired: Arc<Mutex<Desired>>,
     runtime: Handle,
     stopping: CancellationToken,
 }
@@ -92,12 +96,13 @@ impl Context {
         stopping: CancellationToken,
     ) -> Self {
         let reader = Reader { tracker, start: start.map(Into::into), session: None };
-        Self { cluster, reader, runtime: Handle::current(), stopping }
+        Self { cluster, reader, desired: Arc::default(), runtime: Handle::current(), stopping }
     }
 
     pub(crate) fn for_run(&self, session: Arc<Session>) -> Self {
         let mut own = self.clone();
         own.reader.session = Some(session);
+        own.desired = Arc::default();
         own
     }
 
@@ -108,7 +113,7 @@ impl Context {
 
     /// The cached `for` object. None is no proof of a delete: the object may have left a selector.
     pub fn object<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, ReadError> {
-        self.cached(key, true)?.map(|object| decode(&object, None)).transpose()
+        cached(&self.reader, key, true)?.map(|object| decode(&object, None)).transpose()
     }
 
     /// A cached object of any kind that the controller watches or reads.
@@ -138,6 +143,34 @@ impl Context {
         Ok(())
     }
 
+    /// Says that these are all the objects that should exist for this key. A second call replaces the first.
+    ///
+    /// If the run succeeds, the host applies each, and prunes the key's other children. With no call it leaves the
+    /// children alone, and with an empty list it removes them all. Their kinds must be in the controller's `children`.
+    /// For children of several types, pass `serde_json::Value`s.
+    ///
+    /// ```
+    /// use kube_rewire::{Action, Context, Error, Request};
+    /// use serde_json::json;
+    ///
+    /// async fn reconcile(request: Request, context: Context) -> Result<Action, Error> {
+    ///     let name = request.key.name();
+    ///     context.children([json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})])?;
+    ///     context.status(json!({"account": name}))?;
+    ///     Ok(Action::Done)
+    /// }
+    /// ```
+    pub fn children<T: Serialize>(&self, children: impl IntoIterator<Item = T>) -> Result<(), Error> {
+        self.desired.lock().children = Some(encode(&Vec::from_iter(children))?);
+        Ok(())
+    }
+
+    /// Says what the key's object should have as its status. The host writes it last, if the run succeeds.
+    pub fn status(&self, status: impl Serialize) -> Result<(), Error> {
+        self.desired.lock().status = Some(encode(&status)?);
+        Ok(())
+    }
+
     /// Starts a search among the cached objects of a kind that the controller watches or reads.
     pub fn find<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Search<'a> {
         let (namespace, labels, fields, select) = Default::default();
@@ -157,15 +190,8 @@ impl Context {
         &self.reader
     }
 
-    /// The `for` object. With `is_tracked` it joins the run's read set.
-    pub(super) fn cached(&self, key: &Key, is_tracked: bool) -> Result<Option<Object>, ReadError> {
-        let Reader { tracker, session, .. } = &self.reader;
-        let tracked = session.as_ref().filter(|_| is_tracked).map(|session| session.read_target(key));
-        let object = tracked.filter(|it| !matches!(it, Err(reads::ReadError::RunIsOver)));
-        object.unwrap_or_else(|| tracker.target(key)).map_err(|error| {
-            let what = |cache: Arc<Cache>| describe(&cache.resource.api_version, &cache.resource.kind, key.namespace());
-            refusal(error, tracker.targets().map(what).unwrap_or_default())
-        })
+    pub(super) fn take_desired(&self) -> Desired {
+        std::mem::take(&mut self.desired.lock())
     }
 
     fn read<T: DeserializeOwned>(
@@ -189,6 +215,22 @@ impl Context {
         let objects = objects.map_err(|error| refusal(error, describe(api_version, kind, read.namespace())))?;
         objects.iter().map(|object| decode(object, read.paths.as_deref())).collect()
     }
+}
+
+/// The `for` object. With `is_tracked` it joins the run's read set.
+pub(super) fn cached(reader: &Reader, key: &Key, is_tracked: bool) -> Result<Option<Object>, ReadError> {
+    let Reader { tracker, session, .. } = reader;
+    let tracked = session.as_ref().filter(|_| is_tracked).map(|session| session.read_target(key));
+    let object = tracked.filter(|it| !matches!(it, Err(reads::ReadError::RunIsOver)));
+    object.unwrap_or_else(|| tracker.target(key)).map_err(|error| {
+        let what = |cache: Arc<Cache>| describe(&cache.resource.api_version, &cache.resource.kind, key.namespace());
+        refusal(error, tracker.targets().map(what).unwrap_or_default())
+    })
+}
+
+fn encode(value: &impl Serialize) -> Result<String, Error> {
+    let text = Some(serde_json::to_string(value)?).filter(|text| text.len() <= MAX_REPLY);
+    text.ok_or_else(|| Error::of_reply(format_args!("it is larger than {} MiB", MAX_REPLY >> 20)))
 }
 
 fn may_block() -> bool {

@@ -8,12 +8,14 @@ use kube_rewire_core::text;
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::answer::{Answer, Question};
 use super::open_runs::Ticket;
-use super::{Action, Context, Error, OpenRun, OpenRuns, Payload, Reader};
+use super::{Error, OpenRun, OpenRuns, Reader};
 use crate::net::SetupError;
 use crate::{config, net};
+use kube_rewire_core::controller::apply::MAX_REPLY;
 
-/// The largest reply.
+/// The largest reply, unless the controller has `children`.
 const MAX_BYTES: usize = 1 << 20;
 
 pub struct Endpoint {
@@ -37,17 +39,21 @@ impl Endpoint {
         })
     }
 
-    pub async fn post(&self, payload: Payload<'_>, context: &Context) -> Result<Action, Error> {
+    pub async fn post(&self, question: Question<'_>, reader: &Reader) -> Result<Answer, Error> {
+        let Question { payload, has_children, is_dry_run, .. } = question;
         let mut body = payload.json();
         body.pop();
+        if is_dry_run {
+            body.extend_from_slice(br#","dryRun":true"#);
+        }
         let as_is = self.config.include_secret_data;
-        let run = OpenRun { reader: context.reader().clone(), include_secret_data: as_is };
+        let run = OpenRun { reader: reader.clone(), include_secret_data: as_is };
         let ticket = if self.config.cache { Some(self.open_runs.open(run).await?) } else { None };
-        let object = context.cached(&payload.run.key, self.config.cache)?;
+        let object = super::context::cached(reader, &payload.run.key, self.config.cache)?;
         let text = object.as_ref().map(|object| if as_is { object.text().into() } else { object.redacted() });
         if let Some(Ticket { url, .. }) = &ticket {
             let is_unredacted = matches!(text, Some(std::borrow::Cow::Borrowed(_)));
-            let targets = context.reader().tracker.targets().filter(|cache| cache.resource.is_whole() && is_unredacted);
+            let targets = reader.tracker.targets().filter(|cache| cache.resource.is_whole() && is_unredacted);
             let whole = targets.map(|it| json!({"apiVersion": it.resource.api_version, "kind": it.resource.kind}));
             let cache = json!({"url": url, "wholeObject": whole});
             body.extend_from_slice(format!(r#","cache":{cache}"#).as_bytes());
@@ -67,20 +73,26 @@ impl Endpoint {
             post = post.bearer_auth(net::read_token(path)?);
         }
         let timeout = self.config.timeout.min(kube_rewire_core::time::YEAR);
-        let exchange = tokio::time::timeout(timeout, self.exchange(post, ticket.as_ref())).await;
+        let limit = if has_children { MAX_REPLY } else { MAX_BYTES };
+        let exchange = tokio::time::timeout(timeout, self.exchange(post, limit, ticket.as_ref())).await;
         let late = || format!("the reconciler gave no answer in {}", kube_rewire_core::time::go_duration(timeout));
-        verdict(&exchange.map_err(|_| Error::timeout(late()))??, context, ticket.as_ref())
+        verdict(&exchange.map_err(|_| Error::timeout(late()))??, reader, ticket.as_ref())
     }
 
-    async fn exchange(&self, post: reqwest::RequestBuilder, ticket: Option<&Ticket<'_>>) -> Result<Vec<u8>, Error> {
+    async fn exchange(
+        &self,
+        post: reqwest::RequestBuilder,
+        limit: usize,
+        ticket: Option<&Ticket<'_>>,
+    ) -> Result<Vec<u8>, Error> {
         // The URL may hold a password.
         let unreachable =
             |error: reqwest::Error| format!("cannot reach the reconciler: {}", text::chain(&error.without_url()));
         let mut response = post.send().await.inspect_err(|_| self.trust_rotated_authorities()).map_err(unreachable)?;
-        let too_large = || format!("the reconciler's reply is larger than {} MiB", MAX_BYTES >> 20);
+        let too_large = || format!("the reconciler's reply is larger than {} MiB", limit >> 20);
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            net::append_within(MAX_BYTES, &mut body, &chunk).ok_or_else(too_large)?;
+            net::append_within(limit, &mut body, &chunk).ok_or_else(too_large)?;
         }
         if response.status().is_success() {
             return Ok(body);
@@ -100,18 +112,18 @@ impl Endpoint {
     }
 }
 
-fn verdict(body: &[u8], context: &Context, ticket: Option<&Ticket<'_>>) -> Result<Action, Error> {
-    let reply = Reply::parse(body).map_err(|why| format!("the reconciler's reply is unreadable: {why}"))?;
-    let Reader { tracker, session, .. } = context.reader();
-    tracker.untracked(reply.untracked);
+fn verdict(
+    body: &[u8],
+    Reader { tracker, session, .. }: &Reader,
+    ticket: Option<&Ticket<'_>>,
+) -> Result<Answer, Error> {
+    let mut reply = Reply::parse(body).map_err(Error::of_unreadable_reply)?;
+    tracker.untracked(std::mem::take(&mut reply.untracked));
     if let Some(session) = session {
-        session.wrote(reply.wrote);
+        session.wrote(std::mem::take(&mut reply.wrote));
     }
-    match reply.error.map(|error| ticket.map(|ticket| ticket.redact(&error)).unwrap_or(error)) {
-        Some(error) if reply.is_terminal => Err(Error::terminal(error)),
-        Some(error) => Err(error.into()),
-        None => Ok(reply.requeue_after.map_or(Action::Done, Action::RequeueAfter)),
-    }
+    reply.error = reply.error.map(|error| ticket.map(|ticket| ticket.redact(&error)).unwrap_or(error));
+    Answer::of(reply)
 }
 
 fn client(config: &config::Http, authorities: &[u8]) -> Result<reqwest::Client, SetupError> {

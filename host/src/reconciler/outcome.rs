@@ -49,6 +49,14 @@ impl Error {
         Self { timed_out: true, ..message.into() }
     }
 
+    pub(super) fn of_unreadable_reply(why: impl fmt::Display) -> Self {
+        format!("the reconciler's reply is unreadable: {why}").into()
+    }
+
+    pub(super) fn of_reply(why: impl fmt::Display) -> Self {
+        format!("nothing is written for the reconciler's reply: {why}").into()
+    }
+
     /// Whether the key is not retried.
     pub fn is_terminal(&self) -> bool {
         self.terminal

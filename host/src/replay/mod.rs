@@ -44,6 +44,11 @@ impl Player {
         Self { pipeline: Pipeline::new(specs), input: InputKind::Plain(Plain::default()) }
     }
 
+    /// One that only fills the caches.
+    pub fn of_caches(specs: &[ControllerSpec]) -> Self {
+        Self { pipeline: Pipeline::of_caches(specs), input: InputKind::Plain(Plain::default()) }
+    }
+
     /// Gives `emit` a line for each event that a watch sees.
     pub fn play(&mut self, step: &Step, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         if let Action::Header = step.action {

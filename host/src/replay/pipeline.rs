@@ -61,7 +61,6 @@ impl Subscriber for Inbox {
 
 impl Pipeline {
     pub fn new(specs: &[ControllerSpec]) -> Self {
-        let mut caches = Vec::<Arc<Cache>>::new();
         let mut watches = Vec::new();
         for spec in specs {
             if spec.watches.iter().any(|watch| watch.policy.info.wakes_readers) {
@@ -69,12 +68,6 @@ impl Pipeline {
                 tracing::warn!("controller {name:?}: a replay has no runs, so `readers` gives no key here");
             }
             let needs: Vec<Grant> = spec.watches.iter().flat_map(|watch| watch.needs()).cloned().collect();
-            for needed in needs.iter().flat_map(|Grant { cache, .. }| cache.namespaces.get().into_iter().chain([cache]))
-            {
-                if caches.iter().all(|cache| cache.id != needed.id) {
-                    caches.push(needed.clone());
-                }
-            }
             watches.extend(spec.watches.iter().map(|watch| ReplayWatch {
                 cache: watch.source.cache.clone(),
                 needs: needs.clone(),
@@ -84,6 +77,12 @@ impl Pipeline {
                 inbox: Arc::default(),
             }));
         }
+        Self { watches, ..Self::of_caches(specs) }
+    }
+
+    /// With no watch, so that input only fills the caches.
+    pub fn of_caches(specs: &[ControllerSpec]) -> Self {
+        let (caches, watches) = (ControllerSpec::caches(specs), Vec::new());
         Self {
             scopes: Scopes::new(specs, &caches),
             caches,

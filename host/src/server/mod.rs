@@ -3,7 +3,7 @@
 pub mod api;
 mod audit;
 mod body;
-mod cache;
+pub mod cache;
 mod connections;
 mod dump;
 mod explain;
@@ -64,7 +64,7 @@ pub async fn serve(
         }
     }
     let (advertised, runs) = (options.cache_advertise_url.clone(), host.services.open_runs.clone());
-    running.push(cache::serve(options.cache.as_ref(), advertised, runs, cluster).await?);
+    running.push(cache::serve(options.cache.as_ref(), advertised, runs, Some(cluster)).await?);
     Ok(running)
 }
 

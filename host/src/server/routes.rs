@@ -17,6 +17,7 @@ use super::body::buffer;
 use super::dump::dump;
 use super::refusal::{as_json, refusal};
 use crate::manager::{Refused, Running};
+use crate::reconciler::apply::Released;
 use crate::server::api::*;
 use crate::server::explain;
 use crate::server::explain::{Evidence, Turn};
@@ -41,6 +42,8 @@ pub fn router() -> Router<HostView> {
         .route("/v1/controllers/{controller}/enqueue", post(enqueue))
         .route("/v1/controllers/{controller}/trigger", post(trigger))
         .route("/v1/controllers/{controller}/sweep", post(sweep))
+        .route("/v1/controllers/{controller}/approve", post(approve))
+        .route("/v1/controllers/{controller}/release", post(release))
         .fallback(async || refusal(StatusCode::NOT_FOUND, "there is no such route; /v1/openapi.json lists them"))
         .method_not_allowed_fallback(async || refusal(StatusCode::METHOD_NOT_ALLOWED, "the route takes another method"))
         .layer(DefaultBodyLimit::disable())
@@ -147,4 +150,13 @@ async fn trigger(State(host): Host, Path(controller): Path<String>, bytes: Bytes
 
 async fn sweep(State(host): Host, Path(controller): Path<String>) -> Answer<Done> {
     heavy(move || Ok(Done { count: host.controllers.sweep(&controller)?, controller })).await
+}
+
+async fn approve(State(host): Host, Path(controller): Path<String>, bytes: Bytes) -> Answer<Done> {
+    let Approve { id } = body(&bytes)?;
+    Ok(Json(Done { count: host.controllers.approve(&controller, &id).await?, controller }))
+}
+
+async fn release(State(host): Host, Path(controller): Path<String>) -> Answer<Released> {
+    host.controllers.release(&controller).await.map(Json)
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use kube_rewire_core::cache::{Grant, Phase};
 use kube_rewire_core::controller::ActiveWatch;
+use kube_rewire_core::controller::apply::Hold;
 use kube_rewire_core::time::{Moment, rfc3339};
 
 use crate::k8s::election::LeaseName;
@@ -50,12 +51,13 @@ impl HostView {
             config: self.reloads.status(),
             recording: recorder
                 .map(|recorder| RecordingStatus { file: recorder.file.clone(), stopped: recorder.stopped() }),
-            controllers: self.controllers.all().iter().map(controller).collect(),
+            controllers: self.controllers.all().iter().map(|it| controller(it, self.controllers.hold(it))).collect(),
+            stranded: self.controllers.stranded(),
         }
     }
 }
 
-fn controller(running: &Running) -> ControllerStatus {
+fn controller(running: &Running, hold: Option<Hold>) -> ControllerStatus {
     let controller = running.controller();
     let sweeps = controller.sweeps();
     let queue = controller.downstream.queue.stats(Moment::now().instant);
@@ -76,6 +78,13 @@ fn controller(running: &Running) -> ControllerStatus {
         last_sweep: sweeps.last.map(|(reason, at)| Sweep { at: rfc3339(at), reason }),
         sweep_due: controller.downstream.wanted_sweep(),
         hot_keys: running.workers.hot_keys(),
+        slowed_keys: running.applier.memory.loops.lock().slowed(Moment::now().instant),
+        reconciler: running
+            .spec
+            .component
+            .as_ref()
+            .map(|it| PluginName { name: it.config().name.clone(), digest: it.config().digest.clone() }),
+        hold,
         watches: controller.watches().iter().map(watch).collect(),
         reads: running.spec.reads.iter().map(cache).collect(),
     }

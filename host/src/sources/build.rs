@@ -4,28 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kube_rewire_core::cache::{Cache, Grant};
+use kube_rewire_core::controller::apply::{ChildKind, Planner, parents_policy};
 use kube_rewire_core::object::Resource;
 use kube_rewire_core::policy::{Condition, FaultKind, Mode, PluginConfig};
-use kube_rewire_core::reads::Tracker;
+use kube_rewire_core::reads::{Readers, Tracker};
 use kube_rewire_core::text::no_such;
 use kube_rewire_core::watch::{WatchSettings, WatchSpec};
-use kube_rewire_sandbox::{Module, Sandbox, Setup};
+use kube_rewire_sandbox::{Component, Module, Sandbox, Setup};
 
-use super::{Blueprint, Fetched, Inputs, bundled};
+use super::{Blueprint, ControllerSpec, Fetched, Inputs, bundled};
 use crate::config;
 use crate::config::{Config, Logic, Place, PluginUse, Problem, Problems, Read};
-
-/// A controller as a configuration wants it.
-pub struct ControllerSpec {
-    pub config: Arc<config::Controller>,
-    /// In the order of the configuration's.
-    pub watches: Vec<WatchSpec>,
-    /// What the reconciler may read, beside all that the watches need.
-    pub reads: Vec<Grant>,
-    /// Makes the implied watch of each kind that is read under `"*"`.
-    pub on_demand: Option<Blueprint>,
-    pub tracker: Arc<Tracker>,
-}
 
 /// Compiles and configures every plugin, so it blocks, unless `is_cancelled`. `cache` gives the one cache of each resource,
 /// and `tracker` the read sets of each controller.
@@ -63,10 +52,13 @@ pub fn build(
             Err(why) => builder.problem(&plugin.at, format!("plugin {name:?}: {why}")),
         }
     }
-    let specs = Vec::from_iter(config.controllers.iter().map(|controller| builder.controller(controller)));
+    let specs = Vec::from_iter(config.controllers.iter().filter_map(|controller| builder.controller(controller)));
     let watches = specs.iter().flat_map(|spec| &spec.watches);
     let policies = watches.flat_map(|watch| std::iter::once(&watch.policy).chain(&watch.shadow));
     let uses = policies.flat_map(|policy| &policy.info.plugins).map(|plugin| plugin.config.limits);
+    let components =
+        specs.iter().filter_map(|spec| Some((spec.component.as_ref()?.config().limits, spec.config.workers)));
+    let uses = uses.chain(components.flat_map(|(limits, workers)| std::iter::repeat_n(limits, workers)));
     if let (Err(error), Some(first)) = (sandbox.admit(uses), config.controllers.first()) {
         builder.problem(&Place::whole_file(&first.at.file), error.to_string());
     }
@@ -100,10 +92,15 @@ struct Draft<'a> {
 }
 
 impl Builder<'_> {
-    fn controller(&mut self, controller: &config::Controller) -> ControllerSpec {
+    fn controller(&mut self, controller: &config::Controller) -> Option<ControllerSpec> {
         let tracker = (self.tracker)(&controller.name);
         let watch = |watch: &config::Watch| {
             let source = Grant { cache: (self.cache)(&watch.resource), optional: watch.optional };
+            if watch.is_of_children {
+                let readers = Readers { tracker: tracker.clone(), source: source.cache.clone(), is_for_watch: false };
+                let policy = parents_policy(&controller.name, &watch.name, readers, controller.watch_reads);
+                return WatchSpec { name: watch.name.clone(), source, policy, shadow: None, settings: settings(watch) };
+            }
             let mut spec = self.blueprint(controller, watch, &watch.logic, &tracker, "").watch(&watch.name, source);
             let shadow = watch.shadow.as_ref().map(|it| self.blueprint(controller, watch, it, &tracker, " (shadow)"));
             spec.shadow = shadow.map(|shadow| shadow.policy(&watch.name, &spec.source.cache));
@@ -111,13 +108,29 @@ impl Builder<'_> {
         };
         let watches = controller.watches.iter().map(watch).collect();
         let implied = controller.any_kind.as_ref().and_then(|any| any.watch.as_ref());
-        ControllerSpec {
+        let child_kind = |config::Child { read, adopt, prune }: &config::Child| ChildKind {
+            grant: Grant { cache: (self.cache)(&read.resource), optional: read.optional },
+            adopt: *adopt,
+            prune: *prune,
+        };
+        let kinds = controller.children.iter().flatten().map(child_kind).collect();
+        let mut spec = ControllerSpec {
+            planner: Planner::new(&controller.name, (self.cache)(&controller.watches.first()?.resource), kinds),
+            finalizing: controller.finalizing().map(|resource| (self.cache)(&resource)),
+            component: None,
             watches,
             reads: self.grants(&controller.reads).to_vec(),
             on_demand: implied.map(|watch| self.blueprint(controller, watch, &watch.logic, &tracker, "")),
             tracker,
             config: Arc::new(controller.clone()),
+        };
+        if let config::Reconciler::Plugin(used) = &controller.reconciler {
+            let (context, watch) = (format!("controller {:?}", controller.name), controller.watches.first()?);
+            let draft = Draft { controller, watch, context, log_name: "reconciler".into(), setups: Vec::new() };
+            let setup = self.plugin(used, "reconciler", &spec.grants().cloned().collect(), &draft);
+            spec.component = setup.map(|setup| Arc::new(Component::new(setup, &controller.name)));
         }
+        Some(spec)
     }
 
     fn blueprint(
@@ -134,7 +147,7 @@ impl Builder<'_> {
         let predicates = controller.predicates.iter().chain(&logic.predicates);
         let predicates = predicates.map(|predicate| self.test(predicate, &predicate_grants, &mut draft)).collect();
         for mapper in &logic.mappers {
-            draft.add(self.plugin(mapper, true, &mapper_grants, &draft));
+            draft.add(self.plugin(mapper, "mapper", &mapper_grants, &draft));
         }
         if logic.mappers.is_empty() {
             draft.add(self.default_owner(&mapper_grants, &draft));
@@ -151,13 +164,7 @@ impl Builder<'_> {
             targets: (self.cache)(&controller.watches.first().unwrap_or(watch).resource),
             stated_scope: controller.scope,
             tracker: tracker.clone(),
-            settings: WatchSettings {
-                role: watch.role,
-                resync: watch.resync,
-                backlog: watch.backlog,
-                on_swap: watch.on_swap,
-                debounce: watch.debounce,
-            },
+            settings: settings(watch),
         }
     }
 
@@ -168,7 +175,7 @@ impl Builder<'_> {
     fn test(&mut self, predicate: &config::Predicate, grants: &Arc<[Grant]>, draft: &mut Draft<'_>) -> Condition {
         match predicate {
             config::Predicate::Plugin(plugin) => {
-                Condition::Plugin(draft.add(self.plugin(plugin, false, grants, draft)))
+                Condition::Plugin(draft.add(self.plugin(plugin, "predicate", grants, draft)))
             }
             config::Predicate::All(inner) => {
                 Condition::All(inner.iter().map(|p| self.test(p, grants, draft)).collect())
@@ -180,7 +187,8 @@ impl Builder<'_> {
         }
     }
 
-    fn plugin(&mut self, used: &PluginUse, is_mapper: bool, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<Setup> {
+    /// `role` is the interface that the plugin must export.
+    fn plugin(&mut self, used: &PluginUse, role: &str, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<Setup> {
         let (name, context) = (&used.name, &draft.context);
         let Some((entry, _)) = self.inputs.plugins.get(name) else {
             // The entry's own mistake has been reported, and its uses are no further ones.
@@ -194,9 +202,7 @@ impl Builder<'_> {
             return None;
         };
         let module = self.modules.get(name.as_str())?.clone();
-        let (role, fits) =
-            if is_mapper { ("mapper", module.is_mapper()) } else { ("predicate", module.is_predicate()) };
-        if !fits {
+        if !module.roles().any(|own| own == role) {
             self.problem(
                 &used.at,
                 format!("{context}: the plugin {name:?} is not a {role}: it does not export rewire:plugin/{role}"),
@@ -211,7 +217,10 @@ impl Builder<'_> {
             fresh_instance: entry.fresh_instance,
         };
         let index_user = Default::default();
-        let setup = Setup { module, config, grants: grants.clone(), index_user, is_mapper, readers: None };
+        let (is_mapper, reads_any_kind) =
+            (role == "mapper", role == "reconciler" && draft.controller.any_kind.is_some());
+        let setup =
+            Setup { module, config, grants: grants.clone(), index_user, reads_any_kind, is_mapper, readers: None };
         let factory = setup.clone().factory(&draft.controller.name, &draft.log_name);
         if let Err(fault) = factory(Mode::Live).prepare() {
             let what = if fault.kind == FaultKind::Error { "refuses its settings" } else { "cannot start" };
@@ -225,12 +234,17 @@ impl Builder<'_> {
     fn default_owner(&mut self, grants: &Arc<[Grant]>, draft: &Draft<'_>) -> Option<Setup> {
         let owner = &draft.controller.watches.first()?.resource;
         let settings = serde_json::json!({"apiVersion": owner.api_version, "kind": owner.kind, "controllerOnly": true});
-        self.plugin(&PluginUse { at: draft.watch.at.clone(), name: "owner".into(), settings }, true, grants, draft)
+        self.plugin(&PluginUse { at: draft.watch.at.clone(), name: "owner".into(), settings }, "mapper", grants, draft)
     }
 
     fn problem(&mut self, at: &Place, message: String) {
         self.problems.insert(Problem::new(at.clone(), message));
     }
+}
+
+fn settings(watch: &config::Watch) -> WatchSettings {
+    let config::Watch { role, resync, backlog, on_swap, debounce, .. } = *watch;
+    WatchSettings { role, resync, backlog, on_swap, debounce }
 }
 
 impl Draft<'_> {

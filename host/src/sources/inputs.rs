@@ -8,7 +8,7 @@ use kube_rewire_core::policy::Limits;
 
 use super::{Blob, Fetched, Sources, bundled};
 use crate::config;
-use crate::config::{Config, Origin, Place, Plugin, Problem, Problems, Source, uses};
+use crate::config::{Config, Origin, Place, Plugin, Problem, Problems, Reconciler, Source, uses};
 
 /// What the sources of a configuration, and of every plugin that it names, held at one poll.
 #[derive(Clone)]
@@ -120,6 +120,9 @@ fn entries(config: &Config) -> BTreeMap<String, Plugin> {
         let watches = controller.watches.iter().chain(controller.any_kind.iter().flat_map(|any| &any.watch));
         let logic = watches.flat_map(|watch| std::iter::once(&watch.logic).chain(&watch.shadow));
         names.extend(logic.clone().flat_map(|logic| logic.mapper_names()));
+        if let Reconciler::Plugin(used) = &controller.reconciler {
+            names.push(&used.name);
+        }
         let predicates = controller.predicates.iter().chain(logic.flat_map(|logic| &logic.predicates));
         names.extend(uses(predicates).into_iter().map(|(used, _)| used.name.as_str()));
     }

@@ -13,11 +13,13 @@ mod follow;
 mod inputs;
 mod loader;
 pub mod oci;
+mod spec;
 
 pub use blueprint::Blueprint;
-pub use build::{ControllerSpec, build};
+pub use build::build;
 pub use describe::{describer, warn_of_wrong_kinds};
 pub use fetched::{Blob, Fetched};
 pub use follow::Sources;
 pub use inputs::{Inputs, Unready};
 pub use loader::Loader;
+pub use spec::ControllerSpec;

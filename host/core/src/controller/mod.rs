@@ -206,6 +206,12 @@ impl Controller {
         state.started
     }
 
+    /// Gives the `for` watch its cache again, so that each key which it lets through runs at low priority.
+    pub fn run_every_parent(&self, now: Moment) {
+        let state = self.state.lock();
+        state.watches.first().filter(|_| state.started).iter().for_each(|it| it.watch.cache.sweep(&*it.watch, now));
+    }
+
     pub fn enqueue(&self, key: &Key, now: Moment) {
         self.downstream.queue.add(key, 0, Cause::Enqueue, now.instant);
     }

@@ -54,7 +54,14 @@ fn a_run_reads_back_with_its_causes_and_only_for_its_controller() {
     causes.merge(Cause::Requeue.into());
     let run = Run { key: "a/y".parse().unwrap(), priority: -100, attempt: 2, waited: Duration::from_micros(7), causes };
     let (took, again_in) = (Duration::from_secs(1), Some(Duration::from_millis(10)));
-    let ending = || RunEnd { took, outcome: Outcome::Failure, error: Some("no".into()), again_in, change_count: 0, changes: Vec::new() };
+    let ending = || RunEnd {
+        took,
+        outcome: Outcome::Failure,
+        error: Some("no".into()),
+        again_in,
+        change_count: 0,
+        changes: Vec::new(),
+    };
     journal.ran("mine", &run, 5, ending());
     journal.ran("other", &run, 6, ending());
 

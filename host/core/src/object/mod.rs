@@ -28,7 +28,7 @@ use header::{Header, Scan, Span};
 pub use key::{Key, KeyError};
 pub use kinds::Scope;
 pub use kube_rewire_sdk::syntax::{duration, selector};
-pub use path::{Path, PathError};
+pub use path::{Path, PathError, escape};
 pub use resource::Resource;
 pub use selector::Selector;
 
@@ -113,7 +113,9 @@ impl Object {
 
     pub fn has_finalizer(&self, name: &str) -> bool {
         let mut has_it = false;
-        Path::parse("/metadata/finalizers/*").iter().for_each(|path| self.strings(path, |found| has_it |= found == name));
+        Path::parse("/metadata/finalizers/*")
+            .iter()
+            .for_each(|path| self.strings(path, |found| has_it |= found == name));
         has_it
     }
 

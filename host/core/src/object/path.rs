@@ -85,7 +85,7 @@ pub(super) fn split_first(path: &str) -> Option<(&str, &str)> {
 }
 
 /// Escapes a member's name for use as a path segment.
-pub(super) fn escape(name: &str) -> String {
+pub fn escape(name: &str) -> String {
     name.replace('~', "~0").replace('/', "~1")
 }
 

@@ -44,7 +44,13 @@ impl Tracker {
         }
         let pending = state.pending.get(&run.key);
         // The host's own write wakes a key only if it changes an answer that the key has read.
-        let is_unread = || state.sets.slot_of(&run.key).map(|slot| state.sets.at(slot)).is_none_or(|set| !set.is_changed && !set.has_changes());
+        let is_unread = || {
+            state
+                .sets
+                .slot_of(&run.key)
+                .map(|slot| state.sets.at(slot))
+                .is_none_or(|set| !set.is_changed && !set.has_changes())
+        };
         if (sources.wiring.ignore_own_writes || pending.is_some_and(|pending| pending.are_by_host && is_unread()))
             && run.attempt == 1
             && !run.causes.is_incomplete

@@ -32,6 +32,11 @@ impl Lookups {
         Self { tracker, list: Vec::new() }
     }
 
+    /// Moves the lookups out.
+    pub fn take(&mut self) -> Self {
+        Self { tracker: self.tracker.clone(), list: std::mem::take(&mut self.list) }
+    }
+
     pub fn count(&self) -> usize {
         self.list.len()
     }
@@ -44,7 +49,10 @@ impl Lookups {
 
     pub fn read(&mut self, mut read: Read) -> Result<(LookupId, Vec<Object>), ReadError> {
         read.takes_any_cache = true;
-        let found = self.tracker.consulted(&mut read).and_then(|consulted| answer(&read, &consulted, &self.tracker.index_user()));
+        let found = self
+            .tracker
+            .consulted(&mut read)
+            .and_then(|consulted| answer(&read, &consulted, &self.tracker.index_user()));
         let id = self.add(read, Answerer::Fullest, found.clone());
         Ok((id, found?))
     }
@@ -73,7 +81,9 @@ impl Lookups {
             read.paths.iter_mut().for_each(|paths| paths.sort_unstable());
             let same = |(then, now): (&Object, &Object)| {
                 let is_unchanged = |paths: &Vec<Path>| {
-                    then.key() == now.key() && then.uid() == now.uid() && !paths.iter().any(|path| then.differs(now, path))
+                    then.key() == now.key()
+                        && then.uid() == now.uid()
+                        && !paths.iter().any(|path| then.differs(now, path))
                 };
                 then.is(now) || read.paths.as_ref().is_some_and(is_unchanged)
             };

@@ -134,4 +134,3 @@ pub(super) fn answer(read: &Read, consulted: &Consulted, user: &IndexUser) -> Re
     found.dedup_by(|(_, a), (_, b)| a.key() == b.key());
     Ok(found.into_iter().map(|(_, object)| object).collect())
 }
-

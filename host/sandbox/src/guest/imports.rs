@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use kube_rewire_core::cache::{Cache, Candidates, Grant, Link, Query, ReadDenied, Referrers, granted};
 use kube_rewire_core::event::{Event, EventKind, Occasion};
-use kube_rewire_core::object::{Key, Object, Path, PathError, Scope};
+use kube_rewire_core::object::{Key, Object, Path, PathError, Scope, escape};
 use kube_rewire_core::policy::FaultKind;
+use kube_rewire_core::reads::{Read, ReadError, Target};
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime::{Result, StoreContextMut};
 
@@ -20,6 +22,8 @@ use crate::limits::stop;
 const MAX_FIELDS: usize = 64;
 /// Bytes in the selector of one `find`.
 const MAX_SELECTOR: usize = 16 << 10;
+/// Gets and finds in one call of a reconciler.
+const MAX_LOOKUPS: usize = 100_000;
 
 type EventHandle = Resource<types::Event>;
 /// The answer to a search. The outer error stops the plugin, and the inner one is given to it.
@@ -63,23 +67,26 @@ impl types::HostObject for State {
     }
 
     fn resource_version(&mut self, object: ObjectHandle) -> Result<String> {
-        Ok(self.handles.get(&object)?.resource_version().into())
+        Ok(self.look_at(&object, || "/metadata/resourceVersion".into())?.resource_version().into())
     }
 
     fn generation(&mut self, object: ObjectHandle) -> Result<Option<i64>> {
-        Ok(self.handles.get(&object)?.generation())
+        Ok(self.look_at(&object, || "/metadata/generation".into())?.generation())
     }
 
     fn deleting(&mut self, object: ObjectHandle) -> Result<bool> {
-        Ok(self.handles.get(&object)?.deleting())
+        Ok(self.look_at(&object, || "/metadata/deletionTimestamp".into())?.deleting())
     }
 
     fn label(&mut self, object: ObjectHandle, key: String) -> Result<Option<String>> {
-        Ok(self.handles.get(&object)?.label(&key).map(Cow::into_owned))
+        Ok(self.look_at(&object, || format!("/metadata/labels/{}", escape(&key)))?.label(&key).map(Cow::into_owned))
     }
 
     fn annotation(&mut self, object: ObjectHandle, key: String) -> Result<Option<String>> {
-        Ok(self.handles.get(&object)?.annotation(&key).map(Cow::into_owned))
+        Ok(self
+            .look_at(&object, || format!("/metadata/annotations/{}", escape(&key)))?
+            .annotation(&key)
+            .map(Cow::into_owned))
     }
 
     fn field(&mut self, object: ObjectHandle, at: String) -> Result<Option<Vec<u8>>> {
@@ -88,7 +95,8 @@ impl types::HostObject for State {
 
     fn strings(&mut self, object: ObjectHandle, at: String) -> Result<Vec<String>> {
         let mut strings = Vec::new();
-        self.handles.get(&object)?.strings(&path(Path::parse(at))?, |string| strings.push(string.into_owned()));
+        self.look_at(&object, || at.clone())?
+            .strings(&path(Path::parse(at))?, |string| strings.push(string.into_owned()));
         Ok(strings)
     }
 
@@ -100,7 +108,7 @@ impl types::HostObject for State {
 
 impl State {
     fn shared_field(&self, object: &ObjectHandle, at: String) -> Result<Option<Bytes>> {
-        let object = self.handles.get(object)?;
+        let object = self.look_at(object, || at.clone())?;
         let value = object.field(&path(Path::parse_exact(at))?);
         Ok(value.map(|value| Bytes::from_owner(object.clone()).slice_ref(value.as_bytes())))
     }
@@ -114,6 +122,11 @@ impl State {
         let open = |grant: &Grant| {
             if self.event.is_some() { grant.check_readable(namespace) } else { Err(ReadDenied::Unavailable) }
         };
+        if self.run.is_some() {
+            return Err(cache::Error::Invalid("a reconciler reads with `get` and `find` alone".into()));
+        } else if self.reads_any_kind {
+            return Err(cache::Error::Unavailable);
+        }
         let grant = granted(&self.grants, api_version, kind, namespace);
         grant.and_then(|grant| open(grant).map(|()| grant.cache.clone())).map_err(|refusal| match refusal {
             ReadDenied::NotGranted => cache::Error::NotGranted,
@@ -173,6 +186,10 @@ impl cache::Host for State {
         name: String,
     ) -> Result<Result<Option<ObjectHandle>, cache::Error>> {
         let namespace = namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        if self.run.is_some() {
+            let Ok(key) = Key::new(namespace, &name) else { return Ok(Ok(None)) };
+            return Ok(self.look_up(Read::new(&api_version, &kind, Target::Get(key)))?.map(|mut found| found.pop()));
+        }
         let cache = match self.readable(&api_version, &kind, namespace) {
             Ok(cache) => cache,
             Err(error) => return Ok(Err(error)),
@@ -190,6 +207,13 @@ impl cache::Host for State {
         labels: Option<String>,
         fields: Vec<(String, String)>,
     ) -> Found {
+        if self.run.is_some() {
+            return match query(namespace.filter(|namespace| !namespace.is_empty()), &labels.unwrap_or_default(), fields)
+            {
+                Ok(query) => self.look_up(Read::new(&api_version, &kind, Target::List(query))),
+                Err(error) => Ok(Err(error)),
+            };
+        }
         let prepared = self.searchable(&api_version, &kind, namespace);
         match prepared
             .and_then(|(cache, namespace)| Ok((cache, query(namespace, &labels.unwrap_or_default(), fields)?)))
@@ -217,6 +241,26 @@ impl cache::Host for State {
 }
 
 impl State {
+    /// A reconciler's read. It goes to its controller's caches, and joins the key's read set.
+    fn look_up(&mut self, read: Read) -> Found {
+        let run = self.run.as_ref().ok_or_else(|| stop(FaultKind::Trap, "it read after its call"))?;
+        let started = Instant::now();
+        run.prepare.iter().for_each(|prepare| prepare(&read));
+        self.stopwatch.excuse(started.elapsed());
+        let mut lookups = run.lookups.lock();
+        if lookups.count() > MAX_LOOKUPS {
+            return Err(stop(FaultKind::Limit, format_args!("it made more than {MAX_LOOKUPS} reads in one call")));
+        }
+        let (lookup, found) = match lookups.read(read) {
+            Ok(found) => found,
+            Err(ReadError::NotGranted | ReadError::Partial) => return Ok(Err(cache::Error::NotGranted)),
+            Err(ReadError::KindMissing) => return Ok(Err(cache::Error::KindMissing)),
+            Err(ReadError::Unavailable | ReadError::RunIsOver) => return Ok(Err(cache::Error::Unavailable)),
+        };
+        self.stopwatch.check()?;
+        found.into_iter().map(|object| self.handles.give_from(object, Some(lookup))).collect::<Result<_>>().map(Ok)
+    }
+
     /// The cache to search, and the namespace to search it in.
     fn searchable(
         &self,

@@ -6,7 +6,7 @@ use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::Event;
 use kube_rewire_core::object::Object;
 use kube_rewire_core::policy::FaultKind;
-use kube_rewire_core::reads::Readers;
+use kube_rewire_core::reads::{LookupId, Lookups, Read, Readers};
 use parking_lot::Mutex;
 use wasmtime::Result;
 use wasmtime::component::{Resource, ResourceTable};
@@ -26,6 +26,9 @@ pub type ObjectHandle = Resource<types::Object>;
 pub struct State {
     /// None outside a predicate's or a mapper's call.
     pub event: Option<Event>,
+    /// None outside a reconciler's call.
+    pub run: Option<Run>,
+    pub reads_any_kind: bool,
     pub handles: Handles,
     pub grants: Arc<[Grant]>,
     pub index_user: IndexUser,
@@ -37,11 +40,35 @@ pub struct State {
     pub wasi: Wasi,
 }
 
+/// A reconciler's call.
+pub struct Run {
+    pub unix_ms: u64,
+    pub lookups: Arc<Mutex<Lookups>>,
+    pub prepare: Option<Box<dyn Fn(&Read) + Send>>,
+}
+
+impl State {
+    /// The time of the present call, in Unix milliseconds.
+    pub fn unix_ms(&self) -> Option<u64> {
+        self.event.as_ref().map(|event| event.at.unix_ms).or(self.run.as_ref().map(|run| run.unix_ms))
+    }
+
+    /// The object behind a handle, whose `path` is being read. In a reconciler's call that is noted.
+    pub fn look_at(&self, handle: &ObjectHandle, path: impl FnOnce() -> String) -> Result<&Object> {
+        let (object, lookup) = self.handles.entry(handle)?;
+        if let Some((run, lookup)) = self.run.as_ref().zip(*lookup) {
+            run.lookups.lock().looked_at(lookup, &path());
+        }
+        Ok(object)
+    }
+}
+
 /// The objects that the present call has been given. Handle numbers are never reused, so a handle from an earlier
 /// call matches no object: the guest can still drop it, but cannot use it.
 #[derive(Default)]
 pub struct Handles {
-    objects: Vec<Object>,
+    /// In a reconciler's call, each comes with the lookup that gave it.
+    objects: Vec<(Object, Option<LookupId>)>,
     /// The number of the first of `objects`.
     first: u32,
     /// Handles that the guest has not dropped, of any call.
@@ -61,11 +88,15 @@ impl Handles {
     }
 
     pub fn give(&mut self, object: Object) -> Result<ObjectHandle> {
+        self.give_from(object, None)
+    }
+
+    pub fn give_from(&mut self, object: Object, lookup: Option<LookupId>) -> Result<ObjectHandle> {
         if self.objects.len() >= MAX_HANDLES {
             return Err(stop(FaultKind::Limit, format_args!("it took more than {MAX_HANDLES} objects in one call")));
         }
         self.held += 1;
-        self.objects.push(object);
+        self.objects.push((object, lookup));
         Ok(Resource::new_own(self.first + self.objects.len() as u32 - 1))
     }
 
@@ -74,6 +105,10 @@ impl Handles {
     }
 
     pub fn get(&self, handle: &ObjectHandle) -> Result<&Object> {
+        Ok(&self.entry(handle)?.0)
+    }
+
+    fn entry(&self, handle: &ObjectHandle) -> Result<&(Object, Option<LookupId>)> {
         let object = handle.rep().checked_sub(self.first).and_then(|index| self.objects.get(index as usize));
         object.ok_or_else(|| stop(FaultKind::Trap, "it used an object after the call that gave it"))
     }

@@ -47,7 +47,7 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 impl State {
     /// The guest's clock: the event's time, plus what the call has slept.
     fn clock(&self) -> Duration {
-        Duration::from_millis(self.event.as_ref().map_or(0, |event| event.at.unix_ms)) + self.stopwatch.slept()
+        Duration::from_millis(self.unix_ms().unwrap_or(0)) + self.stopwatch.slept()
     }
 
     /// The generator is seeded by the event, so that an instance's earlier calls do not change its numbers.

@@ -119,6 +119,12 @@ fn run(run: &RunView, out: &mut Output) {
     let took = duration(run.took_ms);
     out.line(format_args!("    attempt {} at priority {}; waited {waited}, took {took}", run.attempt, run.priority));
     causes(&run.causes, out);
+    for change in &run.changes {
+        out.line(format_args!("    {} {}: {}", change.action.as_str(), change.object, change.why));
+    }
+    if run.change_count > run.changes.len() {
+        out.line(format_args!("    and {} more", run.change_count - run.changes.len()));
+    }
 }
 
 fn causes(causes: &[CauseView], out: &mut Output) {

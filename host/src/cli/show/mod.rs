@@ -27,7 +27,7 @@ pub fn duration(ms: u64) -> String {
 }
 
 /// `namespace/name`, or the name alone.
-fn key_text(namespace: Option<&str>, name: &str) -> String {
+pub fn key_text(namespace: Option<&str>, name: &str) -> String {
     namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }
 

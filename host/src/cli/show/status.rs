@@ -1,11 +1,14 @@
 //! `rewire status`.
 
+use kube_rewire_core::controller::apply::SlowedKey;
 use kube_rewire_core::text::{short_digest, table};
 
-use super::{count, word};
+use super::{count, duration, word};
 use crate::cli::output::Output;
 use crate::manager::LoopingKey;
 use crate::server::api::{ControllerStatus, Status, WatchStatus};
+
+const HELD_SHOWN: usize = 20;
 
 pub fn status(status: &Status, out: &mut Output) {
     let state = if status.ready { "ready" } else { "not ready" };
@@ -46,6 +49,7 @@ pub fn status(status: &Status, out: &mut Output) {
         Some((file, None)) => out.line(format_args!("Recording to {file}")),
         None => {}
     }
+    status.stranded.iter().for_each(|stranded| out.line(format_args!("Note: {}.", stranded.advice())));
     status.controllers.iter().for_each(|one| controller(one, out));
 }
 
@@ -59,6 +63,22 @@ fn controller(controller: &ControllerStatus, out: &mut Output) {
         count(controller.timers, "timer"),
         count(controller.reconciles, "reconcile"),
     ));
+    if let Some(plugin) = &controller.reconciler {
+        out.line(format_args!("  reconciler {} ({})", plugin.name, short_digest(&plugin.digest)));
+    }
+    if let Some(hold) = &controller.hold {
+        out.line(format_args!("  HELD since {}: {}", hold.since, hold.advice(name)));
+        hold.deletes.iter().take(HELD_SHOWN).for_each(|object| out.line(format_args!("    delete {object}")));
+        if hold.delete_count > HELD_SHOWN {
+            out.line(format_args!("    and {} more; `rewire plan` lists them all", hold.delete_count - HELD_SHOWN));
+        }
+    }
+    for SlowedKey { key, runs, object, pause_ms } in &controller.slowed_keys {
+        out.line(format_args!(
+            "  slowed key {key}: {runs} runs in a row rewrote {object}, so it waits {} after each",
+            duration(*pause_ms)
+        ));
+    }
     if let Some(sweep) = &controller.last_sweep {
         let sweeps = count(controller.sweeps, "sweep");
         out.line(format_args!("  {sweeps}, the last at {} ({})", sweep.at, word(sweep.reason)));

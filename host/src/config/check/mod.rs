@@ -20,7 +20,7 @@ use crate::config::{Config, PluginUse, uses};
 pub fn warnings(config: &Config, scopes: Scopes<'_>, describe: Describe<'_>) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for controller in &config.controllers {
-        for watch in &controller.watches {
+        for watch in controller.watches.iter().filter(|watch| !watch.is_of_children) {
             let default_mapper =
                 PluginUse { at: watch.at.clone(), name: "owner".into(), settings: serde_json::json!({}) };
             let mappers = watch.logic.mappers.iter().chain(watch.logic.mappers.is_empty().then_some(&default_mapper));

@@ -35,8 +35,8 @@ pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
         let mut watched = controller.watches.iter().map(|watch| &watch.resource);
         watched.any(|other| other.kind == read.resource.kind && kinds::group(&other.api_version) == group)
     };
-    // Beside implied watches, a read that has none has said `wake: false`.
-    let has_opted_out = controller.watches.iter().any(|watch| watch.is_implied);
+    // With `watchReads`, a read that has no watch has said `wake: false`.
+    let has_opted_out = controller.watch_reads;
     for Read { at, resource, .. } in controller.reads.iter().filter(|read| !has_opted_out && !is_watched(read)) {
         let kind = &resource.kind;
         let message = format!("the reconciler reads {kind}, and nothing watches it, so a change to one will be missed");

@@ -25,8 +25,13 @@ pub fn all(subject: &Subject<'_>) -> Vec<Warning> {
 /// Only the `for` watch reports this, so that a controller gets the warning once.
 fn controller_wide_generation(subject: &Subject<'_>) -> Vec<Warning> {
     let Subject { controller, watch, .. } = subject;
-    let others: Vec<String> =
-        controller.watches.iter().skip(1).map(|watch| format!("{:?} ({})", watch.name, watch.resource.kind)).collect();
+    let others: Vec<String> = controller
+        .watches
+        .iter()
+        .skip(1)
+        .filter(|watch| !watch.is_of_children)
+        .map(|watch| format!("{:?} ({})", watch.name, watch.resource.kind))
+        .collect();
     let victims = match others.len() {
         0 => "each watch that is added later".into(),
         _ => format!("the watches {}", others.join(", ")),

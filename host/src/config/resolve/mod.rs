@@ -3,6 +3,7 @@
 //! A value that is wrong is reported, and then left out or replaced by its default, so that the checks can go on.
 //! The result is therefore of use only while the report is empty.
 
+mod children;
 mod reads;
 mod resolver;
 mod watch;
@@ -23,6 +24,7 @@ use super::{Config, Controller, Http, Origin, Plugin, Reconciler, file, values};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(60);
 const HTTP_TIMEOUT: Duration = Duration::from_secs(30);
+const RECONCILERS: &str = "expected `log`, `{http: {url: …}}` or `{plugin: NAME, settings: …}`";
 const MAX_WORKERS: usize = 10_000;
 
 pub(super) fn config(root: &Field<file::Config>, origin: &Origin, report: &Report) -> Option<Config> {
@@ -98,18 +100,29 @@ impl Resolver<'_> {
             |name, line| format!("the watch on line {line} is named {name} too; set `name` on one of them"),
         );
         let mut watches = watches.into_iter().filter_map(|(watch, role)| self.watch(watch, role)).collect();
-        let (reads, any_kind) = self.reconciler_reads(controller, &mut watches);
+        let reconciler = self.reconciler(&controller.reconciler).unwrap_or(Reconciler::Log);
+        let is_component = matches!(reconciler, Reconciler::Plugin(_));
+        if is_component && controller.watch_reads.value == Some(false) {
+            self.report.add(controller.watch_reads.at, "it is always on for a reconciler that is a plugin; remove it");
+        }
+        let watch_reads = is_component || controller.watch_reads.value.unwrap_or(false);
+        let children = self.children(controller, &mut watches);
+        let (reads, any_kind) = self.reconciler_reads(controller, watch_reads, &mut watches);
         Some(Controller {
             at: self.report.place(entry.at),
             workers: self.count(&controller.workers, MAX_WORKERS).unwrap_or(1),
             backoff: self.backoff(&controller.backoff).unwrap_or_default(),
             min_interval: self.parsed(&controller.min_interval, values::duration).unwrap_or_default().min(YEAR),
-            reconciler: self.reconciler(&controller.reconciler).unwrap_or(Reconciler::Log),
+            reconciler,
             predicates: self.predicates(controller.predicates.items()),
             scope: main.get().and_then(|watch| watch.scope.value),
             watches,
             reads,
             any_kind,
+            watch_reads,
+            children,
+            service_account: self.service_account(&controller.service_account),
+            delete_budget: self.delete_budget(controller),
             ignore_own_writes: controller.ignore_own_writes.value.unwrap_or(false),
             name: self.parsed(self.required(entry.at, &controller.name, "name", "my-controller"), values::name)?,
         })
@@ -131,11 +144,20 @@ impl Resolver<'_> {
     fn reconciler(&self, entry: &Field<Shape<file::Reconciler>>) -> Option<Reconciler> {
         let problem = match entry.get()? {
             Shape::Name(name) if name == "log" => return Some(Reconciler::Log),
-            Shape::Name(name) if name != "http" => unknown("reconciler", name, &["log", "http"]),
-            Shape::Full(file::Reconciler { log, http }) if log.is_stated != http.is_stated => {
-                return Some(if log.is_stated { Reconciler::Log } else { Reconciler::Http(self.http(http)?) });
+            Shape::Name(name) if name != "http" => {
+                format!("{}; for a plugin, write `{{plugin: NAME}}`", unknown("reconciler", name, &["log", "http"]))
             }
-            _ => "expected either `log` or `{http: {url: …}}`".into(),
+            Shape::Full(file::Reconciler { log, http, plugin, settings }) => {
+                match [log.is_stated, http.is_stated, plugin.is_stated, settings.is_stated] {
+                    [true, false, false, false] => return Some(Reconciler::Log),
+                    [false, true, false, false] => return self.http(http).map(Reconciler::Http),
+                    [false, false, true, _] => {
+                        return self.plugin_use(plugin.at, plugin.get()?, settings.get()).map(Reconciler::Plugin);
+                    }
+                    _ => RECONCILERS.into(),
+                }
+            }
+            _ => RECONCILERS.into(),
         };
         self.report.refuse(entry.at, problem)
     }

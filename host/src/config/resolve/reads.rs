@@ -14,9 +14,9 @@ impl Resolver<'_> {
     pub(super) fn reconciler_reads(
         &self,
         controller: &file::Controller,
+        watch_reads: bool,
         watches: &mut Vec<Watch>,
     ) -> (Vec<Read>, Option<AnyKind>) {
-        let watch_reads = controller.watch_reads.value.unwrap_or(false);
         let (mut reads, mut silent, mut any_kind) = (Vec::new(), Vec::new(), None);
         for (at, entry) in controller.reads.items().iter().filter_map(|entry| Some((entry.at, entry.get()?))) {
             let wakes = watch_reads && entry.wake.value.unwrap_or(true);
@@ -26,7 +26,8 @@ impl Resolver<'_> {
             if entry.kind.get().is_some_and(|kind| kind == "*") {
                 self.check_any_kind(at, entry, any_kind.is_some());
                 let main = watches.first().filter(|_| wakes).map(|main| main.resource.clone());
-                let watch = main.map(|resource| implied("reads-*".into(), self.report.place(at), resource, true));
+                let watch =
+                    main.map(|resource| implied("reads-*".into(), READERS, self.report.place(at), resource, true));
                 any_kind = Some(AnyKind { at: self.report.place(at), watch });
             } else if let Some(resource) = self.resource(at, entry.resource()) {
                 silent.extend((!wakes).then(|| resource.clone()));
@@ -37,7 +38,7 @@ impl Resolver<'_> {
                 });
             }
         }
-        let has_readers = |watch: &&Watch| watch.logic.mapper_names().contains(&READERS);
+        let has_readers = |watch: &&Watch| watch.is_of_children || watch.logic.mapper_names().contains(&READERS);
         silent.extend(watches.iter().filter(has_readers).map(|watch| watch.resource.clone()));
         let needs = watches.iter().flat_map(|watch| {
             let own = Read { at: watch.at.clone(), resource: watch.resource.clone(), optional: watch.optional };
@@ -46,8 +47,8 @@ impl Resolver<'_> {
         for Read { at, resource, optional } in Vec::from_iter(needs.chain(reads.clone()).filter(|_| watch_reads)) {
             if !silent.contains(&resource) {
                 silent.push(resource.clone());
-                let name = implied_name(&resource.kind, |name| watches.iter().any(|watch| watch.name == name));
-                watches.push(implied(name, at, resource, optional));
+                let name = implied_name("reads", &resource.kind, |name| watches.iter().any(|watch| watch.name == name));
+                watches.push(implied(name, READERS, at, resource, optional));
             }
         }
         (reads, any_kind)
@@ -72,8 +73,8 @@ impl Resolver<'_> {
     }
 }
 
-fn implied(name: String, at: Place, resource: Resource, optional: bool) -> Watch {
-    let mappers = vec![PluginUse { at: at.clone(), name: READERS.into(), settings: serde_json::json!({}) }];
+pub(super) fn implied(name: String, mapper: &str, at: Place, resource: Resource, optional: bool) -> Watch {
+    let mappers = vec![PluginUse { at: at.clone(), name: mapper.into(), settings: serde_json::json!({}) }];
     Watch {
         at,
         name,
@@ -87,5 +88,6 @@ fn implied(name: String, at: Place, resource: Resource, optional: bool) -> Watch
         backlog: BACKLOG,
         on_swap: OnSwap::default(),
         is_implied: true,
+        is_of_children: false,
     }
 }

@@ -42,6 +42,7 @@ impl Resolver<'_> {
             backlog: self.count(&watch.backlog, MAX_COUNT).unwrap_or(BACKLOG),
             on_swap: watch.on_swap.value.unwrap_or_default(),
             is_implied: false,
+            is_of_children: false,
             name: self.parsed(&watch.name, values::name).or_else(|| name(watch))?,
             resource: resource?,
         })
@@ -183,7 +184,7 @@ impl Resolver<'_> {
         forms.into_iter().flatten().next()
     }
 
-    fn plugin_use(&self, at: Mark, name: &str, settings: Option<&file::Settings>) -> Option<PluginUse> {
+    pub(super) fn plugin_use(&self, at: Mark, name: &str, settings: Option<&file::Settings>) -> Option<PluginUse> {
         let name = values::name(name).map_err(|error| self.report.add(at, error)).ok()?;
         Some(PluginUse { at: self.report.place(at), name, settings: settings.cloned().unwrap_or_default().into() })
     }

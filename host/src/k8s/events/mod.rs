@@ -14,6 +14,8 @@ pub enum Reason {
     LastGoodNotKept,
     Swapped,
     PluginFailed,
+    DeletesHeld,
+    FinalizersLeft,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

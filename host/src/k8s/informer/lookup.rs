@@ -2,7 +2,7 @@
 
 use kube::api::ListParams;
 use kube_rewire_core::cache::Cache;
-use kube_rewire_core::object::{Key, Object, json, kinds};
+use kube_rewire_core::object::{Key, Object, json};
 
 use crate::k8s::{Cluster, RequestError, Served};
 
@@ -12,8 +12,7 @@ impl Cluster {
     /// The object's metadata, if it exists and matches the cache's selectors. It takes the right to `list`, not to `get`.
     pub async fn look_up(&self, cache: &Cache, key: &Key) -> Result<Option<Object>, RequestError> {
         let resource = &cache.resource;
-        let plural = cache.plural.lock().clone().unwrap_or_else(|| kinds::plural(&resource.kind));
-        let url = Served::at(&resource.api_version, plural, cache.scope().unwrap_or_default()).url(key.namespace());
+        let url = Served::of(cache, &resource.api_version).url(key.namespace());
         let name = key.name().replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let fields = format!("metadata.name={name},{}", resource.fields);
         let params = ListParams::default().labels(&resource.labels.to_string()).fields(fields.trim_end_matches(','));

@@ -58,6 +58,11 @@ impl Informers {
 }
 
 impl Informer {
+    /// An informer that nobody shares, for a cache that exists.
+    pub fn of(cache: Arc<Cache>) -> Self {
+        Self { cache, namespaces: None, task: OnceLock::new() }
+    }
+
     pub fn start(&self, cluster: &Arc<Cluster>) {
         self.namespaces.iter().for_each(|namespaces| namespaces.start(cluster));
         self.task.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(run(cluster.clone(), self.cache.clone()))));
@@ -96,6 +101,7 @@ async fn run(cluster: Arc<Cluster>, cache: Arc<Cache>) {
 /// Lists and watches each of the cache's namespaces, until the endpoint is outdated.
 async fn follow(endpoint: &Endpoint<'_>, cache: &Arc<Cache>) {
     cache.set_scope(endpoint.served.scope);
+    cache.set_has_status(endpoint.served.has_status);
     *cache.plural.lock() = Some(endpoint.served.plural.clone());
     let namespaces: Vec<Option<String>> = match endpoint.served.scope {
         Scope::Namespaced if !cache.resource.namespaces.is_empty() => {

@@ -93,7 +93,8 @@ pub fn needs(
         let rule = Rule::new(Some(namespace), "", "events", &["create", "patch"], None);
         need(rule, "Kubernetes Events (see --no-events)");
     }
-    if let Some(name) = options.state.name(&options.election) {
+    if options.state.keep_last_good {
+        let name = options.state.name(&options.election);
         let rule = Rule::new(Some(&placement.namespace), "", "configmaps", &["get", "create", "patch"], [name]);
         need(rule, "the last good configuration (see --keep-last-good)");
     }

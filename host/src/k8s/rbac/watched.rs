@@ -30,6 +30,10 @@ pub fn watched_resources(config: &Config) -> Vec<WatchedResource<'_>> {
         }
     }
     for controller in &config.controllers {
+        for Read { at, resource, optional } in controller.children.iter().flatten().map(|child| &child.read) {
+            let purpose = format!("the children of the controller {:?}", controller.name);
+            all.push(WatchedResource { resource, at, purpose, optional: *optional });
+        }
         for Read { at, resource, optional } in &controller.reads {
             let purpose = format!("a read of the controller {:?}", controller.name);
             all.push(WatchedResource { resource, at, purpose, optional: *optional });

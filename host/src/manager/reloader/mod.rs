@@ -108,7 +108,7 @@ impl Reloader {
                 }
                 Some(Err(rejected)) => {
                     retry_at = matches!(rejected, Rejected::NotSynced(..)).then(|| Instant::now() + RETRY);
-                    if let Rejected::NotSynced(..) | Rejected::Trial { .. } = rejected
+                    if let Rejected::NotSynced(..) | Rejected::Trial { .. } | Rejected::Plan(_) = rejected
                         && let Some((keeper, digests)) = self.keeper.as_ref().zip(Digests::of(&inputs))
                     {
                         let reason = rejected.without_plugin_output();
@@ -202,7 +202,7 @@ impl Reloader {
 
     /// Switches to `candidate`, which must have been built from `inputs`.
     fn apply(&mut self, candidate: Candidate, inputs: Inputs) {
-        let controllers = candidate.specs.len();
+        let controllers = candidate.controllers.len();
         self.preparer.controllers.commit(candidate);
         let digest = inputs.text.blob().map(|blob| blob.digest.clone());
         let is_reload = self.live.replace(inputs).is_some();

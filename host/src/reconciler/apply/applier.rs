@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use kube_rewire_core::controller::apply::{Desired, Hold, Invalid, ObjectId, Plan, Planner, Prune, Settled, SlowedKey, finalizer};
+use kube_rewire_core::controller::apply::{
+    Desired, Hold, Invalid, ObjectId, Plan, Planner, Prune, Settled, SlowedKey, finalizer,
+};
 use kube_rewire_core::journal::ChangeAction;
 use kube_rewire_core::object::{Key, Object};
 use kube_rewire_core::queue::Run;
@@ -48,7 +50,8 @@ impl Applier {
         let same_version = earlier.map(|earlier| earlier.version.clone()).filter(|version| version.digest == digest);
         Self {
             version: same_version.unwrap_or_else(|| Arc::new(Version::new(digest, can_delete))),
-            memory: earlier.map_or_else(|| Arc::new(Memory::new(&spec.config.name, records.clone())), |it| it.memory.clone()),
+            memory: earlier
+                .map_or_else(|| Arc::new(Memory::new(&spec.config.name, records.clone())), |it| it.memory.clone()),
             api: Api::new(Some(cluster.0.clone()), &spec.config),
             spec,
             reconciler,
@@ -83,7 +86,10 @@ impl Applier {
 
     /// Notes what a run wrote. Gives how its key is to be slowed, if it keeps rewriting its objects.
     pub fn slow_down(&self, run: &Run, report: &Report) -> Option<SlowedKey> {
-        let written = report.changes.iter().filter_map(|it| Some((it.object.clone(), it.after.as_ref()?.resource_version().into())));
+        let written = report
+            .changes
+            .iter()
+            .filter_map(|it| Some((it.object.clone(), it.after.as_ref()?.resource_version().into())));
         let written = Some(Vec::from_iter(written)).filter(|written| !written.is_empty())?;
         let parents = &self.planner().parents.resource;
         let parent = ObjectId::new(&parents.api_version, &parents.kind, &run.key);
@@ -102,11 +108,26 @@ impl Applier {
         Ok(())
     }
 
+    /// Lets the prunes that are held be made, if `id` still names them. Gives the keys that must run for that.
+    pub async fn approve_prunes(&self, id: &str) -> Option<Vec<Key>> {
+        let keys = {
+            let mut fuse = self.memory.fuse.lock();
+            fuse.hold().is_some_and(|hold| hold.id == id).then(|| fuse.approve())
+        };
+        // If this is not stored, the next host holds prunes again, which is safe.
+        if let Err(trouble) = self.memory.store_fuse().await {
+            tracing::warn!(controller = self.spec.config.name, "{trouble}");
+        }
+        keys
+    }
+
     /// Waits until the version is approved, here or on the leader.
     pub async fn approved(&self) {
         for poll in (0u32..).take_while(|_| !self.version.is_cleared()) {
             tokio::time::sleep(Duration::from_millis(50)).await;
-            if poll % 40 == 39 && self.memory.read().await.is_ok_and(|it| it.version.as_ref() == Some(&self.version.digest)) {
+            if poll % 40 == 39
+                && self.memory.read().await.is_ok_and(|it| it.version.as_ref() == Some(&self.version.digest))
+            {
                 self.version.approve(&self.memory);
             }
         }
@@ -118,7 +139,8 @@ impl Applier {
 
     async fn reconcile(&self, payload: Payload<'_>, context: &Context, report: &mut Report) -> Result<Action, Error> {
         let key = &payload.run.key;
-        let mut execution = Execution { api: &self.api, session: context.reader().session.as_deref(), is_dry_run: false, report };
+        let mut execution =
+            Execution { api: &self.api, session: context.reader().session.as_deref(), is_dry_run: false, report };
         let cached = self.planner().parents.get(key);
         let has_children = self.spec.finalizing.is_some();
         if has_children {
@@ -137,7 +159,8 @@ impl Applier {
             return Ok(Action::Done);
         }
         let question = Question { payload, parent, has_children, is_dry_run: false };
-        let Answer { action, desired, is_outdated } = self.reconciler.ask(question, context.reader(), Some(context)).await?;
+        let Answer { action, desired, is_outdated } =
+            self.reconciler.ask(question, context.reader(), Some(context)).await?;
         execution.report.runs_again = is_outdated;
         if desired.children.is_none() && desired.status.is_none() {
             self.memory.fuse.lock().forget(key);
@@ -146,16 +169,24 @@ impl Applier {
         // The reconciler may have seen a later state than `parent`, and the reply must not be taken for another object's.
         let present = self.planner().parents.get(key).filter(|present| self.planner().is_living_parent(present));
         match (parent, present) {
-            (Some(parent), Some(present)) if parent.uid() == present.uid() => self.apply(parent, &desired, &mut execution).await?,
+            (Some(parent), Some(present)) if parent.uid() == present.uid() => {
+                self.apply(parent, &desired, &mut execution).await?
+            }
             (_, present) => execution.report.runs_again = present.is_some(),
         }
         Ok(action)
     }
 
     /// Returns whether the key's parent was waiting for the finalizer.
-    async fn finalize(&self, key: &Key, cached: Option<&Object>, execution: &mut Execution<'_>) -> Result<bool, String> {
+    async fn finalize(
+        &self,
+        key: &Key,
+        cached: Option<&Object>,
+        execution: &mut Execution<'_>,
+    ) -> Result<bool, String> {
         let labelled = self.spec.finalizing.as_ref().and_then(|cache| cache.get(key));
-        let is_waiting = |parent: &&Object| parent.deleting() && parent.has_finalizer(&finalizer(&self.spec.config.name));
+        let is_waiting =
+            |parent: &&Object| parent.deleting() && parent.has_finalizer(&finalizer(&self.spec.config.name));
         let Some(parent) = labelled.iter().chain(cached).find(is_waiting) else { return Ok(false) };
         let deletion = *self.memory.deletions.lock().of(parent);
         if deletion.is_done {
@@ -205,7 +236,11 @@ impl Applier {
 
     /// Notes that the version has been planned, so that a restart need not do it again.
     pub async fn store_version(&self) {
-        if let Err(trouble) = self.memory.store_version(&self.version.digest).await {
+        if self.version.is_cleared()
+            && self.spec.component.is_some()
+            && self.spec.finalizing.is_some()
+            && let Err(trouble) = self.memory.store_version(&self.version.digest).await
+        {
             tracing::warn!(controller = self.spec.config.name, "{trouble}");
         }
     }
@@ -227,14 +262,22 @@ impl Applier {
     }
 
     /// A write that fails is in the report, and ends the run before the next part of the plan.
-    async fn execute(&self, mut plan: Plan, seen: Object, settled: &mut Settled, execution: &mut Execution<'_>) -> Result<(), String> {
+    async fn execute(
+        &self,
+        mut plan: Plan,
+        seen: Object,
+        settled: &mut Settled,
+        execution: &mut Execution<'_>,
+    ) -> Result<(), String> {
         let planner = self.planner();
         let mut parent = seen.clone();
         if plan.adds_finalizer {
             if let Err(trouble) = self.memory.store_finalized(self.parent_kind()).await {
                 tracing::debug!(controller = planner.controller, "{trouble}");
             }
-            let Some(patched) = execution.add_finalizer(&planner.parents, &parent, &planner.controller).await else { return Ok(()) };
+            let Some(patched) = execution.add_finalizer(&planner.parents, &parent, &planner.controller).await else {
+                return Ok(());
+            };
             plan.status.iter_mut().for_each(|status| status.judge(Some(patched.clone()), true));
             parent = patched;
         }
@@ -243,7 +286,9 @@ impl Applier {
         }
         // A reply to a state that is past may lack a child which the present one has.
         let is_known = |present: &Object| present.is(&seen) || present.resource_version() == parent.resource_version();
-        if !plan.prunes.is_empty() && (execution.report.runs_again || !planner.parents.get(parent.key()).is_some_and(|it| is_known(&it))) {
+        if !plan.prunes.is_empty()
+            && (execution.report.runs_again || !planner.parents.get(parent.key()).is_some_and(|it| is_known(&it)))
+        {
             execution.report.runs_again = true;
             return Ok(());
         }
@@ -271,7 +316,10 @@ impl Applier {
         };
         if new_hold {
             let budget = self.spec.config.delete_budget;
-            tracing::warn!(controller, "more than {budget} prunes in a minute exceed deleteBudget, so all are held; `rewire status` says how to approve them");
+            tracing::warn!(
+                controller,
+                "more than {budget} prunes in a minute exceed deleteBudget, so all are held; `rewire status` says how to approve them"
+            );
         }
         let mut all_went_well = true;
         for prune in &prunes {
@@ -281,7 +329,10 @@ impl Applier {
         }
         if !held.is_empty() {
             let why = "the reply no longer has it, and deleteBudget is exceeded";
-            execution.report.changes.extend(held.iter().map(|prune| Change::of(ChangeAction::Hold, &prune.object, why)));
+            execution
+                .report
+                .changes
+                .extend(held.iter().map(|prune| Change::of(ChangeAction::Hold, &prune.object, why)));
             self.memory.store_fuse().await?;
         }
         Ok(all_went_well)

@@ -40,7 +40,11 @@ impl Report {
     /// Failures come first.
     pub fn notes(&self) -> Vec<ChangeNote> {
         let those = |is_failure| self.changes.iter().filter(move |change| change.is_failure() == is_failure);
-        let note = |it: &Change| ChangeNote { action: it.action, object: text::message(&it.object.to_string()), why: text::message(&it.why) };
+        let note = |it: &Change| ChangeNote {
+            action: it.action,
+            object: text::message(&it.object.to_string()),
+            why: text::message(&it.why),
+        };
         those(true).chain(those(false)).take(MAX_NOTES).map(note).collect()
     }
 

@@ -2,7 +2,8 @@
 
 use kube_rewire_core::cache::Cache;
 use kube_rewire_core::controller::apply::{
-    MARK_ANNOTATION, Mark, Plan, Prune, Settled, Step, Verdict, same_content, with_finalizer, without_finalizer, without_mark,
+    MARK_ANNOTATION, Mark, Plan, Prune, Settled, Step, Verdict, same_content, with_finalizer, without_finalizer,
+    without_mark,
 };
 use kube_rewire_core::journal::ChangeAction;
 use kube_rewire_core::object::{Object, Path};
@@ -75,7 +76,9 @@ impl Execution<'_> {
             false => Change::of(ChangeAction::Delete, object, why),
         };
         let is_marked = |object: &Object| Mark::of(object).as_ref() == Some(mark) && !object.deleting();
-        let edit = |it: &Object| is_marked(it).then(|| if *only_unmarks { Edit::Patch(without_mark(it, mark)) } else { Edit::Delete });
+        let edit = |it: &Object| {
+            is_marked(it).then(|| if *only_unmarks { Edit::Patch(without_mark(it, mark)) } else { Edit::Delete })
+        };
         let outcome = match self.is_dry_run {
             true => Ok(true),
             false => self.write(&Collection::of(cache), object, edit).await.map(|it| it.is_some()),
@@ -85,9 +88,14 @@ impl Execution<'_> {
 
     /// Gives the parent with its finalizer, unless that fails or the parent is going.
     pub async fn add_finalizer(&mut self, cache: &Cache, parent: &Object, controller: &str) -> Option<Object> {
-        let outcome = self.write(&Collection::of(cache), parent, |it| (!it.deleting()).then(|| Edit::Patch(with_finalizer(it, controller)))).await;
+        let outcome = self
+            .write(&Collection::of(cache), parent, |it| {
+                (!it.deleting()).then(|| Edit::Patch(with_finalizer(it, controller)))
+            })
+            .await;
         let patched = outcome.as_ref().ok().cloned().flatten();
-        let change = Change::of(ChangeAction::Update, parent, "it got a finalizer, for the children that it cannot own");
+        let change =
+            Change::of(ChangeAction::Update, parent, "it got a finalizer, for the children that it cannot own");
         self.conclude(Change { after: patched.clone(), ..change }, outcome.map(|it| it.is_some()), "add the finalizer");
         patched
     }
@@ -100,7 +108,8 @@ impl Execution<'_> {
     }
 
     async fn try_step(&mut self, step: &mut Step, settled: &mut Settled) -> Result<(), RequestError> {
-        let is_compared = matches!(step.verdict, Verdict::Unsure(_)) || self.is_dry_run && matches!(step.verdict, Verdict::Update(_));
+        let is_compared =
+            matches!(step.verdict, Verdict::Unsure(_)) || self.is_dry_run && matches!(step.verdict, Verdict::Update(_));
         if is_compared && !step.is_whole && !self.api.is_offline() {
             self.read_live(step).await?;
         }
@@ -156,9 +165,11 @@ impl Execution<'_> {
         for tries in 1.. {
             let outcome = match edit(&before) {
                 None => break,
-                Some(Edit::Patch(patch)) => {
-                    self.api.merge_patch(collection, before.key(), &patch).await.inspect(|after| self.wrote(Some(&before), after))
-                }
+                Some(Edit::Patch(patch)) => self
+                    .api
+                    .merge_patch(collection, before.key(), &patch)
+                    .await
+                    .inspect(|after| self.wrote(Some(&before), after)),
                 Some(Edit::Delete) => self.api.delete(collection, &before).await.map(|()| {
                     self.report_write(&before, Written::Deleted { uid: Some(before.uid().into()) });
                     before.clone()
@@ -181,7 +192,11 @@ impl Execution<'_> {
             Ok(true) => self.report.changes.push(change),
             Ok(false) => {}
             Err(error) => {
-                self.report.changes.push(Change { action: ChangeAction::Error, why: format!("cannot {what}: {error}"), ..change });
+                self.report.changes.push(Change {
+                    action: ChangeAction::Error,
+                    why: format!("cannot {what}: {error}"),
+                    ..change
+                });
             }
         }
         is_made.is_ok()
@@ -189,7 +204,14 @@ impl Execution<'_> {
 
     fn note(&mut self, step: &Step, action: ChangeAction, why: String, after: Option<Object>) {
         let object = step.id.clone();
-        self.report.changes.push(Change { action, api_version: step.api_version.clone(), object, why, before: step.existing.clone(), after });
+        self.report.changes.push(Change {
+            action,
+            api_version: step.api_version.clone(),
+            object,
+            why,
+            before: step.existing.clone(),
+            after,
+        });
     }
 
     /// Adds an object that is another's to the read set, so that the key runs once it goes or changes hands.
@@ -206,7 +228,9 @@ impl Execution<'_> {
         let version = after.resource_version().into_owned();
         match before.map(|before| before.resource_version().into_owned()) {
             None => self.report_write(after, Written::Created { version }),
-            Some(previous) if previous != version => self.report_write(after, Written::Updated { version, previous: Some(previous) }),
+            Some(previous) if previous != version => {
+                self.report_write(after, Written::Updated { version, previous: Some(previous) })
+            }
             Some(_) => {}
         }
     }

@@ -42,14 +42,20 @@ impl Deletions {
 }
 
 /// The children are listed live, since a cache may lack the latest. Returns why the finalizer stays, if it does.
-pub async fn finalize(execution: &mut Execution<'_>, planner: &Planner, parent: &Object, is_orphaning: bool) -> Result<(), String> {
+pub async fn finalize(
+    execution: &mut Execution<'_>,
+    planner: &Planner,
+    parent: &Object,
+    is_orphaning: bool,
+) -> Result<(), String> {
     let labels = parent_label(&planner.controller, parent.key());
     let why = if is_orphaning { "its parent was deleted with its children orphaned" } else { "its parent was deleted" };
     for kind in planner.kinds.iter().filter(|kind| kind.grant.cache.phase() != Phase::Missing) {
         let cache = &kind.grant.cache;
         for namespace in namespaces(cache) {
             let listed = execution.api.list(&Collection::of(cache), namespace, &labels).await;
-            let listed = listed.map_err(|error| format!("cannot list the children of the kind {}: {error}", cache.resource.kind))?;
+            let listed = listed
+                .map_err(|error| format!("cannot list the children of the kind {}: {error}", cache.resource.kind))?;
             for prune in listed.into_iter().filter_map(|child| planner.prune(parent, child, kind)) {
                 execution.prune(&Prune { only_unmarks: prune.only_unmarks || is_orphaning, ..prune }, why).await;
             }

@@ -78,7 +78,9 @@ impl Memory {
         let mut edited = stored.clone();
         edited.iter_mut().for_each(&edit);
         if edited.is_none() || edited != *stored {
-            Box::pin(self.records.update(&self.controller, &edit)).await.map_err(|error| self.trouble("write", &error))?;
+            Box::pin(self.records.update(&self.controller, &edit))
+                .await
+                .map_err(|error| self.trouble("write", &error))?;
             *stored = edited;
         }
         Ok(())

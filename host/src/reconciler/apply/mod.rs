@@ -15,4 +15,4 @@ pub use applier::Applier;
 pub use changes::{Change, Report};
 pub use preview::Preview;
 pub use record::{ParentKind, Records};
-pub use release::{Released, finalized_parents, release};
+pub use release::{Released, Stranded, finalized_parents, release};

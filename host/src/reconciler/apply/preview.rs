@@ -14,7 +14,6 @@ use kube_rewire_core::policy::{Evaluator, Mode};
 use kube_rewire_core::queue::{Cause, Run, Shard};
 use kube_rewire_core::reads::{Session, Tracker, Wiring};
 use kube_rewire_core::time::Moment;
-use kube_rewire_core::watch::WatchSpec;
 use parking_lot::Mutex;
 
 use super::changes::{Change, Report};
@@ -46,17 +45,23 @@ pub struct Trial {
 
 impl Preview {
     /// The caches of `spec` must have synced. Without a `cluster`, no dry run is made and `"*"` starts no informer.
-    pub fn new(spec: Arc<ControllerSpec>, reconciler: Reconciler, cluster: Option<(Arc<Cluster>, Arc<Informers>)>) -> Self {
+    pub fn new(
+        spec: Arc<ControllerSpec>,
+        reconciler: Reconciler,
+        cluster: Option<(Arc<Cluster>, Arc<Informers>)>,
+    ) -> Self {
         let tracker = Arc::<Tracker>::default();
-        let sources = Vec::from_iter(spec.watches.iter().flat_map(WatchSpec::needs).chain(&spec.reads).cloned());
+        let sources = Vec::from_iter(spec.grants().cloned());
         tracker.rewire(Wiring { sources, ..Wiring::default() });
         let api = Api::new(cluster.as_ref().map(|(cluster, _)| cluster.clone()), &spec.config);
         let start = cluster.filter(|_| spec.config.any_kind.is_some()).map(|(cluster, informers)| {
-            let (tracker, started, runtime) = (tracker.clone(), Mutex::new(Vec::<Arc<Informer>>::new()), tokio::runtime::Handle::current());
+            let (tracker, started, runtime) =
+                (tracker.clone(), Mutex::new(Vec::<Arc<Informer>>::new()), tokio::runtime::Handle::current());
             Arc::new(move |resource: Resource| {
                 let (_entered, mut started, informer) = (runtime.enter(), started.lock(), informers.get(&resource));
                 informer.start(&cluster);
-                let sources = tracker.sources().into_iter().chain([Grant { cache: informer.cache.clone(), optional: true }]);
+                let sources =
+                    tracker.sources().into_iter().chain([Grant { cache: informer.cache.clone(), optional: true }]);
                 tracker.rewire(Wiring { sources: sources.collect(), ..Wiring::default() });
                 started.push(informer);
                 true
@@ -111,9 +116,11 @@ impl Preview {
 
     async fn plan(&self, parent: &Object) -> Result<Plan, Error> {
         let key = parent.key().clone();
-        let run = Run { key, priority: LOW_PRIORITY, attempt: 1, waited: Duration::ZERO, causes: Cause::Enqueue.into() };
+        let run =
+            Run { key, priority: LOW_PRIORITY, attempt: 1, waited: Duration::ZERO, causes: Cause::Enqueue.into() };
         // Only the cache's endpoint needs a session, to count the run's reads.
-        let session = matches!(self.reconciler, Reconciler::Http(_)).then(|| Arc::new(Session::begin(&self.reader.tracker, &run.key)));
+        let session = matches!(self.reconciler, Reconciler::Http(_))
+            .then(|| Arc::new(Session::begin(&self.reader.tracker, &run.key)));
         let reader = Reader { session, ..self.reader.clone() };
         let payload = Payload { controller: &self.spec.config.name, run: &run, traceparent: None };
         let question = Question { payload, parent: Some(parent), has_children: true, is_dry_run: true };

@@ -6,8 +6,8 @@ use kube_rewire_core::controller::apply::slug;
 use kube_rewire_core::queue::Shard;
 use serde::{Deserialize, Serialize};
 
-use crate::k8s::RequestError;
 use crate::k8s::state::StateConfigMap;
+use crate::k8s::{Cluster, RequestError};
 
 const PREFIX: &str = "apply.";
 /// How many writes in a row may lose to those of other controllers and replicas.
@@ -34,6 +34,14 @@ pub struct ParentKind {
     pub namespaces: Vec<String>,
 }
 
+impl ParentKind {
+    /// Every kind of the cluster, for a controller whose own is not known.
+    pub async fn all(cluster: &Cluster) -> Result<Vec<Self>, RequestError> {
+        let kinds = cluster.all_kinds().await?.into_iter();
+        Ok(kinds.map(|(api_version, kind)| Self { api_version, kind, namespaces: Vec::new() }).collect())
+    }
+}
+
 /// The records of one shard.
 #[derive(Clone)]
 pub struct Records {
@@ -51,8 +59,12 @@ impl Records {
 
     /// The records of all controllers that have given out finalizers, with their kinds.
     pub async fn finalizing(&self) -> Result<Vec<(String, ParentKind)>, RequestError> {
-        let texts = self.config_map.read(PREFIX).await?.into_iter().flat_map(|snapshot| snapshot.entries.text.into_values());
-        Ok(texts.map(|text| decode(Some(&text))).filter_map(|record| Some((record.controller, record.finalized?))).collect())
+        let texts =
+            self.config_map.read(PREFIX).await?.into_iter().flat_map(|snapshot| snapshot.entries.text.into_values());
+        Ok(texts
+            .map(|text| decode(Some(&text)))
+            .filter_map(|record| Some((record.controller, record.finalized?)))
+            .collect())
     }
 
     pub async fn update(&self, controller: &str, edit: impl Fn(&mut Record)) -> Result<(), RequestError> {

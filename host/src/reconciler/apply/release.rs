@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kube_rewire_core::controller::apply::{ObjectId, finalizer};
 use kube_rewire_core::object::{Object, Scope};
+use kube_rewire_core::text::shell_word;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,10 +21,16 @@ pub struct Released {
     /// The parents that have lost the controller's finalizer.
     pub released: Vec<ObjectId>,
     pub errors: Vec<String>,
+    /// The kinds that could not be looked at, for lack of the right to list them.
+    pub forbidden: Vec<String>,
 }
 
 /// The objects of `kind` that have the label of a controller's finalizer.
-pub async fn finalized_parents(cluster: &Arc<Cluster>, controller: &str, kind: &ParentKind) -> Result<Vec<Object>, RequestError> {
+pub async fn finalized_parents(
+    cluster: &Arc<Cluster>,
+    controller: &str,
+    kind: &ParentKind,
+) -> Result<Vec<Object>, RequestError> {
     list(cluster, controller, kind).await.map(|(_, parents)| parents)
 }
 
@@ -34,6 +41,10 @@ pub async fn release(cluster: &Arc<Cluster>, controller: &str, kinds: &[ParentKi
     for kind in kinds {
         let (collection, parents) = match list(cluster, controller, kind).await {
             Ok(found) => found,
+            Err(error) if error.code() == Some(403) && kinds.len() > 1 => {
+                released.forbidden.push(kind.kind.clone());
+                continue;
+            }
             Err(error) => {
                 released.errors.push(format!("cannot list the kind {}: {error}", kind.kind));
                 continue;
@@ -52,10 +63,16 @@ pub async fn release(cluster: &Arc<Cluster>, controller: &str, kinds: &[ParentKi
     released
 }
 
-async fn list(cluster: &Arc<Cluster>, controller: &str, kind: &ParentKind) -> Result<(Collection, Vec<Object>), RequestError> {
+async fn list(
+    cluster: &Arc<Cluster>,
+    controller: &str,
+    kind: &ParentKind,
+) -> Result<(Collection, Vec<Object>), RequestError> {
     let served = cluster.discover(&kind.api_version, &kind.kind).await?;
     let namespaces = match served.scope {
-        Scope::Namespaced if !kind.namespaces.is_empty() => kind.namespaces.iter().map(|name| Some(name.as_str())).collect(),
+        Scope::Namespaced if !kind.namespaces.is_empty() => {
+            kind.namespaces.iter().map(|name| Some(name.as_str())).collect()
+        }
         _ => vec![None],
     };
     let collection = Collection::new(served, &kind.api_version, &kind.kind);
@@ -65,4 +82,29 @@ async fn list(cluster: &Arc<Cluster>, controller: &str, kind: &ParentKind) -> Re
         parents.extend(api.list(&collection, namespace, &finalizer(controller)).await?);
     }
     Ok((collection, parents))
+}
+
+/// A controller that no longer has `children` here, though some objects have its finalizer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stranded {
+    pub controller: String,
+    pub kind: String,
+    /// How many objects have the finalizer. Null if the host cannot list them.
+    pub parents: Option<usize>,
+    #[serde(skip)]
+    pub parent_kind: Option<ParentKind>,
+}
+
+impl Stranded {
+    pub fn advice(&self) -> String {
+        let Self { controller, kind, .. } = self;
+        let which = self
+            .parents
+            .map_or(format!("objects of the kind {kind} may"), |count| format!("{count} of the kind {kind}"));
+        format!(
+            "the controller {controller:?} is gone, and {which} still have its finalizer, which blocks their deletion; \
+             free them with `rewire release {}`",
+            shell_word(controller)
+        )
+    }
 }

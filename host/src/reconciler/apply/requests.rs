@@ -83,13 +83,18 @@ impl Api {
             return collection.admit(&merged(step.existing.as_ref(), &step.body).to_string());
         }
         let mut body = step.body.clone();
-        body["metadata"]["resourceVersion"] = step.existing.as_ref().map_or(NO_VERSION.into(), Object::resource_version).into();
+        body["metadata"]["resourceVersion"] =
+            step.existing.as_ref().map_or(NO_VERSION.into(), Object::resource_version).into();
         if let Some(existing) = &step.existing {
             body["metadata"]["uid"] = existing.uid().into();
         }
         let subresource = if step.is_status() { "/status" } else { "" };
         let dry_run = if is_dry_run { "&dryRun=All" } else { "" };
-        let url = format!("{}{subresource}?force=true&fieldManager={}{dry_run}", collection.url(&step.key), encoded(&self.field_manager));
+        let url = format!(
+            "{}{subresource}?force=true&fieldManager={}{dry_run}",
+            collection.url(&step.key),
+            encoded(&self.field_manager)
+        );
         collection.admit(&self.send(Method::PATCH, &url, "application/apply-patch+yaml", as_yaml(&body)).await?)
     }
 
@@ -110,11 +115,18 @@ impl Api {
     pub async fn delete(&self, collection: &Collection, object: &Object) -> Result<(), RequestError> {
         let preconditions = json!({"uid": object.uid(), "resourceVersion": object.resource_version()});
         let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
-        self.send(Method::DELETE, &collection.url(object.key()), "application/json", options.to_string()).await.map(drop)
+        self.send(Method::DELETE, &collection.url(object.key()), "application/json", options.to_string())
+            .await
+            .map(drop)
     }
 
     /// The metadata of the objects that have these labels, from the server.
-    pub async fn list(&self, collection: &Collection, namespace: Option<&str>, labels: &str) -> Result<Vec<Object>, RequestError> {
+    pub async fn list(
+        &self,
+        collection: &Collection,
+        namespace: Option<&str>,
+        labels: &str,
+    ) -> Result<Vec<Object>, RequestError> {
         #[derive(Deserialize)]
         struct Page {
             items: Option<Vec<Box<RawValue>>>,
@@ -125,8 +137,10 @@ impl Api {
         while objects.len() < MAX_LISTED {
             let query = format!("labelSelector={}&limit={PAGE_OBJECTS}&continue={}", encoded(labels), encoded(&token));
             let request = self.request(Method::GET, &format!("{}?{query}", collection.served.url(namespace)));
-            let request = request.header(ACCEPT, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json");
-            let page: Page = serde_json::from_str(&self.fetch(request, String::new(), MAX_PAGE).await?).map_err(|_| RequestError::Malformed)?;
+            let request = request
+                .header(ACCEPT, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json");
+            let page: Page = serde_json::from_str(&self.fetch(request, String::new(), MAX_PAGE).await?)
+                .map_err(|_| RequestError::Malformed)?;
             for item in page.items.into_iter().flatten() {
                 objects.push(Object::admit(item.get(), &resource).map_err(|_| RequestError::Malformed)?.0);
             }

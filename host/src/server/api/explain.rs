@@ -1,7 +1,7 @@
 //! `explain`, for a key and for an object. Lists are newest first. A key is `NAME` or `NAMESPACE/NAME`.
 
 use kube_rewire_core::event::EventKind;
-use kube_rewire_core::journal::Pass;
+use kube_rewire_core::journal::{ChangeNote, Pass};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +175,12 @@ pub struct RunView {
     /// The delay of the retry or the requeue that the run set.
     pub again_in_ms: Option<u64>,
     pub causes: Vec<CauseView>,
+    /// How many things the host did for the reply.
+    #[serde(default)]
+    pub change_count: usize,
+    /// Up to 20 of them, failures first.
+    #[serde(default)]
+    pub changes: Vec<ChangeNote>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -40,10 +40,18 @@ pub struct Trigger {
     pub object: String,
 }
 
+/// The hold to approve.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    /// As `status` gives it.
+    pub id: String,
+}
+
 /// The answer to a write.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Done {
     pub controller: String,
-    /// The keys that were queued, or the objects that were sent through watches.
+    /// The keys that were queued, the objects that were sent through watches, or the deletes that were approved.
     pub count: usize,
 }

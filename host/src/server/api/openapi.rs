@@ -5,6 +5,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::reconciler::apply::Released;
 
 pub fn openapi() -> Value {
     let settings =
@@ -27,6 +28,8 @@ pub fn openapi() -> Value {
     api.add::<Done>("post", &at("trigger"), "trigger", "Send a cached object through a watch as a generic event")
         .body::<Trigger>();
     api.add::<Done>("post", &at("sweep"), "sweep", "Give each watch its cache again as an initial list");
+    api.add::<Done>("post", &at("approve"), "approve", "Allow the deletes that are held").body::<Approve>();
+    api.add::<Released>("post", &at("release"), "release", "Free the parents of a controller that is gone");
     json!({
         "openapi": "3.1.0",
         "info": {"title": "rewire admin API", "version": env!("CARGO_PKG_VERSION"), "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"}},

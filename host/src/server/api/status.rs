@@ -2,13 +2,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use kube_rewire_core::controller::apply::{Hold, SlowedKey};
 use kube_rewire_core::policy::PolicyInfo;
 use kube_rewire_core::time::rfc3339;
 use kube_rewire_core::watch::{LastFailure, Role, SweepReason};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::PluginName;
 use crate::manager::{ConfigStatus, LoopingKey};
+use crate::reconciler::apply::Stranded;
 
 /// What a host runs, and how it fares.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +36,9 @@ pub struct Status {
     /// Null without `--record`.
     pub recording: Option<RecordingStatus>,
     pub controllers: Vec<ControllerStatus>,
+    /// The controllers that are gone, while objects still have their finalizer.
+    #[serde(default)]
+    pub stranded: Vec<Stranded>,
 }
 
 /// The Lease that this host holds or waits for.
@@ -75,6 +81,13 @@ pub struct ControllerStatus {
     /// Up to ten keys that keep waking themselves.
     #[serde(default)]
     pub hot_keys: Vec<LoopingKey>,
+    /// Up to 20 keys that wait between their runs, because they keep rewriting their objects.
+    #[serde(default)]
+    pub slowed_keys: Vec<SlowedKey>,
+    /// The reconciler, if it is a plugin.
+    pub reconciler: Option<PluginName>,
+    /// The deletes that wait for `rewire approve`.
+    pub hold: Option<Hold>,
     pub watches: Vec<WatchStatus>,
     /// The controller's own `reads`.
     #[serde(default)]
@@ -126,7 +139,7 @@ pub struct WatchStatus {
     pub shadowed: bool,
     /// The top-level predicates that really run, in order.
     pub predicates: Vec<PredicateStatus>,
-    /// Each use of a plugin that really runs. The last is the mapper.
+    /// Each use of a plugin that really runs. The mappers come last.
     pub plugins: Vec<PluginStatus>,
     pub reads: Vec<CacheStatus>,
 }

@@ -40,7 +40,7 @@ pub async fn serve(
     address: Option<&Address>,
     advertised: Option<reqwest::Url>,
     runs: Arc<OpenRuns>,
-    cluster: Arc<Cluster>,
+    cluster: Option<Arc<Cluster>>,
 ) -> Result<AbortOnDropHandle<()>, HostError> {
     let endpoint = Arc::new(Endpoint { runs: runs.clone(), documents: Documents::new(cluster) });
     let router = Router::new().fallback(answer).with_state(endpoint);

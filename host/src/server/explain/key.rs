@@ -71,7 +71,17 @@ impl Evidence {
         }
         if let Some(left) = paced_for.filter(|_| waiting.is_some()) {
             let interval = go_duration(running.config.min_interval);
-            notes.push(format!("`minInterval` is {interval}, so it may start again in {}", go_duration(left)));
+            let is_slowed = left > running.config.min_interval;
+            let why = if is_slowed {
+                "it keeps rewriting its objects".into()
+            } else {
+                format!("`minInterval` is {interval}")
+            };
+            notes.push(format!("{why}, so it may start again in {}", go_duration(left)));
+        }
+        notes.extend(running.applier.hold().map(|hold| hold.advice(&controller.name)));
+        if running.spec.planner.parents.get(key).is_some_and(|object| running.spec.planner.is_child(&object)) {
+            notes.push("it is a child of this controller, and so never its parent".into());
         }
         if !controller.may_run_keys() {
             notes.push("the controller runs no key until all its watches and reads have synced and are mapped".into());

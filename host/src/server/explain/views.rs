@@ -121,6 +121,8 @@ pub fn run(run: &RunEntry, watches: &[WatchSnapshot]) -> RunView {
         error: run.ending.error.clone(),
         again_in_ms: run.ending.again_in.map(millis),
         causes: causes(&run.causes, watches),
+        change_count: run.ending.change_count,
+        changes: run.ending.changes.clone(),
     }
 }
 

@@ -4,7 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use kube_rewire_core::cache::{Cache, Phase};
 use kube_rewire_core::controller::Controller;
+use kube_rewire_core::controller::apply::Hold;
 use kube_rewire_core::event::EventKind;
+use kube_rewire_core::journal::ChangeAction;
 use kube_rewire_core::policy::{FaultKind, PolicyInfo};
 use kube_rewire_core::time::Moment;
 use kube_rewire_core::watch::{SweepReason, Watch};
@@ -36,7 +38,30 @@ pub fn write(scrape: &mut Scrape, host: &HostView) {
     for running in host.controllers.all() {
         controller(scrape, running.controller());
         reads(scrape, &running);
+        writes(scrape, &running, host.controllers.hold(&running));
     }
+    let help = "Controllers that are gone, while objects still have their finalizer.";
+    scrape.gauge("rewire_stranded_controllers", help, &[], host.controllers.stranded().len());
+}
+
+fn writes(scrape: &mut Scrape, running: &Running, hold: Option<Hold>) {
+    let name = ("controller", &*running.config.name);
+    for action in ChangeAction::ALL {
+        let count = &running.applier.memory.changes[action as usize];
+        scrape.counter(
+            "rewire_changes_total",
+            "What the host did for replies.",
+            &[name, ("action", action.as_str())],
+            count,
+        );
+    }
+    scrape.gauge("rewire_hold", "1 while deletes wait for an approval.", &[name], hold.is_some());
+    scrape.gauge(
+        "rewire_held_deletes",
+        "The deletes that wait for it.",
+        &[name],
+        hold.map_or(0, |hold| hold.delete_count),
+    );
 }
 
 fn reads(scrape: &mut Scrape, running: &Running) {

@@ -97,7 +97,12 @@ pub(super) struct Child {
     pub body: Value,
 }
 
-pub(super) fn check_all(text: &str, controller: &str, kinds: &[ChildKind], parent: &Object) -> Result<Vec<Child>, Invalid> {
+pub(super) fn check_all(
+    text: &str,
+    controller: &str,
+    kinds: &[ChildKind],
+    parent: &Object,
+) -> Result<Vec<Child>, Invalid> {
     let all: Vec<Map<String, Value>> = serde_json::from_str(text).map_err(|_| Invalid::NoList)?;
     if all.len() > MAX_CHILDREN {
         return Err(Invalid::TooMany);
@@ -108,7 +113,8 @@ pub(super) fn check_all(text: &str, controller: &str, kinds: &[ChildKind], paren
         let said = body["kind"].as_str().zip(body["metadata"]["name"].as_str());
         let named = said.map(|(kind, name)| format!(", the {} {},", crate::text::message(kind), quote(name)));
         let child = check(body, controller, kinds, parent);
-        let child = child.and_then(|child| if known.insert(child.id.clone()) { Ok(child) } else { Err(BadChild::Twice) });
+        let child =
+            child.and_then(|child| if known.insert(child.id.clone()) { Ok(child) } else { Err(BadChild::Twice) });
         child.map_err(|why| Invalid::Child { index, named: named.unwrap_or_default(), why })
     };
     all.into_iter().enumerate().map(check_one).collect()
@@ -116,7 +122,9 @@ pub(super) fn check_all(text: &str, controller: &str, kinds: &[ChildKind], paren
 
 fn check(mut body: Value, controller: &str, kinds: &[ChildKind], parent: &Object) -> Result<Child, BadChild> {
     remove_nulls(&mut body);
-    let text = |value: &Value, what| value.as_str().filter(|it| !it.is_empty()).map(str::to_owned).ok_or(BadChild::Missing(what));
+    let text = |value: &Value, what| {
+        value.as_str().filter(|it| !it.is_empty()).map(str::to_owned).ok_or(BadChild::Missing(what))
+    };
     let api_version = text(&body["apiVersion"], "apiVersion")?;
     let kind_name = text(&body["kind"], "kind")?;
     let name = text(&body["metadata"]["name"], "metadata.name")?;
@@ -124,7 +132,10 @@ fn check(mut body: Value, controller: &str, kinds: &[ChildKind], parent: &Object
     let mut entries = Vec::from_iter(kinds.iter().filter(|entry| entry.is_for(kinds::group(&api_version), &kind_name)));
     entries.sort_by_key(|entry| entry.grant.cache.resource.api_version != api_version);
     let first = entries.first().filter(|_| is_api_version(&api_version));
-    let cache = &first.ok_or_else(|| BadChild::Kind(crate::text::message(&api_version), crate::text::message(&kind_name)))?.grant.cache;
+    let cache = &first
+        .ok_or_else(|| BadChild::Kind(crate::text::message(&api_version), crate::text::message(&kind_name)))?
+        .grant
+        .cache;
     let namespace = match (cache.scope(), &body["metadata"]["namespace"]) {
         (Some(Scope::Cluster), _) => None,
         (_, Value::String(namespace)) if !namespace.is_empty() => Some(namespace.as_str()),
@@ -170,7 +181,9 @@ impl ChildKind {
 
 fn is_api_version(text: &str) -> bool {
     let version = text.split_once('/').map_or(text, |(_, version)| version);
-    !text.starts_with('/') && !version.is_empty() && version.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    !text.starts_with('/')
+        && !version.is_empty()
+        && version.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 /// The entry whose informer would see the child. One that none sees could never be pruned.
@@ -179,7 +192,8 @@ fn entry_for<'a>(entries: &[&'a ChildKind], body: &Value, key: &Key) -> Result<&
         let cache = &entry.grant.cache;
         cache.resource.covers_namespace(key.namespace())
             && cache.selects_namespace(key.namespace())
-            && (!cache.resource.has_selector() || Object::parse(body.to_string()).is_ok_and(|it| cache.resource.selects(&it)))
+            && (!cache.resource.has_selector()
+                || Object::parse(body.to_string()).is_ok_and(|it| cache.resource.selects(&it)))
     };
     let allowed = || Vec::from_iter(entries.iter().map(|it| it.grant.cache.resource.to_string())).join(" and ");
     let entry = entries.iter().find(sees).ok_or_else(|| BadChild::Outside(allowed()))?;
@@ -208,7 +222,8 @@ fn clean_metadata(metadata: &mut Value, key: &Key) -> Result<(), BadChild> {
     metadata.extend(key.namespace().map(|namespace| ("namespace".to_owned(), namespace.into())));
     for (name, path) in [("labels", "metadata.labels"), ("annotations", "metadata.annotations")] {
         let map = metadata.entry(name).or_insert(json!({})).as_object_mut();
-        let map = map.filter(|map| map.values().all(Value::is_string)).ok_or(BadChild::Type(path, "a map of strings"))?;
+        let map =
+            map.filter(|map| map.values().all(Value::is_string)).ok_or(BadChild::Type(path, "a map of strings"))?;
         // The host puts this one on the parent, whose labels are often copied.
         map.retain(|key, _| !key.starts_with(FINALIZER_PREFIX));
         if let Some(key) = map.keys().find(|key| key.starts_with(PREFIX)) {
@@ -231,7 +246,8 @@ fn encode_string_data(secret: &mut Value) -> Result<(), BadChild> {
     let mut take = |name| {
         let map = secret.as_object_mut().and_then(|secret| secret.remove(name)).unwrap_or(json!({}));
         // A message of the server's could quote a value of the wrong type.
-        serde_json::from_value::<std::collections::BTreeMap<String, String>>(map).map_err(|_| BadChild::Type(name, "a map of strings"))
+        serde_json::from_value::<std::collections::BTreeMap<String, String>>(map)
+            .map_err(|_| BadChild::Type(name, "a map of strings"))
     };
     let mut data = take("data")?;
     data.extend(take("stringData")?.into_iter().map(|(key, text)| (key, STANDARD.encode(text))));

@@ -37,7 +37,8 @@ pub(super) fn applied_part(object: &Value, body: &Value) -> Value {
 pub(super) fn field_names(value: &Value) -> String {
     match value {
         Value::Object(members) => {
-            let mut names = Vec::from_iter(members.iter().map(|(name, value)| format!("{name:?}{}", field_names(value))));
+            let mut names =
+                Vec::from_iter(members.iter().map(|(name, value)| format!("{name:?}{}", field_names(value))));
             names.sort_unstable();
             format!("{{{}}}", names.concat())
         }

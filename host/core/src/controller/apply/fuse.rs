@@ -79,12 +79,16 @@ impl Hold {
             HoldReason::Budget => "deleteBudget was exceeded, so prunes are held",
             HoldReason::Version => "a new version's plan exceeds deleteBudget, so that version is held",
         };
-        let is_word = controller.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        let name = if is_word { controller.to_owned() } else { format!("'{}'", controller.replace('\'', r"'\''")) };
+        let name = crate::text::shell_word(controller);
         format!("{what}; to allow its deletes ({}), run `rewire approve {name} {}`", self.delete_count, self.id)
     }
 
-    fn new<'a>(reason: HoldReason, about: &str, since: String, deletes: impl Iterator<Item = &'a (ObjectId, String)> + Clone) -> Self {
+    fn new<'a>(
+        reason: HoldReason,
+        about: &str,
+        since: String,
+        deletes: impl Iterator<Item = &'a (ObjectId, String)> + Clone,
+    ) -> Self {
         let text = String::from_iter(deletes.clone().map(|(id, uid)| format!("\n{id} {uid}")));
         let id = mark::short_digest(format!("{about}{text}").as_bytes())[..12].to_owned();
         let shown = deletes.clone().take(SHOWN).map(|(id, _)| id.clone()).collect();
@@ -127,10 +131,6 @@ impl Fuse {
     pub fn hold(&self) -> Option<Hold> {
         let since = self.blown_at.as_ref()?;
         Some(Hold::new(HoldReason::Budget, since, since.clone(), self.held.values().flatten()))
-    }
-
-    pub fn held_count(&self) -> usize {
-        self.held.values().map(BTreeSet::len).sum()
     }
 
     /// Lets the held deletes be made, and starts a new minute. Gives their keys, which must run again.

@@ -47,7 +47,13 @@ struct Writer {
 
 impl Loops {
     /// Notes what a run of the key of `parent` wrote. Gives how the key is slowed, if it is.
-    pub fn ran(&mut self, run: &Run, parent: &ObjectId, written: Vec<(ObjectId, String)>, now: Instant) -> Option<SlowedKey> {
+    pub fn ran(
+        &mut self,
+        run: &Run,
+        parent: &ObjectId,
+        written: Vec<(ObjectId, String)>,
+        now: Instant,
+    ) -> Option<SlowedKey> {
         if written.is_empty() {
             return None;
         }
@@ -58,7 +64,8 @@ impl Loops {
         let last = self.writers.remove(&run.key).filter(|last| last.is_recent(now));
         let mut writer = Writer { at: now, written, rewrites: 0, object: String::new() };
         if let Some(last) = last {
-            let causes = run.causes.events().map(|it| (ObjectId::new(&it.info.api_version, &it.info.kind, &it.object), it));
+            let causes =
+                run.causes.events().map(|it| (ObjectId::new(&it.info.api_version, &it.info.kind, &it.object), it));
             // An edit of the parent is its user's, unless it is the very write of the last run.
             let is_own_doing = |id: &ObjectId, version: &str| {
                 last.written.iter().any(|(other, written)| other == id && (id != parent || written == version))

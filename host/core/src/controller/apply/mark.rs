@@ -69,7 +69,8 @@ impl Mark {
     pub fn of(object: &Object) -> Option<Self> {
         let label = object.label(PARENT_LABEL)?;
         let mark: Self = serde_json::from_str(&object.annotation(MARK_ANNOTATION)?).ok()?;
-        let is_whole = mark.child == ObjectId::of(object) && label == label_value(&mark.controller, &mark.parent.key()?);
+        let is_whole =
+            mark.child == ObjectId::of(object) && label == label_value(&mark.controller, &mark.parent.key()?);
         is_whole.then_some(mark)
     }
 

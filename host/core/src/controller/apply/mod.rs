@@ -22,7 +22,9 @@ pub use child::{ChildKind, Desired, Invalid, MAX_REPLY};
 pub use compare::{merged, same_content};
 pub use fuse::{Fuse, Hold, HoldReason, Prune};
 pub use loops::{Loops, SlowedKey};
-pub use mark::{MARK_ANNOTATION, Mark, ObjectId, finalizer, parent_label, slug, with_finalizer, without_finalizer, without_mark};
+pub use mark::{
+    MARK_ANNOTATION, Mark, ObjectId, finalizer, parent_label, slug, with_finalizer, without_finalizer, without_mark,
+};
 pub use parents::parents_policy;
 pub use plan::{Plan, Planner};
 pub use settled::Settled;

@@ -30,12 +30,24 @@ pub fn parents_policy(controller: &str, watch: &str, readers: Readers, watch_rea
         api_version: source.resource.api_version.clone(),
         kind: source.resource.kind.clone(),
         era: source.era.clone(),
-        plugins: vec![PluginConfig { name: "parent".into(), digest: "built-in".into(), settings: watch_reads.into(), ..PluginConfig::default() }.into()],
+        plugins: vec![
+            PluginConfig {
+                name: "parent".into(),
+                digest: "built-in".into(),
+                settings: watch_reads.into(),
+                ..PluginConfig::default()
+            }
+            .into(),
+        ],
         wakes_readers: watch_reads,
         ..PolicyInfo::default()
     };
     let parents = Parents { controller: controller.into(), readers, watch_reads };
-    Arc::new(Policy { info: Arc::new(info), factories: vec![Arc::new(move |_| Box::new(parents.clone()))], reads: Vec::new() })
+    Arc::new(Policy {
+        info: Arc::new(info),
+        factories: vec![Arc::new(move |_| Box::new(parents.clone()))],
+        reads: Vec::new(),
+    })
 }
 
 impl Plugin for Parents {
@@ -49,7 +61,9 @@ impl Plugin for Parents {
 
     fn requests(&mut self, event: &Event) -> Result<Vec<KeyRequest>, Fault> {
         let marks = std::iter::once(&event.object).chain(&event.old).filter_map(Mark::of);
-        let mut keys = Vec::from_iter(marks.filter(|mark| mark.controller == self.controller).filter_map(|mark| mark.parent.key()));
+        let mut keys = Vec::from_iter(
+            marks.filter(|mark| mark.controller == self.controller).filter_map(|mark| mark.parent.key()),
+        );
         if !keys.is_empty() && self.watch_reads && self.changes_only_status(event) {
             keys.clear();
         }
@@ -61,7 +75,9 @@ impl Plugin for Parents {
 impl Parents {
     fn changes_only_status(&self, event: &Event) -> bool {
         let cache = &self.readers.source;
-        let Some(old) = event.old.as_ref().filter(|_| cache.has_status() && cache.resource.is_whole()) else { return false };
+        let Some(old) = event.old.as_ref().filter(|_| cache.has_status() && cache.resource.is_whole()) else {
+            return false;
+        };
         let paths = changed_paths(old, &event.object, MAX_COMPARED);
         (1..MAX_COMPARED).contains(&paths.len()) && paths.iter().all(|path| path.split('/').nth(1) == Some("status"))
     }

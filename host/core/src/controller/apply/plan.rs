@@ -104,8 +104,11 @@ impl Planner {
         plan.needs_finalizer = children.iter().any(|child| !child.is_owned);
         let wanted = hashbrown::HashSet::<_>::from_iter(children.iter().map(|child| &child.id));
         let unwanted = labelled.into_iter().filter(|(object, _)| !wanted.contains(&ObjectId::of(object)));
-        let is_readable = |(object, kind): &(Object, &ChildKind)| kind.grant.check_readable(object.key().namespace()) != Err(ReadDenied::Unavailable);
-        plan.prunes = unwanted.filter(is_readable).filter_map(|(object, kind)| self.prune(parent, object, kind)).collect();
+        let is_readable = |(object, kind): &(Object, &ChildKind)| {
+            kind.grant.check_readable(object.key().namespace()) != Err(ReadDenied::Unavailable)
+        };
+        plan.prunes =
+            unwanted.filter(is_readable).filter_map(|(object, kind)| self.prune(parent, object, kind)).collect();
         drop(wanted);
         plan.children = children.into_iter().map(|child| self.step(child, settled)).collect();
         Ok(())
@@ -113,8 +116,10 @@ impl Planner {
 
     fn step(&self, Child { id, key, api_version, kind, body, .. }: Child, settled: &Settled) -> Step {
         let cache = kind.grant.cache;
-        let mark = body["metadata"]["annotations"][MARK_ANNOTATION].as_str().and_then(|it| serde_json::from_str(it).ok());
-        let (existing, is_whole) = (cache.get(&key), cache.resource.is_whole() && cache.resource.api_version == api_version);
+        let mark =
+            body["metadata"]["annotations"][MARK_ANNOTATION].as_str().and_then(|it| serde_json::from_str(it).ok());
+        let (existing, is_whole) =
+            (cache.get(&key), cache.resource.is_whole() && cache.resource.api_version == api_version);
         let last = settled.objects.get(&id).cloned();
         let (adopt, verdict) = (kind.adopt, Verdict::Create);
         let mut step = Step { id, key, api_version, cache, body, existing: None, is_whole, verdict, mark, adopt, last };
@@ -133,7 +138,19 @@ impl Planner {
         let body = json!({"apiVersion": api_version, "kind": id.kind, "metadata": metadata, "status": status});
         let last = settled.objects.get(&id).cloned();
         let (cache, verdict) = (self.parents.clone(), Verdict::Create);
-        let mut step = Step { id, key, api_version, cache, body, existing: None, is_whole: false, verdict, mark: None, adopt: false, last };
+        let mut step = Step {
+            id,
+            key,
+            api_version,
+            cache,
+            body,
+            existing: None,
+            is_whole: false,
+            verdict,
+            mark: None,
+            adopt: false,
+            last,
+        };
         step.judge(Some(parent.clone()), self.parents.resource.is_whole());
         Ok(step)
     }

@@ -25,7 +25,10 @@ pub(super) struct Applied {
 impl Settled {
     /// Whether `children` are just those of the last run, and none has changed since.
     pub(super) fn has_exactly(&self, children: &[Object], parent: &ObjectId) -> bool {
-        let is_unchanged = |child: &Object| self.objects.get(&ObjectId::of(child)).is_some_and(|it| *it.version == child.resource_version());
-        children.len() == self.objects.len() - usize::from(self.objects.contains_key(parent)) && children.iter().all(is_unchanged)
+        let is_unchanged = |child: &Object| {
+            self.objects.get(&ObjectId::of(child)).is_some_and(|it| *it.version == child.resource_version())
+        };
+        children.len() == self.objects.len() - usize::from(self.objects.contains_key(parent))
+            && children.iter().all(is_unchanged)
     }
 }

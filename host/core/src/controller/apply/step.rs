@@ -78,7 +78,11 @@ impl Step {
     /// Sets the verdict, for the object in this state.
     pub fn judge(&mut self, existing: Option<Object>, is_whole: bool) {
         self.verdict = match &existing {
-            Some(parent) if self.is_status() && (parent.deleting() || self.body["metadata"]["uid"] != *parent.uid()) => Verdict::Deleting,
+            Some(parent)
+                if self.is_status() && (parent.deleting() || self.body["metadata"]["uid"] != *parent.uid()) =>
+            {
+                Verdict::Deleting
+            }
             Some(existing) => self.verdict_on(existing, is_whole),
             None if self.is_status() => Verdict::Deleting,
             None => Verdict::Create,
@@ -95,16 +99,20 @@ impl Step {
     pub fn settle(&self, object: &Object, settled: &mut Settled) {
         let (body, version) = (hash(&self.body), object.resource_version().into());
         let known = self.last.clone().filter(|last| last.body == body && last.version == version);
-        let applied = known.unwrap_or_else(|| Applied { body, part: hash(applied_part(&decode(object), &self.body)), version });
+        let applied =
+            known.unwrap_or_else(|| Applied { body, part: hash(applied_part(&decode(object), &self.body)), version });
         settled.objects.insert(self.id.clone(), applied);
     }
 
     fn verdict_on(&self, existing: &Object, is_whole: bool) -> Verdict {
         if let Some(wanted) = &self.mark {
             let present = Mark::of(existing);
-            let is_ours = |mark: &Mark| mark.names(&wanted.controller, &wanted.parent) && mark.parent_uid == wanted.parent_uid;
+            let is_ours =
+                |mark: &Mark| mark.names(&wanted.controller, &wanted.parent) && mark.parent_uid == wanted.parent_uid;
             if !present.as_ref().is_some_and(is_ours) {
-                return self.conflict(existing, present, wanted).map_or(Verdict::Update(Why::Adopted), Verdict::Conflict);
+                return self
+                    .conflict(existing, present, wanted)
+                    .map_or(Verdict::Update(Why::Adopted), Verdict::Conflict);
             } else if existing.deleting() {
                 return Verdict::Deleting;
             }
@@ -131,7 +139,9 @@ impl Step {
         let other_owner = owners.find(|owner| owner["controller"] == true && !is_parent(owner));
         let text = |value: &Value| crate::text::message(value.as_str().unwrap_or_default());
         match (present, other_owner) {
-            (Some(mark), _) if !mark.names(&wanted.controller, &wanted.parent) => Some(Conflict::OtherParent(mark.into())),
+            (Some(mark), _) if !mark.names(&wanted.controller, &wanted.parent) => {
+                Some(Conflict::OtherParent(mark.into()))
+            }
             // A restored backup still names the parent's old uid.
             (Some(mark), owner) if owner.is_none_or(|owner| owner["uid"] == *mark.parent_uid) => {
                 (!self.adopt || existing.deleting()).then_some(Conflict::EarlierParent(mark.parent))
