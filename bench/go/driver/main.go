@@ -45,7 +45,7 @@ type bench struct {
 	saturationRepeats                          int
 	paced, soak                                time.Duration
 	repository, xtask, attach                  string
-	write, operator                            bool
+	write, operator, referring                 bool
 	// The path of each contender's program.
 	programs map[string]*string
 	scratch  string
@@ -82,6 +82,7 @@ func parse() *bench {
 	flag.DurationVar(&b.paced, "paced", 2*time.Second, "how long a run of latency lasts; swaps and idle take twice as long")
 	flag.DurationVar(&b.soak, "soak", 0, "run the soak for this long, as in 30m, and nothing else")
 	flag.BoolVar(&b.operator, "operator", false, "measure a whole Go operator, native and hosted, and read sets, and nothing else")
+	flag.BoolVar(&b.referring, "referrers", false, "measure selected-by and refs with more and more referrers, and nothing else")
 	flag.StringVar(&b.attach, "attach", "", "a shell `COMMAND` to run during each run of saturation, sync, latency and objects, with the\ncontender in $PID. SIGINT ends it. Try 'perf record -g -p $PID'")
 	flag.BoolVar(&b.write, "write", false, "write the figures into docs/benchmarks.md (default true if no option narrows the run)")
 	flag.StringVar(&b.repository, "repository", ".", "the root `FOLDER` of the repository")
@@ -106,7 +107,7 @@ func parse() *bench {
 			b.saturationRepeats = b.repeats
 		}
 		stated = stated || option.Name == "write"
-		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "operator"}, option.Name))
+		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "operator", "referrers"}, option.Name))
 	})
 	if !stated {
 		b.write = whole
@@ -115,6 +116,8 @@ func parse() *bench {
 		b.contenders.picked = []string{report.Rewire}
 	} else if b.operator {
 		b.contenders.picked = []string{report.Rewire, report.ControllerRuntime}
+	} else if b.referring {
+		b.contenders.picked = []string{report.Rewire}
 	}
 	return b
 }
@@ -143,6 +146,8 @@ func (b *bench) run() (err error) {
 	} else if b.operator {
 		b.wholeOperator(ctx)
 		b.readSets(ctx)
+	} else if b.referring {
+		b.referrers(ctx)
 	} else {
 		b.runSections(ctx)
 	}

@@ -81,5 +81,7 @@ func (r *Results) goals() (goals []goal) {
 		goals = append(goals, goal{"Memory of the read sets, " + keys[1], "100 MiB", r.Median(ReadSets, keys[1], Rewire, ReadSetMemory) / 100, 1, true})
 	}
 	step("CPU for an event that wakes one key", ReadSets, EventCPU, 0, 1, 1.3)
+	step("CPU for an event of `selected-by`", SelectedBy, EventCPU, 0, 1, 2)
+	step("CPU for an event of `refs`", Refs, EventCPU, 0, 1, 2)
 	return goals
 }

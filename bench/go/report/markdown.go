@@ -25,6 +25,8 @@ var titles = map[string]string{
 	Soak:       "Memory after each relist",
 	Operator:   "One operator, hosted and native",
 	ReadSets:   "Read sets",
+	SelectedBy: "`selected-by`",
+	Refs:       "`referenced-by` with `refs`",
 }
 
 // Markdown is the setting, the verdicts, and a table for each section.
@@ -130,6 +132,8 @@ func (r *Results) Publish(docs string) error {
 		block = Soak
 	} else if section == Operator || section == ReadSets {
 		block = Operator
+	} else if section == SelectedBy || section == Refs {
+		block = "referrers"
 	} else if chart := r.chart(); chart != "" {
 		text = "![CPU time and peak memory of rewire and its peers](benchmarks.svg)\n\n" + text
 		if err := os.WriteFile(filepath.Join(docs, "benchmarks.svg"), []byte(chart), 0o644); err != nil {

@@ -43,6 +43,8 @@ const (
 	Soak       = "soak"
 	Operator   = "operator"
 	ReadSets   = "read sets"
+	SelectedBy = "selected-by"
+	Refs       = "refs"
 )
 
 // The subjects of Operator.
