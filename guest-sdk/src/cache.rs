@@ -131,7 +131,9 @@ impl<'a> Query<'a> {
 /// # use kube_rewire_sdk::{Selecting, prelude::*};
 /// fn services_of_pod(event: &Event) -> Result<Vec<Request>> {
 ///     let namespace = event.object().namespace();
-///     let search = Selecting::new("v1", "Service", "/spec/selector").namespace(namespace.as_deref()).empty_selects(false);
+///     let search = Selecting::new("v1", "Service", "/spec/selector")
+///         .namespace(namespace.as_deref())
+///         .empty_selects(false);
 ///     let mut requests = Vec::new();
 ///     for pod in event.objects() {
 ///         requests.extend(event.cache().selecting(&search, pod)?.iter().map(Object::request));

@@ -253,6 +253,7 @@ proptest! {
             prop_assert_eq!(found, Vec::from_iter(scanned.map(|(key, _)| key.clone())));
         }
         let content = search(if by_selector { SELECTOR } else { Link::Reference }, None, labelled(json!({})));
-        prop_assert_eq!(fixture.cache.state.read().store.index(content.content(), Reach::AllNamespaces).is_some(), !full);
+        let is_indexed = fixture.cache.state.read().store.index(content.content(), Reach::AllNamespaces).is_some();
+        prop_assert_eq!(is_indexed, !full);
     }
 }
