@@ -1,25 +1,20 @@
-"""Wakes the Deployment that a ConfigMap's label names."""
-
-from __future__ import annotations
-
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-if TYPE_CHECKING:
-    from wit_world.imports.types import Event
-
-# `rewire check` warns if a configuration removes one of these paths.
-LOOKS_AT = ["/metadata/labels"]
+from rewire import Event, Mapper, Request
 
 
 @dataclass
-class Plugin:
-    """Its fields are the `settings` in rewire.yaml."""
+class Plugin(Mapper):
+    """Wakes the Deployment that a ConfigMap's label names."""
 
-    label: str
+    # The fields are the `settings` in rewire.yaml.
+    label: Annotated[str, "The label that holds the Deployment's name"]
 
-    def keys(self, event: Event) -> list[tuple[str | None, str]]:
-        """The namespace and name of each object to reconcile."""
+    looks_at = ["/metadata/labels"]
+
+    def requests(self, event: Event) -> Iterator[Request]:
         # An update has two objects, so a Deployment also learns that it has lost a ConfigMap.
-        objects = [obj for obj in (event.object(), event.old()) if obj is not None]
-        return [(obj.namespace(), name) for obj in objects if (name := obj.label(self.label))]
+        for config_map in event.objects:
+            yield from config_map.siblings(config_map.label(self.label))

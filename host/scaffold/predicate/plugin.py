@@ -1,26 +1,19 @@
-"""Drops the events of objects that an annotation pauses."""
-
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-if TYPE_CHECKING:
-    from wit_world.imports.types import Event
-
-# `rewire check` warns if a configuration removes one of these paths.
-LOOKS_AT = ["/metadata/annotations"]
+from rewire import Event, Predicate
 
 
 @dataclass
-class Plugin:
-    """Its fields are the `settings` in rewire.yaml."""
+class Plugin(Predicate):
+    """Drops the events of objects that an annotation pauses."""
 
-    annotation: str
+    # The fields are the `settings` in rewire.yaml.
+    annotation: Annotated[str, 'The annotation that pauses an object while it is "true"']
+
+    looks_at = ["/metadata/annotations"]
 
     def filter(self, event: Event) -> bool:
-        """Whether the event passes."""
-        obj = event.object()
-        paused = obj.annotation(self.annotation) == "true"
+        paused = event.object.annotation(self.annotation) == "true"
         # A paused object may still have things to clean up.
-        return not paused or event.kind().name == "DELETE" or obj.deleting()
+        return not paused or event.kind == "delete" or event.object.is_deleting

@@ -6,7 +6,8 @@ mod python;
 use anyhow::Result;
 
 pub fn test() -> Result<()> {
-    go::test()
+    go::test()?;
+    python::test()
 }
 
 pub fn lint() -> Result<()> {
