@@ -29,6 +29,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "22"
       - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache@v4
         with:

@@ -2,26 +2,27 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 
-use rewire_harness::{Scratch, python_tools};
+use rewire_harness::{Scratch, repository};
 use rewire_tests::{Finished, guest, rewire};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::contract::first_probe;
 
-fn run(folder: &Path, arguments: &[&str]) -> Finished {
+pub fn run(folder: &Path, arguments: &[&str]) -> Finished {
     Finished::run(rewire().current_dir(folder).args(arguments))
 }
 
 /// The keys that each of a new plugin's sample events wakes.
-fn replay_samples(folder: &Path) -> Vec<String> {
+pub fn replay_samples(folder: &Path) -> Vec<String> {
     let mut replay = rewire();
     replay.current_dir(folder).args(["replay", "-c", "rewire.yaml", "events.yaml", "-o", "json"]);
     // Not a run with a deadline: a debug host takes minutes to compile an interpreter.
-    let lines = guest::succeed(&mut replay);
+    let output = replay.output().unwrap();
+    let lines = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{lines}{}", String::from_utf8_lossy(&output.stderr));
     lines.lines().map(|line| woken(&serde_json::from_str(line).expect(line))).collect()
 }
 
@@ -30,17 +31,26 @@ fn woken(line: &Value) -> String {
     names.collect::<Vec<_>>().join(" ")
 }
 
-fn try_new_rust_plugin(name: &str, flags: &[&str], wakes: &[&str]) {
-    let scratch = Scratch::new().unwrap();
-    let (made, folder) = (run(scratch.path(), &[&["new", name], flags].concat()), scratch.path().join(name));
+fn new_rust_plugin(scratch: &Scratch, name: &str, flags: &[&str]) -> PathBuf {
+    let made = run(scratch.path(), &[&["new", name], flags].concat());
     assert!(made.code == Some(0) && made.stdout.contains("rewire replay -c rewire.yaml events.yaml"), "{made:#?}");
-    guest::pin_dependencies(&folder);
-    let tests = guest::cargo(&folder, &["test"]);
+    scratch.path().join(name)
+}
+
+fn test_and_build(folder: &Path, name: &str) {
+    guest::pin_dependencies(folder);
+    let tests = guest::cargo(folder, &["test"]);
     assert!(tests.contains("... ok") && !tests.contains("warning"), "{tests}");
 
-    let size = fs::metadata(guest::build(&folder, name)).unwrap().len();
+    let size = fs::metadata(guest::build(folder, name)).unwrap().len();
     assert!(size < 200_000, "it has {size} bytes");
     symlink(guest::target(), folder.join("target")).unwrap();
+}
+
+fn try_new_rust_plugin(name: &str, flags: &[&str], wakes: &[&str]) {
+    let scratch = Scratch::new().unwrap();
+    let folder = new_rust_plugin(&scratch, name, flags);
+    test_and_build(&folder, name);
     assert_eq!(replay_samples(&folder), wakes);
 }
 
@@ -54,27 +64,53 @@ fn a_new_predicate_passes_its_tests_builds_and_replays() {
     try_new_rust_plugin("not_paused", &["--predicate"], &["shop", "", "shop"]);
 }
 
-#[test]
-fn a_new_python_mapper_builds_by_its_printed_step_and_runs_in_the_host() {
-    let scratch = Scratch::new().unwrap();
-    let made = run(scratch.path(), &["new", "by-label", "--lang", "python", "-o", "json"]).json().remove(0);
-    let folder = scratch.path().join("by-label");
-    symlink(python_tools().unwrap(), folder.join(".venv")).unwrap();
-    guest::succeed(Command::new("sh").current_dir(&folder).args(["-c", made["next"][2].as_str().unwrap()]));
-    assert_eq!(replay_samples(&folder), ["shop", "blog shop", "", "blog"]);
-    let shown = guest::succeed(rewire().current_dir(&folder).args(["inspect", "by_label.wasm"]));
-    rewire_tests::assert_says(&shown, &["Wakes the Deployment", "label (required)", "/metadata/labels"]);
+/// The part of a page in `docs` that is under one heading.
+pub struct Section(String);
+
+impl Section {
+    pub fn read(page: &str, heading: &str) -> Self {
+        let page = fs::read_to_string(repository().join("docs").join(page)).unwrap();
+        let section = page.split("\n## ").find(|section| section.lines().next() == Some(heading));
+        Self(section.unwrap_or_else(|| panic!("no section is named {heading:?}")).to_owned())
+    }
+
+    /// The block of code that starts with `start`.
+    pub fn block(&self, start: &str) -> &str {
+        let mut blocks = self.0.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
+        blocks.find(|block| block.starts_with(start)).unwrap_or_else(|| panic!("no block starts with {start:?}"))
+    }
+
+    /// Writes the blocks that name these files in a comment on their first line.
+    pub fn write(&self, folder: &Path, files: &[&str]) {
+        for file in files {
+            let comment = if file.ends_with(".rs") { "//" } else { "#" };
+            fs::write(folder.join(file), self.block(&format!("{comment} {file}\n"))).unwrap();
+        }
+    }
+}
+
+/// Tries the guides' example that reads the cache. Gives what `check` says of it without its grant.
+pub fn assert_secret_users_works(folder: &Path) -> Finished {
+    assert_eq!(replay_samples(folder), ["shop", "blog", "shop"]);
+    let checked = run(folder, &["check", "-c", "rewire.yaml"]);
+    assert!(checked.code == Some(0) && !format!("{checked:?}").contains("warning:"), "{checked:#?}");
+
+    let config = fs::read_to_string(folder.join("rewire.yaml")).unwrap();
+    let ungranted: Vec<_> = config.lines().filter(|line| !line.contains("reads:")).collect();
+    fs::write(folder.join("rewire.yaml"), ungranted.join("\n")).unwrap();
+    let refused = run(folder, &["check", "-c", "rewire.yaml"]);
+    refused.assert_refused(&["rewire.yaml:", "add {apiVersion: apps/v1, kind: Deployment} to the watch's `reads`"]);
+    refused
 }
 
 #[test]
-fn a_new_python_plugin_passes_its_own_tests() {
-    for flags in [&[][..], &["--predicate"]] {
-        let scratch = Scratch::new().unwrap();
-        assert_eq!(run(scratch.path(), &[&["new", "a", "--lang=python"], flags].concat()).code, Some(0));
-        let said =
-            guest::succeed(Command::new("python3").current_dir(scratch.path().join("a")).args(["-m", "unittest"]));
-        assert!(!said.contains("Ran 0 tests"), "{said}");
-    }
+fn the_guides_example_passes_its_test_and_wakes_only_its_own_namespace() {
+    let scratch = Scratch::new().unwrap();
+    let folder = new_rust_plugin(&scratch, "secret-users", &[]);
+    let example = Section::read("writing-plugins.md", "Read the cache");
+    example.write(&folder, &["src/lib.rs", "rewire.yaml", "events.yaml"]);
+    test_and_build(&folder, "secret-users");
+    assert_secret_users_works(&folder);
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub use plane::{ControlPlane, Snapshot, User};
 pub use process::{Process, Scratch};
 pub use programs::Tool;
 pub use tls::Identity;
-pub use tools::{go, go_program, python_tools};
+pub use tools::{go, go_program, javascript_tools, node_shell, python_tools};
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {

@@ -36,6 +36,8 @@ impl Tool {
     pub const PROMTOOL: Self = Self { program: "promtool", package: Package::Debian("prometheus") };
     /// Builds the Go programs.
     pub const GO: Self = Self { program: "go", package: Package::CondaForge("go-nocgo=1.26") };
+    /// Installs the tools for JavaScript. Node comes with it.
+    pub const NPM: Self = Self { program: "npm", package: Package::CondaForge("nodejs=22") };
     /// Renders the chart.
     pub const HELM: Self = Self { program: "helm", package: Package::CondaForge("kubernetes-helm=4.2.0") };
     /// Checks GitHub workflows.

@@ -1,5 +1,6 @@
-//! Builds Go programs, and installs the pinned Python tools in `target`.
+//! Builds Go programs, and installs the pinned tools for Python and JavaScript in `target`.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,14 +30,44 @@ pub fn go_program(folder: &str) -> Result<PathBuf> {
 pub fn python_tools() -> Result<PathBuf> {
     let files = ["tests/requirements.txt", "host/scaffold/python/requirements.txt"].map(|file| repository().join(file));
     let pins = files.iter().map(fs::read_to_string).collect::<Result<String, _>>()?;
-    let _turn = turn("python")?;
-    let prefix = repository().join("target/tools/python");
+    installed("python", &pins, |prefix| {
+        output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(prefix))?;
+        let mut install = Command::new(prefix.join("bin/pip"));
+        output(install.args(["install", "--quiet"]).args(pins.split_whitespace())).map(drop)
+    })
+}
+
+/// The `node_modules` that has the packages of `tests/javascript`.
+pub fn javascript_tools() -> Result<PathBuf> {
+    let source = repository().join("tests/javascript");
+    let pins = fs::read_to_string(source.join("package-lock.json"))?;
+    let prefix = installed("javascript", &pins, |prefix| {
+        fs::create_dir_all(prefix)?;
+        for file in ["package.json", "package-lock.json"] {
+            fs::copy(source.join(file), prefix.join(file))?;
+        }
+        output(node_shell("npm ci --ignore-scripts --no-audit --no-fund")?.current_dir(prefix)).map(drop)
+    })?;
+    Ok(prefix.join("node_modules"))
+}
+
+/// A shell that runs `line`, and finds `node`, `npm` and `npx`.
+pub fn node_shell(line: &str) -> Result<Command> {
+    let folder = Tool::NPM.get()?.parent().context("npm is in no folder")?.to_owned();
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", line]).env("PATH", env::join_paths([folder].into_iter().chain(env::split_paths(&path)))?);
+    Ok(shell)
+}
+
+/// The folder `target/tools/NAME`, which `install` fills unless it has done so for these `pins`.
+fn installed(name: &str, pins: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let _turn = turn(name)?;
+    let prefix = repository().join("target/tools").join(name);
     // Written last, so an install that was cut short is done again.
     let stamp = prefix.join("installed");
-    if fs::read_to_string(&stamp).ok().as_ref() != Some(&pins) {
-        output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&prefix))?;
-        let mut install = Command::new(prefix.join("bin/pip"));
-        output(install.args(["install", "--quiet"]).args(pins.split_whitespace()))?;
+    if fs::read_to_string(&stamp).ok().as_deref() != Some(pins) {
+        install(&prefix)?;
         fs::write(stamp, pins)?;
     }
     Ok(prefix)
