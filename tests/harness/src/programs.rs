@@ -40,6 +40,10 @@ impl Tool {
     pub const HELM: Self = Self { program: "helm", package: Package::CondaForge("kubernetes-helm=4.2.0") };
     /// Checks GitHub workflows.
     pub const ACTIONLINT: Self = Self { program: "actionlint", package: Package::CondaForge("actionlint=1.7.12") };
+    /// Signs plugins with a `.sig` tag.
+    pub const COSIGN_2: Self = Self { program: "cosign", package: Package::CondaForge("cosign=2.6.0") };
+    /// Signs plugins with a bundle among the referrers.
+    pub const COSIGN_3: Self = Self { program: "cosign", package: Package::CondaForge("cosign=3.0.4") };
 
     /// Looks on `PATH` and in the cache folder, and installs there if both fail.
     pub fn get(self) -> Result<PathBuf> {
@@ -47,7 +51,8 @@ impl Tool {
         on_path(self.program).map_or_else(|| self.cached().with_context(advice), Ok)
     }
 
-    fn cached(self) -> Result<PathBuf> {
+    /// [`Self::get`] with no look on `PATH`, where another version may be.
+    pub fn cached(self) -> Result<PathBuf> {
         let (package, bin) = match self.package {
             Package::Debian(package) => (package, "usr/bin"),
             Package::CondaForge(package) => (package, "bin"),
