@@ -1,6 +1,7 @@
 //! Follows the configuration and the plugins that it names, wherever they are. A poll never waits for the network.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kube_rewire_core::text::no_such;
@@ -8,7 +9,7 @@ use kube_rewire_sandbox::{DiskCache, MAX_COMPONENT};
 
 use super::configmap::FollowedConfigMap;
 use super::file::FollowedFile;
-use super::oci::{FollowedArtifact, RegistryError, RegistryOptions};
+use super::oci::{FollowedArtifact, Keys, MAX_KEY_FILE, RegistryError, RegistryOptions};
 use super::{Blob, Fetched, bundled};
 use crate::config;
 use crate::config::{ConfigMapKey, Origin, Plugin, Source};
@@ -20,11 +21,24 @@ pub struct Sources {
     informers: Informers,
     registry: RegistryOptions,
     disk: DiskCache,
-    files: HashMap<std::path::PathBuf, FollowedFile>,
+    files: HashMap<PathBuf, FollowedFile>,
     config_maps: HashMap<ConfigMapKey, FollowedConfigMap>,
-    /// The key is the reference and the pin, so that a new pin is not checked against an earlier pull.
-    artifacts: HashMap<(String, Option<String>), Result<FollowedArtifact, RegistryError>>,
+    artifacts: HashMap<Artifact, Result<FollowedArtifact, RegistryError>>,
     bundled: HashMap<String, Blob>,
+}
+
+/// What a pull from a registry is checked against. Plugins share a pull only if they agree in all of it.
+#[derive(PartialEq, Eq, Hash)]
+struct Artifact {
+    source: String,
+    pin: Option<String>,
+    key_files: Vec<PathBuf>,
+}
+
+impl Artifact {
+    fn of(plugin: &Plugin) -> Self {
+        Self { source: plugin.source.to_string(), pin: plugin.sha256.clone(), key_files: plugin.public_keys.clone() }
+    }
 }
 
 impl Sources {
@@ -44,8 +58,13 @@ impl Sources {
         }
     }
 
-    /// The plugin's component, checked against its pin.
+    /// The plugin's component, checked against its pin and its keys.
     pub fn plugin(&mut self, plugin: &Plugin) -> Fetched {
+        self.plugin_with_proof(plugin).0
+    }
+
+    /// [`Self::plugin`], and the proof of its signature if it needs one.
+    pub(super) fn plugin_with_proof(&mut self, plugin: &Plugin) -> (Fetched, Option<Blob>) {
         let fetched = match &plugin.source {
             Source::File(path) => self.files.entry(path.clone()).or_default().poll(path, MAX_COMPONENT),
             Source::ConfigMap(key) => self.config_map(key),
@@ -55,15 +74,30 @@ impl Sources {
                 }
                 None => Fetched::Invalid(no_such("bundled plugin", name, bundled::names())),
             },
-            // It checks the pin itself, before it downloads.
+            // It checks the pin and the signature itself, before it downloads.
             Source::Oci(reference) => return self.artifact(reference, plugin),
         };
-        match (&fetched, &plugin.sha256) {
+        let fetched = match (&fetched, &plugin.sha256) {
             (Fetched::Ready(Blob { digest, .. }), Some(pin)) if !digest.ends_with(pin) => {
                 Fetched::Invalid(format!("{} has the digest {digest}, and its pin is sha256:{pin}", plugin.source))
             }
             _ => fetched,
+        };
+        (fetched, None)
+    }
+
+    /// The keys that the plugin's `publicKeys` hold now, or why one of the files is of no use. `None` if it names none.
+    pub fn keys(&mut self, plugin: &Plugin) -> Result<Option<Keys>, String> {
+        let mut keys: Option<Keys> = None;
+        for path in &plugin.public_keys {
+            let file = self.files.entry(path.clone()).or_default().poll(path, MAX_KEY_FILE);
+            if let Fetched::Invalid(why) = file {
+                return Err(format!("publicKeys: {why}"));
+            }
+            let added = keys.get_or_insert_default().add(file.blob().map_or(&[], |blob| &blob.bytes));
+            added.map_err(|why| format!("publicKeys: {} {why}", path.display()))?;
         }
+        Ok(keys)
     }
 
     /// Asks each registry again at once, without waiting for `pollInterval`.
@@ -74,23 +108,35 @@ impl Sources {
     /// Stops following whatever is not `origin` or among `plugins`.
     pub fn retain(&mut self, origin: &Origin, plugins: &[&Plugin]) {
         let used = |source: Source| plugins.iter().any(|plugin| plugin.source == source);
-        self.files.retain(|path, _| *origin == Origin::File(path.clone()) || used(Source::File(path.clone())));
+        let has_keys = |path: &PathBuf| plugins.iter().any(|plugin| plugin.public_keys.contains(path));
+        self.files.retain(|path, _| {
+            *origin == Origin::File(path.clone()) || used(Source::File(path.clone())) || has_keys(path)
+        });
         self.config_maps
             .retain(|key, _| *origin == Origin::ConfigMap(key.clone()) || used(Source::ConfigMap(key.clone())));
-        self.artifacts.retain(|(reference, pin), followed| {
-            let source = Source::Oci(reference.clone());
-            let users = plugins.iter().filter(|plugin| plugin.source == source && plugin.sha256 == *pin);
+        self.artifacts.retain(|artifact, followed| {
+            let users = plugins.iter().filter(|plugin| Artifact::of(plugin) == *artifact);
             let interval = users.map(|plugin| plugin.poll_interval).min();
             followed.iter().zip(interval).for_each(|(followed, interval)| followed.set_interval(interval));
             interval.is_some()
         });
     }
 
-    fn artifact(&mut self, reference: &str, Plugin { sha256: pin, poll_interval, .. }: &Plugin) -> Fetched {
-        let start = || FollowedArtifact::start(reference, pin.as_deref(), *poll_interval, &self.registry, &self.disk);
-        match self.artifacts.entry((reference.to_owned(), pin.clone())).or_insert_with(start) {
+    fn artifact(&mut self, reference: &str, plugin: &Plugin) -> (Fetched, Option<Blob>) {
+        let keys = match self.keys(plugin) {
+            Ok(keys) => keys,
+            Err(why) => return (Fetched::Invalid(why), None),
+        };
+        let artifact = Artifact::of(plugin);
+        // What was found under other keys says nothing about these.
+        if matches!(self.artifacts.get(&artifact), Some(Ok(followed)) if followed.keys() != keys.as_ref()) {
+            self.artifacts.remove(&artifact);
+        }
+        let pin = plugin.sha256.as_deref();
+        let start = || FollowedArtifact::start(reference, pin, keys, plugin.poll_interval, &self.registry, &self.disk);
+        match self.artifacts.entry(artifact).or_insert_with(start) {
             Ok(followed) => followed.poll(),
-            Err(why) => Fetched::Invalid(format!("oci://{reference}: {why}")),
+            Err(why) => (Fetched::Invalid(format!("oci://{reference}: {why}")), None),
         }
     }
 

@@ -18,6 +18,8 @@ pub struct Inputs {
     parsed: Option<Result<Arc<Config>, Problems>>,
     /// The entries of `plugins`, and the bundled plugins that are used without one.
     pub plugins: BTreeMap<String, (Plugin, Fetched)>,
+    /// For each plugin with `publicKeys` that is ready, what shows with no registry that it is signed.
+    pub proofs: Vec<Blob>,
 }
 
 /// Why inputs cannot be built into controllers.
@@ -31,7 +33,9 @@ pub enum Unready {
 
 impl PartialEq for Inputs {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text && self.plugins.values().map(|p| &p.1).eq(other.plugins.values().map(|p| &p.1))
+        self.text == other.text
+            && self.proofs == other.proofs
+            && self.plugins.values().map(|p| &p.1).eq(other.plugins.values().map(|p| &p.1))
     }
 }
 
@@ -44,16 +48,21 @@ impl Inputs {
             (Fetched::Ready(blob), _) => Some(config::parse(&blob.bytes, origin).map(Arc::new)),
             _ => None,
         };
-        let entries = parsed.iter().flatten().flat_map(|config| entries(config));
-        let plugins = entries.map(|(name, plugin)| (name, (sources.plugin(&plugin), plugin)));
-        Self { plugins: plugins.map(|(name, (fetched, plugin))| (name, (plugin, fetched))).collect(), text, parsed }
+        let mut plugins = BTreeMap::new();
+        let mut proofs = Vec::new();
+        for (name, plugin) in parsed.iter().flatten().flat_map(|config| entries(config)) {
+            let (fetched, proof) = sources.plugin_with_proof(&plugin);
+            plugins.insert(name, (plugin, fetched));
+            proofs.extend(proof);
+        }
+        Self { text, parsed, plugins, proofs }
     }
 
     /// The inputs of a text that no source gave. Its plugins are pending, for the caller to fill in.
     pub fn from_text(text: Blob, origin: &Origin) -> Result<Self, Problems> {
         let config = Arc::new(config::parse(&text.bytes, origin)?);
         let plugins = entries(&config).into_iter().map(|(name, plugin)| (name, (plugin, Fetched::Pending))).collect();
-        Ok(Self { text: Fetched::Ready(text), parsed: Some(Ok(config)), plugins })
+        Ok(Self { text: Fetched::Ready(text), parsed: Some(Ok(config)), plugins, proofs: Vec::new() })
     }
 
     /// The configuration, if its text is sound, whatever its plugins' sources hold.

@@ -11,7 +11,7 @@ use super::record::{self, FormatError, Record};
 use crate::config::{Config, Http, Plugin, Problems, Source};
 use crate::k8s::RequestError;
 use crate::k8s::state::Entries;
-use crate::sources::oci::{self, RegistryError};
+use crate::sources::oci::{self, Keys, RegistryError, Unsigned};
 use crate::sources::{Blob, Fetched, Inputs, Sources};
 
 /// What the ConfigMap holds.
@@ -47,6 +47,10 @@ pub enum RestoreError {
     Waiting(Source),
     #[error("cannot pull {digest} from {from}: {error}")]
     Pull { from: Source, digest: String, error: Box<RegistryError> },
+    #[error("the plugin {name:?}: {why}")]
+    Keys { name: String, why: String },
+    #[error("the plugin {name:?}: {why}")]
+    Unsigned { name: String, why: Unsigned },
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),
 }
@@ -101,10 +105,20 @@ impl LastGood {
             let pin = plugin.sha256.as_ref().filter(|_| !matches!(plugin.source, Source::Oci(_)));
             let digest = digests.plugins.get(name).filter(|digest| pin.is_none_or(|pin| digest.ends_with(pin)));
             let digest = digest.ok_or_else(|| RestoreError::NoDigest(name.clone()))?;
-            *fetched = Fetched::Ready(match stored(digest) {
+            let component = match stored(digest) {
                 Some(blob) => blob,
                 None => self.find(name, plugin, digest.clone(), sources).await?,
-            });
+            };
+            if let Source::Oci(reference) = &plugin.source
+                && let Some(keys) = keys(name, plugin, present.as_ref(), sources).await?
+            {
+                let proved = oci::prove_kept(reference, &component, &keys, &blobs, &self.disk, &self.registry).await;
+                let from = plugin.source.clone();
+                let proved =
+                    proved.map_err(|error| RestoreError::Pull { from, digest: digest.clone(), error: error.into() })?;
+                inputs.proofs.push(proved.map_err(|why| RestoreError::Unsigned { name: name.clone(), why })?);
+            }
+            *fetched = Fetched::Ready(component);
         }
         Ok(inputs)
     }
@@ -144,6 +158,33 @@ async fn poll(sources: &Arc<Mutex<Sources>>, plugin: &Plugin) -> Result<Fetched,
     let sources = sources.clone();
     let plugin = plugin.clone();
     Ok(spawn_blocking(move || sources.lock().plugin(&plugin)).await?)
+}
+
+/// The keys that a kept plugin must be signed by, as their files are now. Those that `present` names for it come first,
+/// so that a fall back does not undo the removal of a key, or the first use of `publicKeys`.
+async fn keys(
+    name: &str,
+    kept: &Plugin,
+    present: Option<&Config>,
+    sources: &Arc<Mutex<Sources>>,
+) -> Result<Option<Keys>, RestoreError> {
+    let is_successor = |plugin: &&Plugin| match (&plugin.source, &kept.source) {
+        (Source::Oci(now), Source::Oci(then)) => oci::is_same_repository(now, then),
+        _ => false,
+    };
+    let successor = present.and_then(|config| config.plugins.get(name)).filter(is_successor).cloned();
+    let sources = sources.clone();
+    let kept = kept.clone();
+    let read = move || {
+        let mut sources = sources.lock();
+        match successor.map_or(Ok(None), |successor| sources.keys(&successor)) {
+            Ok(Some(keys)) => Ok(Some(keys)),
+            // A mistyped path is what the last good configuration is for, but it lets no unsigned plugin in.
+            Err(why) if kept.public_keys.is_empty() => Err(why),
+            Ok(None) | Err(_) => sources.keys(&kept),
+        }
+    };
+    spawn_blocking(read).await?.map_err(|why| RestoreError::Keys { name: name.into(), why })
 }
 
 /// Whether `present` sends each token that `kept` sends, and to the same server. Otherwise whoever can edit the

@@ -37,6 +37,8 @@ pub enum RegistryError {
     Location(String),
     #[error("the registry sends a manifest with another digest, {0}")]
     ManifestDigest(String),
+    #[error("cannot read its signatures: {0}")]
+    Signatures(Box<Self>),
     /// The answer breaks the OCI protocol in some other way.
     #[error("{0}")]
     Protocol(&'static str),

@@ -7,6 +7,13 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+/// An index is no plugin. It is accepted so that the error can say what it is, where the registry would say "unknown".
+pub const ACCEPTED: [&str; 4] = [
+    MANIFEST,
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+];
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
 /// What tools wrote before there was a common layout.
@@ -60,12 +67,17 @@ pub fn layer(manifest: &[u8]) -> Result<Layer, ManifestError> {
     };
     layers.retain(|layer| [LAYER, OLD_LAYER].contains(&&*layer.media_type));
     let [layer] = &layers[..] else { return Err(ManifestError::Layers(layers.len())) };
-    let is_hex = |hash: &str| hash.len() == 64 && hash.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
-    if !layer.digest.strip_prefix("sha256:").is_some_and(is_hex) {
+    if !is_digest(&layer.digest) {
         return Err(ManifestError::Digest(layer.digest.clone()));
     }
     let size = usize::try_from(layer.size).ok().filter(|size| *size <= MAX_COMPONENT);
     Ok(Layer { digest: layer.digest.clone(), size: size.ok_or(ManifestError::TooLarge(layer.size))? })
+}
+
+/// Whether `text` is `sha256:` and 64 hexadecimal digits.
+pub fn is_digest(text: &str) -> bool {
+    let is_hex = |hash: &str| hash.len() == 64 && hash.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
+    text.strip_prefix("sha256:").is_some_and(is_hex)
 }
 
 /// The configuration and the manifest of a plugin. They depend on its bytes alone, and so does their digest.

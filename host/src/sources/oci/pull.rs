@@ -7,64 +7,77 @@ use kube_rewire_sandbox::DiskCache;
 use oci_spec::distribution::Reference;
 
 use super::RegistryError;
-use super::layout::{self, Layer, ManifestError};
+use super::layout::{self, ACCEPTED, Layer, ManifestError};
 use super::repository::Repository;
+use super::signature::{self, Keys, Proof, Unsigned};
 use crate::sources::Blob;
 
 const MAX_MANIFEST: usize = 4 << 20;
-/// An index is no plugin. It is accepted so that the error can say what it is, where the registry would say "unknown".
-const ACCEPTED: [&str; 4] = [
-    layout::MANIFEST,
-    "application/vnd.docker.distribution.manifest.v2+json",
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.docker.distribution.manifest.list.v2+json",
-];
 
 #[derive(Clone)]
 pub struct Wanted {
     pub reference: Reference,
     /// The digest of the component, or of its manifest: either one settles the content.
     pub pin: Option<String>,
+    /// One of these must have signed the manifest. `None` if no signature is needed.
+    pub keys: Option<Keys>,
     pub disk: DiskCache,
 }
 
-/// What a registry has said that a reference stands for.
-pub struct Answer {
-    /// The manifest's digest.
-    pub manifest: String,
-    pub content: Result<Blob, Refusal>,
+pub struct Manifest {
+    pub digest: String,
+    text: Vec<u8>,
+}
+
+/// A component that may be loaded.
+pub struct Content {
+    pub component: Blob,
+    /// The proof of its signature, if it needs one.
+    pub proof: Option<Blob>,
 }
 
 pub enum Refusal {
     /// The component has this digest, which is not the pinned one.
     Unpinned(String),
     NoPlugin(ManifestError),
+    Unsigned(Unsigned),
 }
 
 impl Wanted {
-    /// The content, if a digest settles what it is and the disk has it.
-    pub async fn cached(&self) -> Option<Blob> {
+    /// The content, if a digest settles what it is, and the disk has it and the signature that it needs.
+    pub async fn cached(&self) -> Option<Content> {
         self.on_disk(|wanted| {
             let disk = &wanted.disk;
             let pin = wanted.pin.as_deref();
             let digest = match wanted.reference.digest() {
                 Some(manifest) => {
                     let layer = layout::layer(&disk.blob(manifest)?).ok()?;
-                    wanted.admits(manifest, &layer).then_some(layer.digest)?
+                    wanted.admits(manifest, &layer.digest).then_some(layer.digest)?
                 }
                 None => String::from_utf8(disk.note(&wanted.note_key(pin?))?).ok()?,
             };
-            Some(Blob { bytes: disk.blob(&digest)?.into(), digest })
+            let proof = match &wanted.keys {
+                Some(keys) => Some(wanted.cached_proof(&digest, keys)?.to_blob()),
+                None => None,
+            };
+            Some(Content { component: Blob { bytes: disk.blob(&digest)?.into(), digest }, proof })
         })
         .await
     }
 
+    fn cached_proof(&self, component: &str, keys: &Keys) -> Option<Proof> {
+        Proof::on_disk(&self.disk, &self.reference, component, keys).into_iter().find(|proof| {
+            let manifest = proof.manifest_digest();
+            self.admits(&manifest, component) && self.reference.digest().is_none_or(|asked| asked == manifest)
+        })
+    }
+
     /// Gives nothing if the manifest's digest is still `known`. An error is worth another try.
-    pub async fn pull(
+    pub async fn manifest(
         &self,
         repository: &mut Repository,
         known: Option<&str>,
-    ) -> Result<Option<Answer>, RegistryError> {
+    ) -> Result<Option<Manifest>, RegistryError> {
         let path = format!("manifests/{}", self.reference.digest().or(self.reference.tag()).unwrap_or("latest"));
         if let Some(known) = known {
             // Registries count a GET against their limits on pulls, and not a HEAD.
@@ -85,24 +98,41 @@ impl Wanted {
         } else if known == Some(&manifest) {
             return Ok(None);
         }
-        let content = match layout::layer(&text) {
-            Err(why) => Err(Refusal::NoPlugin(why)),
-            Ok(layer) if !self.admits(&manifest, &layer) => Err(Refusal::Unpinned(layer.digest)),
-            Ok(layer) => Ok(self.component(repository, layer, text).await?),
+        Ok(Some(Manifest { digest: manifest, text }))
+    }
+
+    /// The component of `manifest`. One that is refused is not downloaded. An error is worth another try.
+    pub async fn content(
+        &self,
+        repository: &mut Repository,
+        manifest: &Manifest,
+    ) -> Result<Result<Content, Refusal>, RegistryError> {
+        let layer = match layout::layer(&manifest.text) {
+            Err(why) => return Ok(Err(Refusal::NoPlugin(why))),
+            Ok(layer) if self.admits(&manifest.digest, &layer.digest) => layer,
+            Ok(layer) => return Ok(Err(Refusal::Unpinned(layer.digest))),
         };
-        Ok(Some(Answer { manifest, content }))
+        let proof = match &self.keys {
+            Some(keys) => match signature::search(repository, &manifest.text, keys).await? {
+                Ok(proof) => Some(proof),
+                Err(why) => return Ok(Err(Refusal::Unsigned(why))),
+            },
+            None => None,
+        };
+        self.download(repository, layer, manifest.text.clone(), proof).await.map(Ok)
     }
 
-    fn admits(&self, manifest: &str, layer: &Layer) -> bool {
-        self.pin.as_ref().is_none_or(|pin| pin == manifest || *pin == layer.digest)
+    fn admits(&self, manifest: &str, component: &str) -> bool {
+        self.pin.as_ref().is_none_or(|pin| pin == manifest || pin == component)
     }
 
-    async fn component(
+    async fn download(
         &self,
         repository: &mut Repository,
         layer: Layer,
         manifest: Vec<u8>,
-    ) -> Result<Blob, RegistryError> {
+        proof: Option<Proof>,
+    ) -> Result<Content, RegistryError> {
         let digest = layer.digest.clone();
         let (bytes, is_new) = match self.on_disk(move |wanted| wanted.disk.blob(&digest)).await {
             Some(bytes) => (bytes, false),
@@ -121,7 +151,10 @@ impl Wanted {
             for pin in [&blob.digest, &sandbox::digest(&manifest)] {
                 wanted.disk.keep_note(&wanted.note_key(pin), blob.digest.as_bytes());
             }
-            Some(blob)
+            if let Some((proof, keys)) = proof.as_ref().zip(wanted.keys.as_ref()) {
+                proof.keep(&wanted.disk, &wanted.reference, &blob.digest, keys);
+            }
+            Some(Content { component: blob, proof: proof.as_ref().map(Proof::to_blob) })
         });
         verified
             .await
