@@ -16,6 +16,7 @@ mod api;
 mod browser;
 mod cluster;
 mod command;
+pub mod cosign;
 mod gateway;
 pub mod guest;
 mod host;

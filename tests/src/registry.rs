@@ -8,7 +8,7 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Redirect};
 use axum::{Json, Router};
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, LINK};
 use http::{Method, StatusCode};
 use parking_lot::Mutex;
 use rewire_harness::{Identity, Process, Scratch, Tool, repository};
@@ -135,14 +135,80 @@ impl Registry {
         self.folder.path().join(format!("data/docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2]))
     }
 
+    /// The manifest of `team/plugin` with this tag or digest.
+    pub fn manifest(&self, name: &str) -> Value {
+        let tags = self.folder.path().join("data/docker/registry/v2/repositories/team/plugin/_manifests/tags");
+        let digest = fs::read_to_string(tags.join(name).join("current/link")).unwrap_or_else(|_| name.to_owned());
+        serde_json::from_slice(&fs::read(self.blob_file(&digest)).unwrap()).unwrap()
+    }
+
     /// Tags a manifest of `team/plugin` in a plain registry, as another tool would.
     pub fn put_manifest(&self, tag: &str, manifest: &Value) {
         let _runtime = RUNTIME.enter();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let put = client.put(format!("http://{}/v2/team/plugin/manifests/{tag}", self.host));
+        let put = client().put(format!("http://{}/v2/team/plugin/manifests/{tag}", self.host));
         let put = put.header(CONTENT_TYPE, manifest["mediaType"].as_str().unwrap()).body(manifest.to_string());
         assert_eq!(RUNTIME.block_on(put.send()).unwrap().status(), StatusCode::CREATED);
     }
+}
+
+fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
+/// Stands before a plain registry, and adds the referrers API, which `docker-registry` lacks. A page has one referrer.
+pub struct ReferrersApi {
+    _server: Server,
+    shared: Arc<Mutex<ReferrersState>>,
+    /// `127.0.0.1:PORT`.
+    pub host: String,
+}
+
+struct ReferrersState {
+    registry: String,
+    /// The digest of each subject, and the descriptor of what refers to it.
+    referrers: Vec<(Value, Value)>,
+    refusal: Option<StatusCode>,
+}
+
+impl ReferrersApi {
+    /// Starts one, on plain HTTP.
+    pub fn before(registry: &Registry) -> Self {
+        let state = ReferrersState { registry: registry.host.clone(), referrers: Vec::new(), refusal: None };
+        let shared = Arc::new(Mutex::new(state));
+        let server = Server::start(Router::new().fallback(referrers_api).with_state(shared.clone()));
+        Self { host: server.url().replace("http://", ""), _server: server, shared }
+    }
+
+    /// Answers each further request for referrers with this status.
+    pub fn refuse(&self, status: StatusCode) {
+        self.shared.lock().refusal = Some(status);
+    }
+}
+
+async fn referrers_api(State(shared): State<Arc<Mutex<ReferrersState>>>, request: Request) -> axum::response::Response {
+    const INDEX: &str = "application/vnd.oci.image.index.v1+json";
+    let (parts, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, 1 << 24).await.unwrap();
+    if let Some((_, subject)) = parts.uri.path().split_once("/referrers/") {
+        let shared = shared.lock();
+        if let Some(status) = shared.refusal {
+            return status.into_response();
+        }
+        let page: usize = parts.uri.query().map_or(0, |query| query.trim_start_matches("page=").parse().unwrap());
+        let mut rest = shared.referrers.iter().filter(|(of, _)| of == subject).map(|(_, referrer)| referrer).skip(page);
+        let index = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": Vec::from_iter(rest.next())});
+        let link = rest.next().map(|_| [(LINK, format!(r#"<{}?page={}>; rel="next""#, parts.uri.path(), page + 1))]);
+        return (link, [(CONTENT_TYPE, INDEX)], index.to_string()).into_response();
+    }
+    let sent: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if let Some(subject) = sent.get("subject") {
+        let mut referrer = json!({"digest": digest(&body), "size": body.len()});
+        ["mediaType", "artifactType", "annotations"].into_iter().for_each(|name| referrer[name] = sent[name].clone());
+        shared.lock().referrers.push((subject["digest"].clone(), referrer));
+    }
+    let url = format!("http://{}{}", shared.lock().registry, parts.uri);
+    let answer = client().request(parts.method, url).headers(parts.headers).body(body).send().await.unwrap();
+    http::Response::from(answer).into_response()
 }
 
 /// What a registry sends its clients on to: a token service at `/token`, and its storage at any other path.
