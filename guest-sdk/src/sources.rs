@@ -35,6 +35,7 @@ static FILES: &[(&str, &str)] = files![
     "src/settings.rs",
     "src/sources.rs",
     "src/syntax/duration.rs",
+    "src/syntax/label_selector.rs",
     "src/syntax/mod.rs",
     "src/syntax/path.rs",
     "src/syntax/selector.rs",

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+pub(super) const A_KEY: &str = "a label's key, such as app or example.com/tier";
+pub(super) const A_VALUE: &str = "a label's value: up to 63 letters, digits, -, _ and .";
+
 /// A label selector: requirements that must all hold. The empty one matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
@@ -12,6 +15,13 @@ pub struct Selector {
 /// The requirements of a selector. It is no method, so that it stays out of the SDK's public items.
 pub fn requirements(selector: &Selector) -> &[Requirement] {
     &selector.requirements
+}
+
+/// The selector of these requirements. They are sorted, so that two spellings of one selector are equal.
+pub(super) fn from_requirements(mut requirements: Vec<Requirement>) -> Selector {
+    requirements.sort();
+    requirements.dedup();
+    Selector { requirements }
 }
 
 /// Keeps the requirements that `wanted` accepts.
@@ -104,10 +114,7 @@ impl FromStr for Selector {
             }
             requirements.push(parser.requirement()?);
         }
-        // Sorted, so that two spellings of one selector are equal.
-        requirements.sort();
-        requirements.dedup();
-        Ok(Self { requirements })
+        Ok(from_requirements(requirements))
     }
 }
 
@@ -180,16 +187,12 @@ impl<'a> Parser<'a> {
 
     fn key(&mut self) -> Result<String, SelectorError> {
         let key = self.word();
-        let valid = match key.split_once('/') {
-            Some((prefix, name)) => is_subdomain(prefix) && is_name(name),
-            None => is_name(key),
-        };
-        self.accept(key, valid, "a label's key, such as app or example.com/tier")
+        self.accept(key, is_key(key), A_KEY)
     }
 
     fn value(&mut self) -> Result<String, SelectorError> {
         let value = self.word();
-        self.accept(value, value.is_empty() || is_name(value), "a label's value: up to 63 letters, digits, -, _ and .")
+        self.accept(value, is_value(value), A_VALUE)
     }
 
     fn number(&mut self) -> Result<i64, SelectorError> {
@@ -218,6 +221,17 @@ impl<'a> Parser<'a> {
         let column = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
         Err(SelectorError { column, problem: problem.to_owned() })
     }
+}
+
+pub(super) fn is_key(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_subdomain(prefix) && is_name(name),
+        None => is_name(text),
+    }
+}
+
+pub(super) fn is_value(text: &str) -> bool {
+    text.is_empty() || is_name(text)
 }
 
 fn is_name(text: &str) -> bool {
