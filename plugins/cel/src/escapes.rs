@@ -1,4 +1,6 @@
-//! Kubernetes' escapes for the field names that CEL cannot spell after a dot, such as `__namespace__` or `a__dash__b`.
+//! How a field's name is escaped: in a pointer, and by Kubernetes after a dot, as in `__namespace__` or `a__dash__b`.
+
+use std::borrow::Cow;
 
 const RESERVED: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
 const SYMBOLS: [(&str, &str); 4] = [("__underscores__", "__"), ("__dot__", "."), ("__dash__", "-"), ("__slash__", "/")];
@@ -19,4 +21,15 @@ pub fn unescape(identifier: &str) -> String {
         rest = &rest[written.len()..];
     }
     name
+}
+
+/// A key as one step of an RFC 6901 pointer, with its slash.
+pub fn pointer_segment(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The keys of a pointer.
+pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let segments = pointer.split('/').skip(1);
+    segments.map(|key| if key.contains('~') { key.replace("~1", "/").replace("~0", "~").into() } else { key.into() })
 }

@@ -1,21 +1,20 @@
 //! A part of the object or the old object that an expression names, such as `object.spec.replicas`.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
+use cel::IdedExpr;
 use cel::common::ast::{Expr, LiteralValue, operators};
-use cel::objects::OptionalValue;
-use cel::{IdedExpr, Value};
+use cel::common::types::{CelBool, CelNull, CelOptional};
+use cel::common::value::Val;
 use kube_rewire_sdk::prelude::*;
 
-use crate::escapes::unescape;
+use crate::escapes::{pointer_segment, unescape};
+use crate::json;
 
-pub const ROOTS: [&str; 2] = ["object", "oldObject"];
+const ROOTS: [&str; 2] = ["object", "oldObject"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
     old: bool,
-    pointer: String,
+    pub pointer: String,
     /// As the expression has it, for messages.
     pub spelling: String,
     pub wanted: Wanted,
@@ -30,20 +29,22 @@ pub enum Wanted {
     Presence,
 }
 
-impl Field {
-    /// The field that all of `expression` spells with constant steps. `locals` hide the roots of their names.
-    pub fn spelled_by(expression: &IdedExpr, locals: &[String]) -> Option<Self> {
+/// A selection, or an index that is written out.
+pub struct Step {
+    pub key: String,
+    pub is_number: bool,
+    pub spelling: String,
+    pub wanted: Wanted,
+}
+
+impl Step {
+    /// The last step of `expression`, and what it is taken from.
+    pub fn last_of(expression: &IdedExpr) -> Option<(&IdedExpr, Self)> {
         match &expression.expr {
-            Expr::Ident(name) if ROOTS.contains(&name.as_str()) && !locals.contains(name) => Some(Self {
-                old: name == "oldObject",
-                pointer: String::new(),
-                spelling: name.clone(),
-                wanted: Wanted::Value,
-            }),
             Expr::Select(select) => {
                 let wanted = if select.test { Wanted::Presence } else { Wanted::Value };
-                let parent = Self::spelled_by(&select.operand, locals)?;
-                parent.step(&unescape(&select.field), &format!(".{}", select.field), wanted)
+                let spelling = format!(".{}", select.field);
+                Some((&select.operand, Self { key: unescape(&select.field), is_number: false, spelling, wanted }))
             }
             Expr::Call(call) => {
                 let wanted = match call.func_name.as_str() {
@@ -52,7 +53,7 @@ impl Field {
                     _ => return None,
                 };
                 let [parent, IdedExpr { expr: Expr::Literal(index), .. }] = &call.args[..] else { return None };
-                let (segment, spelling) = match index {
+                let (key, spelling) = match index {
                     LiteralValue::String(key) if call.func_name == operators::OPT_SELECT => {
                         (unescape(key.inner()), format!(".?{}", key.inner()))
                     }
@@ -60,23 +61,38 @@ impl Field {
                     LiteralValue::Int(index) => (index.inner().to_string(), format!("[{}]", index.inner())),
                     _ => return None,
                 };
-                Self::spelled_by(parent, locals)?.step(&segment, &spelling, wanted)
+                Some((parent, Self { key, is_number: matches!(index, LiteralValue::Int(_)), spelling, wanted }))
             }
             _ => None,
         }
     }
 
-    fn step(mut self, segment: &str, spelling: &str, wanted: Wanted) -> Option<Self> {
-        // A path has no way to spell the key `*`.
-        if segment == "*" || self.wanted == Wanted::Presence {
-            return None;
+    /// Whether a path can have this step. It has no way to spell the key `*`.
+    pub fn fits_a_path(&self) -> bool {
+        self.key != "*"
+    }
+}
+
+impl Field {
+    /// The field that all of `expression` spells with constant steps. A local variable hides the root of its name.
+    pub fn spelled_by(expression: &IdedExpr, is_local: &dyn Fn(&str) -> bool) -> Option<Self> {
+        if let Expr::Ident(name) = &expression.expr {
+            let root = Self {
+                old: name == "oldObject",
+                pointer: String::new(),
+                spelling: name.clone(),
+                wanted: Wanted::Value,
+            };
+            return (ROOTS.contains(&name.as_str()) && !is_local(name)).then_some(root);
         }
-        self.pointer += &format!("/{}", segment.replace('~', "~0").replace('/', "~1"));
-        self.spelling += spelling;
-        if wanted != Wanted::Value {
-            self.wanted = wanted;
+        let (parent, step) = Step::last_of(expression).filter(|(_, step)| step.fits_a_path())?;
+        let mut field = Self::spelled_by(parent, is_local).filter(|field| field.wanted != Wanted::Presence)?;
+        field.pointer += &pointer_segment(&step.key);
+        field.spelling += &step.spelling;
+        if step.wanted != Wanted::Value {
+            field.wanted = step.wanted;
         }
-        Some(self)
+        Some(field)
     }
 
     pub fn is_root(&self) -> bool {
@@ -84,35 +100,22 @@ impl Field {
     }
 
     /// None where a value is wanted and absent, which is an error only if the expression gets that far.
-    pub fn fetch(&self, event: &Event) -> Result<Option<Value>> {
+    pub fn fetch(&self, event: &Event) -> Result<Option<Box<dyn Val>>> {
         let object = if self.old { event.old() } else { Some(event.object()) };
-        let value = || object.map_or(Ok(None), |object| object.field(&self.pointer)).map(|json| json.map(convert));
+        let value = || object.map_or(Ok(None), |object| object.field(&self.pointer)).map(|it| it.map(json::to_cel));
         Ok(match self.wanted {
-            Wanted::Value if self.is_root() => Some(value()?.unwrap_or(Value::Null)),
+            Wanted::Value if self.is_root() => Some(value()?.unwrap_or_else(|| Box::new(CelNull))),
             Wanted::Value => value()?,
-            Wanted::Optional => {
-                Some(Value::Opaque(Arc::new(value()?.map_or_else(OptionalValue::none, OptionalValue::of))))
-            }
+            Wanted::Optional => Some(Box::new(value()?.map_or_else(CelOptional::none, CelOptional::of))),
             Wanted::Presence => {
-                Some(Value::Bool(object.is_some_and(|object| self.is_root() || object.json(&self.pointer).is_some())))
+                let is_present = object.is_some_and(|object| self.is_root() || object.json(&self.pointer).is_some());
+                Some(Box::new(CelBool::from(is_present)))
             }
         })
     }
 }
 
-/// A whole number is CEL's `int` wherever it fits, so that it adds to a literal.
-fn convert(json: serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(value) => Value::Bool(value),
-        Json::Number(number) => (number.as_i64().map(Value::Int))
-            .or_else(|| number.as_u64().map(Value::UInt))
-            .unwrap_or_else(|| Value::Float(number.as_f64().unwrap_or(f64::NAN))),
-        Json::String(text) => text.into(),
-        Json::Array(elements) => elements.into_iter().map(convert).collect::<Vec<_>>().into(),
-        Json::Object(members) => {
-            members.into_iter().map(|(key, value)| (key, convert(value))).collect::<HashMap<_, _>>().into()
-        }
-    }
+/// The message for a field that was read and is not there.
+pub fn absent(spelling: &str) -> String {
+    format!("{spelling} is absent; guard it with has() or .?")
 }

@@ -1,72 +1,104 @@
 //! An expression, parsed and checked once, and run on each event.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::UNIX_EPOCH;
 
-use cel::common::types::{CelBool, CelString};
-use cel::parser::PrattParser;
-use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr, Value, extensions};
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use kube_rewire_sdk::Description;
 use kube_rewire_sdk::prelude::*;
 
-use crate::check::{Checker, Unknown, variable};
-use crate::field::Field;
+use crate::cache::Reader;
+use crate::compile::check::{self, Uses, field_variable, read_variable};
+use crate::compile::tree::Problem;
+use crate::compile::{macros, source};
+use crate::field::absent;
+use crate::library;
 
-const MAX_BYTES: usize = 8192;
+/// The contract allows a description 64 KiB, and a path can take six times its length there.
+const MAX_DECLARED_BYTES: usize = 10_000;
+/// A sixth of the JSON around one path, rounded up.
+const BYTES_AROUND_A_PATH: usize = 10;
 
 pub struct Program {
+    source: String,
     env: Arc<Env>,
     expression: IdedExpr,
-    /// All that is fetched from the host.
-    pub fields: Vec<Field>,
+    pub uses: Uses,
 }
 
 impl FromStr for Program {
     type Err = String;
 
-    fn from_str(source: &str) -> Result<Self, String> {
-        if source.len() > MAX_BYTES {
-            return Err(format!("it exceeds the limit of {MAX_BYTES} bytes"));
-        }
-        let parser = PrattParser::new().enable_optional_syntax(true).enable_ident_escape_syntax(true);
-        let mut expression = parser.parse(source).map_err(|found| {
-            // The recursion limit has no position, and causes the errors that have one.
-            let too_deep = found.errors.iter().find(|error| error.msg.contains("recursion limit"));
-            let first = too_deep.or_else(|| found.errors.iter().min_by_key(|error| (error.pos.0 < 1, error.pos)));
-            first.map_or_else(String::new, |error| placed((error.pos.0.max(1), error.pos.1.max(1)), &error.msg))
-        })?;
-        let env = Arc::new(environment().map_err(|error| error.to_string())?);
-        let context = Context::with_env(env.clone());
-        let mut checker = Checker::new(&context);
-        checker.visit(&mut expression).map_err(|unknown| placed(position(source, &unknown), &unknown.message))?;
-        Ok(Self { env, expression, fields: checker.fields })
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut expression = source::parse(text)?;
+        let env = Arc::new(library::environment().map_err(|error| error.to_string())?);
+        let uses = macros::expand(&mut expression)
+            .and_then(|binds| check::check(&mut expression, &env, binds))
+            .map_err(|problem| source::place(text, &problem))?;
+        Ok(Self { source: text.to_owned(), env, expression, uses })
     }
 }
 
 impl Program {
-    pub fn run(&self, event: &Event) -> Result<Value> {
-        let mut context = Context::with_env(self.env.clone());
-        context.add_variable_from_value("event", describe(event));
-        for (index, field) in self.fields.iter().enumerate() {
-            if let Some(value) = field.fetch(event)? {
-                context.add_variable_from_value(variable(index), value);
+    /// Fails unless each kind that is written out is granted.
+    pub fn require(&self, grants: &Grants) -> Result<()> {
+        for read in &self.uses.reads {
+            if let Some(Err(error)) = read.kind.as_ref().map(|(api_version, kind)| grants.require(api_version, kind)) {
+                let placed = source::place(&self.source, &Problem::new(read.id, error));
+                return Err(Error::new(format!("setting expression: {placed}")));
             }
         }
-        context.resolve(&self.expression).map_err(|error| {
-            let absent = match &error {
-                ExecutionError::UndeclaredReference(name) => {
-                    self.fields.iter().enumerate().find(|(index, _)| variable(*index) == **name)
-                }
-                _ => None,
-            };
-            Error::new(match absent {
-                Some((_, field)) => {
-                    format!("{}: {} is absent; guard it with has() or .?", event.object(), field.spelling)
-                }
-                None => format!("{}: {error}", event.object()),
-            })
-        })
+        Ok(())
+    }
+
+    pub fn declare(&self, description: &mut Description) {
+        let mut paths: BTreeSet<_> = self.uses.fields.iter().map(|field| (None, field.pointer.clone())).collect();
+        for read in self.uses.reads.iter().filter(|read| read.kind.is_some()) {
+            let looked_at = read.projection.paths().into_iter().chain(read.indexed.iter().cloned());
+            paths.extend(looked_at.map(|path| (read.kind.as_ref(), path)));
+        }
+        let mut bytes = 0;
+        for (of, path) in paths.iter().filter(|(_, path)| !path.is_empty()) {
+            bytes += BYTES_AROUND_A_PATH + path.len() + of.map_or(0, |(version, kind)| version.len() + kind.len());
+            match of {
+                _ if bytes > MAX_DECLARED_BYTES => break,
+                Some((api_version, kind)) => description.reads(api_version, kind, path),
+                None => description.looks_at(path),
+            }
+        }
+        if self.uses.delays {
+            description.delays();
+        }
+    }
+
+    pub fn run(&self, event: &Event) -> Result<Value> {
+        let failure = OnceLock::new();
+        let mut context = Context::with_env(self.env.clone());
+        context.add_variable_from_value("event", describe(event));
+        for (index, field) in self.uses.fields.iter().enumerate() {
+            if let Some(value) = field.fetch(event)? {
+                context.add_variable_as_val(field_variable(index), value);
+            }
+        }
+        for (index, read) in self.uses.reads.iter().enumerate() {
+            let reader = Reader { read, cache: event.cache(), failure: &failure };
+            context.add_variable_as_val(read_variable(index), Box::new(reader));
+        }
+        let result = context.resolve(&self.expression).map_err(|error| self.explain(error));
+        let result = failure.get().cloned().map_or(result, Err);
+        result.map_err(|problem| Error::new(format!("{}: {problem}", event.object())))
+    }
+
+    fn explain(&self, error: ExecutionError) -> String {
+        match &error {
+            ExecutionError::UndeclaredReference(name) => {
+                let field = self.uses.fields.iter().enumerate().find(|(index, _)| field_variable(*index) == **name);
+                field.map_or_else(|| error.to_string(), |(_, field)| absent(&field.spelling))
+            }
+            _ => library::message(error),
+        }
     }
 }
 
@@ -85,45 +117,4 @@ fn describe(event: &Event) -> HashMap<&'static str, Value> {
         ("resync", event.is_resync().into()),
         ("now", Value::Timestamp(now.fixed_offset())),
     ])
-}
-
-fn environment() -> Result<Env, DeclarationError> {
-    let mut env = Env::default().with_stdlib();
-    env.add_extension(extensions::strings)?;
-    env.add_extension(extensions::lists)?;
-    cel::add_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>, id = "matches")?;
-    cel::add_member_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>)?;
-    Ok(env)
-}
-
-/// The interpreter's own takes a regex engine that is larger than all the rest.
-fn matches(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelBool, ExecutionError> {
-    let regex =
-        regex_lite::Regex::new(pattern.inner()).map_err(|error| ExecutionError::function_error("matches", error))?;
-    Ok(regex.is_match(text.inner()).into())
-}
-
-fn placed((line, column): (impl std::fmt::Display, impl std::fmt::Display), message: &str) -> String {
-    format!("at {line}:{column}: {message}")
-}
-
-/// The line and column of a name. The parser keeps no positions in its tree, so the text is searched, less its strings.
-fn position(source: &str, Unknown { name, after, .. }: &Unknown) -> (usize, usize) {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let (mut quote, mut escaped) = (None, false);
-    let found = source.char_indices().find(|&(at, c)| {
-        match quote {
-            Some(_) if escaped => escaped = false,
-            Some(_) if c == '\\' => escaped = true,
-            Some(open) if c == open => quote = None,
-            None if c == '"' || c == '\'' => quote = Some(c),
-            _ => {}
-        }
-        let (before, rest) = source.split_at(at);
-        let fits =
-            if after.is_empty() { !before.ends_with(|c| is_word(c) || c == '.') } else { before.ends_with(after) };
-        quote.is_none() && fits && rest.strip_prefix(name.as_str()).is_some_and(|rest| !rest.starts_with(is_word))
-    });
-    let before = &source[..found.map_or(0, |(at, _)| at)];
-    (before.matches('\n').count() + 1, before.chars().rev().take_while(|&c| c != '\n').count() + 1)
 }

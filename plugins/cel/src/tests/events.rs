@@ -1,29 +1,9 @@
 use std::time::{Duration, UNIX_EPOCH};
 
-use kube_rewire_sdk::testing::{Host, TestEvent, Value, json};
+use kube_rewire_sdk::testing::{TestEvent, json};
 
-use super::*;
-
-fn app(replicas: u32) -> Value {
-    json!({
-        "kind": "App",
-        "metadata": {"namespace": "a", "name": "shop", "labels": {"example.com/tier": "web", "*": "star"}},
-        "spec": {"replicas": replicas, "needs": [{"name": "db"}, {"name": "mq", "namespace": "b"}], "nothing": null},
-        "status": {"lastScanTime": "1970-01-01T00:00:00Z"},
-    })
-}
-
-fn filter(expression: &str, event: &TestEvent) -> Result<bool> {
-    Host::new().predicate::<Cel>(json!({"expression": expression})).unwrap().filter(event)
-}
-
-fn keys(expression: &str) -> Result<Vec<String>> {
-    Host::new().mapper::<Cel>(json!({"expression": expression})).unwrap().keys(&TestEvent::create(app(1)))
-}
-
-fn refusal(expression: &str) -> String {
-    Host::new().predicate::<Cel>(json!({"expression": expression})).unwrap_err().to_string()
-}
+use super::support::{app, filter};
+use crate::program::Program;
 
 #[test]
 fn an_expression_sees_both_objects_and_the_event() {
@@ -89,7 +69,8 @@ fn only_the_fields_that_are_named_are_fetched() {
     let expression = "oldObject != null && object.spec.replicas > oldObject.spec.replicas \
                       && object.spec.replicas < 9 && object.spec.needs.all(object, object.name != '')";
     let program: Program = expression.parse().unwrap();
-    let fields: Vec<_> = program.fields.iter().map(|field| format!("{} {:?}", field.spelling, field.wanted)).collect();
+    let fields: Vec<_> =
+        program.uses.fields.iter().map(|field| format!("{} {:?}", field.spelling, field.wanted)).collect();
     assert_eq!(
         fields,
         [
@@ -99,56 +80,4 @@ fn only_the_fields_that_are_named_are_fetched() {
             "object.spec.needs Value"
         ]
     );
-}
-
-#[test]
-fn a_mapper_gives_names_or_references() {
-    assert_eq!(keys("object.spec.needs.map(need, need.name)").unwrap(), ["a/db", "a/mq"]);
-    assert_eq!(keys("object.spec.needs").unwrap(), ["a/db", "b/mq"]);
-    assert_eq!(keys("[{'namespace': null, 'name': 'x'}, {'namespace': '', 'name': 'y'}]").unwrap(), ["x", "y"]);
-    assert_eq!(keys("['', 'b/c', {'name': ''}, {'namespace': 'b/c', 'name': 'x'}, 'kept']").unwrap(), ["a/kept"]);
-}
-
-#[test]
-fn an_answer_of_the_wrong_type_is_an_error() {
-    assert!(filter("1", &TestEvent::create(app(1))).unwrap_err().to_string().contains("must give a boolean"));
-    for (expression, words) in [
-        ("'db'", "must give a list"),
-        ("[1]", "must be a name or"),
-        ("[{'namespace': 'a'}]", "name must be a string"),
-        ("[{'namepace': 'b', 'name': 'x'}]", "the member namepace"),
-        ("[{1: 'b', 'name': 'x'}]", "the member 1"),
-        ("[{'namespace': 1, 'name': 'a'}]", "namespace must be a string"),
-    ] {
-        assert!(keys(expression).unwrap_err().to_string().contains(words), "{expression}");
-    }
-}
-
-#[test]
-fn a_bad_expression_is_refused_with_its_position() {
-    for (expression, start) in [
-        ("object.spec.replicas > > 1", "at 1:24: "),
-        ("true &&\n  (1 <", "at 2:7: "),
-        ("", "at 1:1: "),
-        ("'objet' == object.objet ||\n objet.spec", "at 2:2: no variable is named objet"),
-        ("[1].all(x, x > 0) && y", "at 1:22: no variable is named y"),
-        ("object.type == event.type", "at 1:22: event has no type"),
-        ("lenght(object.spec) > 1", "at 1:1: no function is named lenght"),
-        ("object.kind.startWith('A')", "at 1:13: no method is named startWith"),
-        ("object.sise() > 1", "at 1:8: no method is named sise"),
-    ] {
-        let refusal = refusal(expression);
-        assert!(refusal.starts_with(&format!("setting expression: {start}")), "{expression}: {refusal}");
-    }
-}
-
-#[test]
-fn an_expression_that_is_too_deep_or_too_long_is_refused() {
-    let sum = |terms: usize| format!("1{}", " + 1".repeat(terms));
-    for expression in [format!("{}1{}", "[".repeat(500), "]".repeat(500)), sum(200), sum(5000)] {
-        assert!(refusal(&expression).contains("exceed"), "{}", refusal(&expression));
-    }
-    // Alternatives are not a chain: the parser balances them.
-    let alternatives = format!("{} true", "false || ".repeat(500));
-    assert!(filter(&alternatives, &TestEvent::create(app(1))).unwrap());
 }

@@ -1,0 +1,6 @@
+mod events;
+mod language;
+mod reads;
+mod refusals;
+mod requests;
+mod support;
