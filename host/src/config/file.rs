@@ -73,6 +73,9 @@ pub(super) struct Controller {
     pub workers: Field<u64>,
     /// The wait before a failed key runs again.
     pub backoff: Field<Backoff>,
+    /// A key starts at most once in this time. It is delayed, and never dropped. Default: 0, which is off.
+    #[schemars(with = "Duration")]
+    pub min_interval: Field<String>,
     /// What gets the keys. Default: log.
     pub reconciler: Field<Shape<Reconciler>>,
     /// For every watch of this controller, ahead of the watch's own.
@@ -144,6 +147,7 @@ pub(super) struct Resource<'a> {
     pub api_version: &'a Field<String>,
     pub kind: &'a Field<String>,
     pub namespaces: &'a List<String>,
+    pub namespace_selector: &'a Field<String>,
     pub label_selector: &'a Field<String>,
     pub field_selector: &'a Field<String>,
     pub metadata_only: &'a Field<bool>,
@@ -163,6 +167,8 @@ macro_rules! with_resource_keys {
             pub kind: Field<String>,
             /// The namespaces to fetch from. Default: all.
             pub namespaces: List<String>,
+            /// Only objects in namespaces with these labels, in kubectl's syntax. Default: all.
+            pub namespace_selector: Field<String>,
             /// In kubectl's syntax, such as `tier in (web,api),!legacy`.
             pub label_selector: Field<String>,
             /// In kubectl's syntax, such as `status.phase!=Failed`.
@@ -178,9 +184,16 @@ macro_rules! with_resource_keys {
 
         impl $name {
             pub fn resource(&self) -> Resource<'_> {
-                let Self { api_version, kind, namespaces, label_selector, field_selector, metadata_only, drop, .. } =
-                    self;
-                Resource { api_version, kind, namespaces, label_selector, field_selector, metadata_only, drop }
+                Resource {
+                    api_version: &self.api_version,
+                    kind: &self.kind,
+                    namespaces: &self.namespaces,
+                    namespace_selector: &self.namespace_selector,
+                    label_selector: &self.label_selector,
+                    field_selector: &self.field_selector,
+                    metadata_only: &self.metadata_only,
+                    drop: &self.drop,
+                }
             }
         }
     };
@@ -209,13 +222,19 @@ with_resource_keys! {
         pub name: Field<String>,
         /// All must pass an event, in order.
         pub predicates: List<Shape<Predicate>>,
-        /// Turns an event into keys. Default: `self` on `for`, `owner` in `owns`.
+        /// Turns an event into keys. The keys of a list of mappers are joined. Default: `self` on `for`, `owner` in `owns`.
         pub mapper: Field<Shape<Mapper>>,
         /// The kinds that this watch's plugins may read.
         pub reads: List<Read>,
         /// Each cached object comes again once in this period; 0 is off. Default: 10h on `for`, else off.
         #[schemars(with = "Duration")]
         pub resync: Field<String>,
+        /// This watch's requests for a key wait until none has come for this long. Default: 0, which is off.
+        #[schemars(with = "Duration")]
+        pub debounce: Field<String>,
+        /// The longest that `debounce` makes a request wait. Default: ten times `debounce`.
+        #[schemars(with = "Duration")]
+        pub max_wait: Field<String>,
         /// Plugins to try beside the live ones. They queue nothing.
         pub shadow: Field<Shadow>,
         /// How many live events may wait for this watch's plugins. Default: 10000.
@@ -290,19 +309,15 @@ impl JsonSchema for Duration {
 }
 
 /// What else a mapping may be written as.
-trait ShortForms: JsonSchema {
-    fn short_forms(_: &mut SchemaGenerator) -> Vec<Schema> {
-        vec![json_schema!({"type": "string"})]
+trait ShortForms: JsonSchema + Sized {
+    fn short_forms(generator: &mut SchemaGenerator) -> Vec<Schema> {
+        vec![json_schema!({"type": "string"}), generator.subschema_for::<Vec<Shape<Self>>>()]
     }
 }
 
 impl ShortForms for Mapper {}
 
-impl ShortForms for Predicate {
-    fn short_forms(generator: &mut SchemaGenerator) -> Vec<Schema> {
-        vec![json_schema!({"type": "string"}), generator.subschema_for::<Vec<Shape<Self>>>()]
-    }
-}
+impl ShortForms for Predicate {}
 
 impl ShortForms for Reconciler {
     fn short_forms(_: &mut SchemaGenerator) -> Vec<Schema> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kube_rewire_core::object::{Resource, Scope};
 use kube_rewire_core::policy::Limits;
-use kube_rewire_core::queue::Backoff;
+use kube_rewire_core::queue::{Backoff, Debounce};
 use kube_rewire_core::watch::{OnSwap, Role};
 
 use super::Place;
@@ -64,6 +64,8 @@ pub struct Controller {
     pub name: String,
     pub workers: usize,
     pub backoff: Backoff,
+    /// Zero is off.
+    pub min_interval: Duration,
     pub reconciler: Reconciler,
     /// These apply to every watch, ahead of the watch's own predicates.
     pub predicates: Vec<Predicate>,
@@ -111,6 +113,7 @@ pub struct Watch {
     pub optional: bool,
     /// The period of resyncs. `None` turns them off.
     pub resync: Option<Duration>,
+    pub debounce: Option<Debounce>,
     pub logic: Logic,
     /// The shadow's logic. The parts that it omits are copied from the live logic.
     pub shadow: Option<Logic>,
@@ -124,8 +127,8 @@ pub struct Watch {
 #[derive(Clone, Debug)]
 pub struct Logic {
     pub predicates: Vec<Predicate>,
-    /// `None` is the default of `owns`: `owner`, whose settings need the scope of the `for` kind.
-    pub mapper: Option<PluginUse>,
+    /// None stands for the default of `owns`: `owner`, whose settings need the scope of the `for` kind.
+    pub mappers: Vec<PluginUse>,
     /// The grants of the predicates (the controller's too) and of the mapper. They differ only in a shadow, where
     /// a part that it names gets the shadow's `reads`, and an omitted part the shadow's if stated, else the live ones.
     pub predicate_reads: Vec<Read>,
@@ -162,6 +165,19 @@ impl Config {
             Reconciler::Http(http) => Some(http),
             Reconciler::Log => None,
         })
+    }
+}
+
+impl Controller {
+    /// Whether `minInterval` or a `debounce` delays its keys.
+    pub fn is_paced(&self) -> bool {
+        !self.min_interval.is_zero() || self.watches.iter().any(|watch| watch.debounce.is_some())
+    }
+}
+
+impl Logic {
+    pub fn mapper_names(&self) -> Vec<&str> {
+        if self.mappers.is_empty() { vec!["owner"] } else { self.mappers.iter().map(|it| it.name.as_str()).collect() }
     }
 }
 

@@ -7,10 +7,12 @@ mod difference;
 mod error;
 mod foreign;
 mod line;
+mod namespaces;
 mod pipeline;
 mod plain;
 mod recorded;
 pub mod recording;
+mod runs;
 mod scopes;
 mod step;
 
@@ -21,6 +23,7 @@ pub use line::Line;
 use pipeline::Pipeline;
 use plain::Plain;
 use recorded::Recorded;
+pub use runs::Runs;
 use step::Action;
 pub use step::Step;
 
@@ -57,7 +60,9 @@ impl Player {
     /// Plays what still waits at the end of the input.
     pub fn finish(&mut self, emit: &mut dyn FnMut(Line)) -> Result<(), Error> {
         match &mut self.input {
-            InputKind::Plain(plain) => plain.end_list(&mut self.pipeline, emit),
+            InputKind::Plain(plain) => {
+                plain.end_list(&mut self.pipeline, emit).inspect(|()| self.pipeline.namespaces.warn_of_missing())
+            }
             InputKind::Recorded(_) => Ok(()),
         }
     }

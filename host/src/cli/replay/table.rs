@@ -29,7 +29,7 @@ impl Table {
     pub fn line(&mut self, line: &Line, out: &mut Output) {
         let requests = match line.dropped_by() {
             Some(predicate) => Some(format!("dropped by {predicate}")),
-            None if line.decision.mapper_failed() => None,
+            None if line.decision.mapper_failed() && line.decision.requests.is_empty() => None,
             None if line.decision.requests.is_empty() => Some("wakes nothing".into()),
             None => Some(format!("wakes {}", keys(&line.decision.requests, line))),
         };
@@ -79,8 +79,11 @@ impl Table {
 
 fn keys(requests: &[KeyRequest], line: &Line) -> String {
     let spell = |request: &KeyRequest| {
-        let after =
-            if request.after.is_zero() { String::new() } else { format!(" in {}", duration(millis(request.after))) };
+        let after = match line.debounce {
+            _ if !request.after.is_zero() => format!(" in {}", duration(millis(request.after))),
+            Some(debounce) => format!(" (debounced for {})", duration(millis(debounce.quiet))),
+            None => String::new(),
+        };
         if request.priority == line.event.priority() {
             format!("{}{after}", request.key)
         } else {

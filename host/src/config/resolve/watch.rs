@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use kube_rewire_core::object::Resource;
+use kube_rewire_core::object::{Resource, Selector};
+use kube_rewire_core::queue::Debounce;
+use kube_rewire_core::time::{YEAR, go_duration};
 use kube_rewire_core::watch::Role;
 use kube_rewire_input::document::Mark;
 
@@ -11,6 +13,8 @@ use crate::config::field::{Field, List, Shape};
 use crate::config::{Logic, PluginUse, Predicate, Read, Watch, file, values};
 
 const FOR_RESYNC: Duration = Duration::from_secs(10 * 60 * 60);
+/// The default of `maxWait`, in multiples of `debounce`.
+const MAX_WAIT_FACTOR: u32 = 10;
 pub(super) const BACKLOG: usize = 10_000;
 
 /// A watch's name, unchecked. `None` where a mistake hides it.
@@ -32,6 +36,7 @@ impl Resolver<'_> {
             role,
             optional: watch.optional.value.unwrap_or(false),
             resync: resync.filter(|period| !period.is_zero()),
+            debounce: self.debounce(watch),
             shadow: watch.shadow.get().map(|shadow| self.shadow(shadow, &logic)),
             logic,
             backlog: self.count(&watch.backlog, MAX_COUNT).unwrap_or(BACKLOG),
@@ -42,15 +47,35 @@ impl Resolver<'_> {
         })
     }
 
+    fn debounce(&self, watch: &file::Watch) -> Option<Debounce> {
+        let max_wait = self.parsed(&watch.max_wait, values::positive_duration);
+        if watch.max_wait.is_stated && !watch.debounce.is_stated {
+            self.report
+                .add(watch.max_wait.at, "it limits the wait of `debounce`, which is not set; set that, or remove this");
+        }
+        let quiet = self.parsed(&watch.debounce, values::duration).filter(|quiet| !quiet.is_zero())?.min(YEAR);
+        let max_wait = max_wait.unwrap_or(MAX_WAIT_FACTOR * quiet).min(YEAR);
+        if max_wait < quiet {
+            self.report.add(
+                watch.max_wait.at,
+                format!("it is shorter than `debounce`; make it at least {}", go_duration(quiet)),
+            );
+        }
+        Some(Debounce { quiet, max_wait })
+    }
+
     fn logic(&self, at: Mark, watch: &file::Watch, role: Role) -> Logic {
         if role == Role::Watches {
             self.required(at, &watch.mapper, "mapper", "self");
         }
-        let default = || (role == Role::For).then(|| self.plugin_use(at, "self", None)).flatten();
+        let mut mappers = self.mappers(&watch.mapper);
+        if mappers.is_empty() && role == Role::For {
+            mappers.extend(self.plugin_use(at, "self", None));
+        }
         let reads = self.reads(&watch.reads);
         Logic {
             predicates: self.predicates(watch.predicates.items()),
-            mapper: self.mapper(&watch.mapper).or_else(default),
+            mappers,
             predicate_reads: reads.clone(),
             mapper_reads: reads,
         }
@@ -63,7 +88,7 @@ impl Resolver<'_> {
             logic.predicates = self.predicates(shadow.predicates.items());
         }
         if shadow.mapper.is_stated {
-            logic.mapper = self.mapper(&shadow.mapper);
+            logic.mappers = self.mappers(&shadow.mapper);
         }
         if shadow.predicates.is_stated || shadow.reads.is_stated {
             logic.predicate_reads = reads.clone();
@@ -80,14 +105,20 @@ impl Resolver<'_> {
         let kind = self.parsed(kind, |text| values::kind(text, api_version.as_deref()));
         let namespaces =
             keys.namespaces.items().iter().filter_map(|item| self.parsed(item, values::namespace)).collect();
-        let labels = self.parsed(keys.label_selector, str::parse).unwrap_or_default();
+        let mut namespace_labels: Selector = self.parsed(keys.namespace_selector, str::parse).unwrap_or_default();
+        let mut labels: Selector = self.parsed(keys.label_selector, str::parse).unwrap_or_default();
         let fields = self.parsed(keys.field_selector, str::parse).unwrap_or_default();
         let drop = keys.drop.items().iter().filter_map(|item| self.parsed(item, values::dropped_path)).collect();
 
         let whole = Resource::new(&api_version?, &kind?);
-        let drop = if keys.drop.is_stated { drop } else { whole.drop };
+        let drop = if keys.drop.is_stated { drop } else { whole.drop.clone() };
         let metadata_only = keys.metadata_only.value.unwrap_or(false);
-        Some(Resource { namespaces, labels, fields, metadata_only, drop, ..whole })
+        // As for a webhook, a Namespace is selected by its own labels.
+        if whole.is("v1", "Namespace") {
+            let both = format!("{labels},{}", std::mem::take(&mut namespace_labels));
+            labels = both.trim_matches(',').parse().ok()?;
+        }
+        Some(Resource { namespaces, namespace_labels, labels, fields, metadata_only, drop, ..whole })
     }
 
     fn reads(&self, list: &List<file::Read>) -> Vec<Read> {
@@ -104,10 +135,18 @@ impl Resolver<'_> {
         entries().filter_map(resolve).collect()
     }
 
+    fn mappers(&self, entry: &Field<Shape<file::Mapper>>) -> Vec<PluginUse> {
+        let Some(Shape::List(list)) = entry.get() else { return Vec::from_iter(self.mapper(entry)) };
+        if list.is_empty() {
+            self.report.add(entry.at, "the list is empty, so the watch would wake nothing; name a mapper");
+        }
+        list.iter().filter_map(|entry| self.mapper(entry)).collect()
+    }
+
     fn mapper(&self, entry: &Field<Shape<file::Mapper>>) -> Option<PluginUse> {
         match entry.get()? {
             Shape::Name(name) => self.plugin_use(entry.at, name, None),
-            Shape::List(_) => self.report.refuse(entry.at, "a watch has one mapper; for another, add another watch"),
+            Shape::List(_) => self.report.refuse(entry.at, "a list of mappers cannot hold a list; join the two"),
             Shape::Full(file::Mapper { plugin, settings }) => {
                 self.plugin_use(plugin.at, self.required(entry.at, plugin, "plugin", "owner").get()?, settings.get())
             }

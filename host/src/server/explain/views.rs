@@ -62,7 +62,8 @@ pub fn event(summary: &EventSummary, watches: &[WatchSnapshot]) -> EventView {
         object: summary.object.to_string(),
         resource_version: summary.version.to_string(),
         changed_paths: whole.and_then(|event| Some(changed_paths(event.old.as_ref()?, &event.object, MAX_PATHS))),
-        mapper: name(summary.info.mapper()),
+        mapper: name(&summary.info.mappers()[0]),
+        further_mappers: summary.info.mappers()[1..].iter().map(name).collect(),
     }
 }
 
@@ -137,6 +138,7 @@ pub fn timer(timer: &Timer, watches: &[WatchSnapshot], now: Moment) -> TimerView
             Source::Retry => TimerSource::Retry,
             Source::Requeue => TimerSource::Requeue,
             Source::Object(..) => TimerSource::Mapper,
+            Source::Debounce(_) => TimerSource::Debounce,
         },
         due_at: rfc3339((now + due_in).unix_ms),
         due_in_ms: millis(due_in),
