@@ -207,8 +207,8 @@ mod tests {
         let files = read(&repository().join(BUNDLED)).unwrap();
         assert!(!files.is_empty());
         for (file, bytes) in files {
-            // An interpreter, and the time zones that its language names.
-            let limit = if file == "cel.wasm" { 2_000_000 } else { 200_000 };
+            // An interpreter, Kubernetes' libraries, and the time zones that its language names.
+            let limit = if file == "cel.wasm" { 2_400_000 } else { 200_000 };
             assert!(bytes.len() < limit, "{file} has {} bytes", bytes.len());
             let text = String::from_utf8_lossy(&bytes);
             for path in ["/registry/src/", "/toolchains/", &format!("{}/guest-sdk", repository().display())] {

@@ -186,8 +186,11 @@ impl Checker<'_> {
         let elements = self.apply(range, Flow::as_element);
         self.visit(&mut each.accu_init)?;
         let outer = self.locals.len();
-        for name in [&each.accu_var, &each.iter_var].into_iter().chain(&each.iter_var2) {
-            self.locals.push(Local { name: name.clone(), variable: name.clone(), flows: Vec::new() });
+        self.locals.push(Local { name: each.accu_var.clone(), variable: each.accu_var.clone(), flows: Vec::new() });
+        for variable in [&mut each.iter_var].into_iter().chain(&mut each.iter_var2) {
+            // Under its own name, the interpreter would take a variable such as `sets` for the library.
+            let name = mem::replace(variable, format!("${variable}"));
+            self.locals.push(Local { name, variable: variable.clone(), flows: Vec::new() });
         }
         if let Some(element) = self.locals.last_mut() {
             element.flows = elements;

@@ -26,7 +26,7 @@ fn a_bound_name_holds_within_its_body_and_hides_an_outer_one() {
             "cel.bind(x, 10, [1, 2].map(x, x + 1) + [1, 2].map(y, cel.bind(z, x + y, z))) == [2, 3, 11, 12]",
             "[1].all(x, cel.bind(outer, x, [2].all(x, outer == 1 && x == 2)))",
             "cel.bind(object, {'kind': 'Other'}, object.kind) == 'Other' && cel.bind(event, {'a': 1}, event.a) == 1",
-            "[{'get': 1}].all(cache, cache.get == 1) && ['a'].all(ip, ip.startsWith('a'))",
+            "[{'get': 1}].all(cache, cache.get == 1) && ['a'].all(sets, sets.contains('a'))",
         ],
     );
 }
