@@ -1,4 +1,5 @@
-//! Each folder of `tests/cases` is a configuration, a recording, and the output that `replay` must give.
+//! Each folder of `tests/cases`, and of `tests/cases/cookbook`, is a configuration, a recording, and the output that
+//! `replay` must give.
 //!
 //! Only the keys that an expected line has are compared, and `why` is a comment. The lines of one watch are compared
 //! in order, and the requests of one line in any order.
@@ -45,12 +46,12 @@ fn check(case: &str) {
     let expected = fs::read_to_string(folder.join("expected.jsonl")).unwrap();
     let want = by_watch(expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect());
     let got = by_watch(run.json());
-    assert_eq!(Vec::from_iter(got.keys()), Vec::from_iter(want.keys()));
+    assert_eq!(Vec::from_iter(got.keys()), Vec::from_iter(want.keys()), "the watches of {case}");
     for (watch, want) in &want {
         for (number, (want, got)) in want.iter().zip(&got[watch]).enumerate() {
-            assert!(agrees(want, got), "{watch}, event {}\nwant {want}\ngot  {got}", number + 1);
+            assert!(agrees(want, got), "{case}: {watch}, event {}\nwant {want}\ngot  {got}", number + 1);
         }
-        assert_eq!(got[watch].len(), want.len(), "the number of events of {watch}");
+        assert_eq!(got[watch].len(), want.len(), "the number of events of {watch} in {case}");
     }
 }
 
@@ -77,6 +78,31 @@ fn a_predicate_sees_only_its_own_watch() {
 #[test]
 fn scans_come_due_by_predicate_and_by_timer() {
     check("rescan");
+}
+
+/// The YAML of each section of the cookbook, by the section's anchor.
+fn recipes() -> BTreeMap<String, String> {
+    let page = fs::read_to_string(repository().join("docs/cookbook.md")).unwrap();
+    let recipe = |section: &str| {
+        let title = section.lines().next().unwrap();
+        let blocks: Vec<_> = section.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+        (title.to_lowercase().replace(' ', "-"), blocks.concat())
+    };
+    page.split("\n## ").skip(1).map(recipe).collect()
+}
+
+#[test]
+fn the_cookbook_shows_exactly_the_configurations_of_its_cases() {
+    let case = |folder: fs::DirEntry| {
+        (folder.file_name().into_string().unwrap(), fs::read_to_string(folder.path().join("rewire.yaml")).unwrap())
+    };
+    let folders = fs::read_dir(repository().join("tests/cases/cookbook")).unwrap();
+    assert_eq!(recipes(), folders.map(Result::unwrap).map(case).collect());
+}
+
+#[test]
+fn each_recipe_of_the_cookbook_wakes_what_it_should() {
+    recipes().keys().for_each(|recipe| check(&format!("cookbook/{recipe}")));
 }
 
 #[test]

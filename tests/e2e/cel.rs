@@ -31,11 +31,13 @@ fn a_live_host_filters_and_maps_by_what_is_in_its_cache() {
     scene.create(WIDGET, "web", json!({"spec": {"selector": {"matchLabels": {"tier": "web"}}}}));
     scene.create(WIDGET, "db", json!({"spec": {"selector": {"tier": "db"}}}));
     scene.create(WIDGET, "no-selector", json!({}));
-    let predicate = "cache.get('v1', 'ConfigMap', object.metadata.namespace, 'switch').data.ignore != object.metadata.name";
+    let predicate =
+        "cache.get('v1', 'ConfigMap', object.metadata.namespace, 'switch').data.ignore != object.metadata.name";
     let mapper = "cache.find('example.com/v1', 'Widget', object.metadata.namespace)
         .filter(w, selects(w.spec.selector, object.metadata.labels)).map(w, w.metadata.name)";
     let reads = [scene.watch(CONFIG_MAP), scene.watch(WIDGET)];
-    let secrets = scene.watch_with(SECRET, json!({"predicates": [cel(predicate)], "mapper": cel(mapper), "reads": reads}));
+    let secrets =
+        scene.watch_with(SECRET, json!({"predicates": [cel(predicate)], "mapper": cel(mapper), "reads": reads}));
     let _host = scene.run(json!({"for": scene.watch(WIDGET), "watches": [secrets]}));
     scene.reconciler.take(3);
 
@@ -53,7 +55,10 @@ fn a_kind_that_is_written_out_needs_its_grant_at_once_and_a_computed_one_as_it_r
     for (key, plugins) in [("predicates", json!([cel(written)])), ("mapper", cel(written))] {
         let refused = run(json!({"for": {key: plugins}}), &["check"]);
         assert_eq!(refused.code, Some(2), "{refused:#?}");
-        assert_says(&(refused.stdout + &refused.stderr), &["rewire.yaml", "at 2:9", "add {apiVersion: v1, kind: Node}"]);
+        assert_says(
+            &(refused.stdout + &refused.stderr),
+            &["rewire.yaml", "at 2:9", "add {apiVersion: v1, kind: Node}"],
+        );
     }
 
     let computed = cel("cache.get('v1', object.kind, 'a', 'web') == null || true");
@@ -64,10 +69,9 @@ fn a_kind_that_is_written_out_needs_its_grant_at_once_and_a_computed_one_as_it_r
 
 #[test]
 fn check_warns_of_a_field_that_an_expression_names_and_the_cache_drops() {
-    let mapper = cel(
-        "cel.bind(nodes, cache.find('v1', 'Node', '', {'fields': {'/spec/podCIDR': object.status.podIP}}),
-            nodes.filter(node, has(node.status.phase)).map(node, node.metadata.name))",
-    );
+    let mapper =
+        cel("cel.bind(nodes, cache.find('v1', 'Node', '', {'fields': {'/spec/podCIDR': object.status.podIP}}),
+            nodes.filter(node, has(node.status.phase)).map(node, node.metadata.name))");
     let reads = json!([{"apiVersion": "v1", "kind": "Node", "metadataOnly": true}]);
     let checked = run(json!({"for": {"mapper": mapper, "reads": reads, "drop": ["/status"]}}), &["check"]);
     assert_eq!(checked.code, Some(0), "{checked:#?}");
@@ -107,7 +111,8 @@ fn the_api_server_gives_the_answers_that_the_plugin_is_held_to() {
     let lines: Vec<_> = answers.lines().filter(|line| !line.is_empty() && !line.starts_with("//")).collect();
     // A line that is true breaks its rule, and the server then says the rule's message.
     let rule = |(number, line)| json!({"rule": format!("!({line}\n)"), "message": format!("line-{number}-end")});
-    let schema = json!({"type": "object", "x-kubernetes-validations": Vec::from_iter(lines.iter().enumerate().map(rule))});
+    let schema =
+        json!({"type": "object", "x-kubernetes-validations": Vec::from_iter(lines.iter().enumerate().map(rule))});
     let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
     let names = json!({"kind": "Question", "plural": "questions"});
     let spec = json!({"group": "cel.example.com", "scope": "Cluster", "names": names, "versions": [version]});
