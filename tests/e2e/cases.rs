@@ -101,8 +101,13 @@ fn the_cookbook_shows_exactly_the_configurations_of_its_cases() {
 }
 
 #[test]
-fn each_recipe_of_the_cookbook_wakes_what_it_should() {
-    recipes().keys().for_each(|recipe| check(&format!("cookbook/{recipe}")));
+fn each_recipe_of_the_cookbook_wakes_what_it_should_and_draws_no_warning() {
+    for recipe in recipes().keys() {
+        check(&format!("cookbook/{recipe}"));
+        let folder = repository().join("tests/cases/cookbook").join(recipe);
+        let checked = Finished::run(rewire().current_dir(folder).args(["check", "-crewire.yaml", "-ojson"]));
+        assert_eq!(checked.json()[0]["warnings"], Value::Array(Vec::new()), "{recipe}");
+    }
 }
 
 #[test]

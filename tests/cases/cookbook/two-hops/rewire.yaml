@@ -20,3 +20,12 @@ controllers:
                   .map(parent, {'namespace': parent.?namespace.orValue(route.metadata.namespace), 'name': parent.name}))
                 .flatten()
         reads: [{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute}]
+      - apiVersion: gateway.networking.k8s.io/v1
+        kind: HTTPRoute
+        mapper:
+          plugin: cel
+          settings:
+            expression: |
+              (object.spec.?parentRefs.orValue([]) + oldObject.?spec.parentRefs.orValue([]))
+                .filter(parent, parent.?kind.orValue('Gateway') == 'Gateway')
+                .map(parent, {?'namespace': parent.?namespace, 'name': parent.name})
