@@ -15,6 +15,20 @@ fn macros_and_libraries_answer_as_those_of_kubernetes_do() {
     assert_eq!(lines.filter(|line| !is_right(line)).collect::<Vec<_>>(), [""; 0]);
 }
 
+/// The API server of the tests refuses these in a rule, as too new or too costly.
+#[test]
+fn lists_are_sorted_and_reshaped() {
+    assert_true(
+        &Host::new(),
+        &[
+            "!['b', 'a'].isSorted() && ['a', 'c', 'b'].max() == 'c' && ['a'].indexOf('b') == -1",
+            "['ccc', 'a', 'bb'].sortBy(s, s.size()) == ['a', 'bb', 'ccc'] && [3, 1, 2].sort() == [1, 2, 3]",
+            "[[2, 1], [0]].sortBy(l, l.sortBy(x, -x)[0]) == [[0], [2, 1]]",
+            "[[1], [2, 2]].flatten().distinct().reverse() == [2, 1] && lists.range(3).slice(1, 3) == [1, 2]",
+        ],
+    );
+}
+
 #[test]
 fn a_bound_name_holds_within_its_body_and_hides_an_outer_one() {
     assert_true(
