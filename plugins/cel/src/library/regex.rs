@@ -1,4 +1,4 @@
-//! `matches`, `find` and `findAll`. The interpreter's own `matches` takes a regex engine that is larger than all the rest.
+//! `matches`, `find` and `findAll`. The interpreter's own `matches` takes a regex engine larger than all the rest.
 
 use cel::common::types::{CelBool, CelInt, CelList, CelString};
 use cel::common::value::Val;
