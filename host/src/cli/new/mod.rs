@@ -1,5 +1,8 @@
 //! `rewire new`.
 
+mod python;
+mod recipe;
+mod rust;
 mod scaffold;
 
 use std::path::{Path, PathBuf};

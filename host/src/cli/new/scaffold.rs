@@ -5,14 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use kube_rewire_sdk::__private::{WIT, standalone_copy};
-
+use super::recipe::{Recipe, Role, template};
+use super::{python, rust};
 use crate::error::HostError;
-
-/// Reads from `scaffold/`. A manifest there is named `Cargo.toml.in`, or `cargo package` would leave its folder out.
-macro_rules! template {
-    ($($part:expr),+) => { include_str!(concat!("../../../scaffold/", $($part),+)) };
-}
 
 /// Names that a new plugin cannot have: the crates that it is built with, and the mapper that its configuration needs.
 const TAKEN: [&str; 9] =
@@ -26,8 +21,8 @@ pub enum Language {
 
 pub struct Scaffold {
     name: String,
-    language: Language,
-    is_predicate: bool,
+    role: Role,
+    recipe: Recipe,
 }
 
 impl Scaffold {
@@ -41,35 +36,31 @@ impl Scaffold {
                 "{name:?} cannot name a plugin: something that it needs has that name; try my-{name}"
             )));
         }
-        Ok(Self { name: name.to_owned(), language, is_predicate })
+        let role = if is_predicate { Role::Predicate } else { Role::Mapper };
+        let recipe = match language {
+            Language::Rust => rust::recipe(name, role),
+            Language::Python => python::recipe(name, role),
+        };
+        Ok(Self { name: name.to_owned(), role, recipe })
     }
 
     pub fn role(&self) -> &'static str {
-        if self.is_predicate { "predicate" } else { "mapper" }
+        self.role.name()
     }
 
     /// The file to edit.
     pub fn source(&self) -> &'static str {
-        match self.language {
-            Language::Rust => "src/lib.rs",
-            Language::Python => "plugin.py",
-        }
+        self.recipe.source
     }
 
     /// The commands that lead, in its folder, to the first replay.
-    pub fn steps(&self) -> [String; 3] {
-        let install = match self.language {
-            Language::Rust => "rustup target add wasm32-wasip2",
-            Language::Python => "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-        };
-        [install.into(), self.build(), "rewire replay -c rewire.yaml events.yaml".into()]
+    pub fn steps(&self) -> impl Iterator<Item = String> {
+        let Recipe { install, build, .. } = &self.recipe;
+        install.iter().copied().chain([build.as_str(), "rewire replay -c rewire.yaml events.yaml"]).map(str::to_owned)
     }
 
     pub fn test(&self) -> &'static str {
-        match self.language {
-            Language::Rust => "cargo test",
-            Language::Python => "python3 -m unittest",
-        }
+        self.recipe.test
     }
 
     /// Writes every file, or none if one of them exists. Gives their paths in `folder`.
@@ -95,63 +86,18 @@ impl Scaffold {
         Ok(files.into_iter().map(|(name, _)| name).collect())
     }
 
-    fn build(&self) -> String {
-        match self.language {
-            Language::Rust => "cargo build --release --target wasm32-wasip2".into(),
-            Language::Python => {
-                format!(
-                    ".venv/bin/componentize-py -d wit -w described-{}-plugin componentize app -o {}",
-                    self.role(),
-                    self.component()
-                )
-            }
-        }
-    }
-
-    fn component(&self) -> String {
-        let stem = self.name.replace('-', "_");
-        match self.language {
-            Language::Rust => format!("target/wasm32-wasip2/release/{stem}.wasm"),
-            Language::Python => format!("{stem}.wasm"),
-        }
-    }
-
     fn files(&self) -> Vec<(String, String)> {
-        macro_rules! of_role {
-            ($file:literal) => {
-                if self.is_predicate { template!("predicate/", $file) } else { template!("mapper/", $file) }
-            };
-        }
-        let mut templates = vec![("rewire.yaml", of_role!("rewire.yaml")), ("events.yaml", of_role!("events.yaml"))];
-        let mut copies = Vec::new();
-        match self.language {
-            Language::Rust => {
-                templates.extend([
-                    ("Cargo.toml", template!("rust/Cargo.toml.in")),
-                    ("src/lib.rs", of_role!("lib.rs")),
-                    ("README.md", template!("rust/README.md")),
-                    (".gitignore", template!("rust/gitignore")),
-                ]);
-                copies.extend(standalone_copy().into_iter().map(|(name, content)| (format!("sdk/{name}"), content)));
-            }
-            Language::Python => {
-                templates.extend([
-                    ("plugin.py", of_role!("plugin.py")),
-                    ("test_plugin.py", of_role!("test_plugin.py")),
-                    ("app.py", of_role!("app.py")),
-                    ("common.py", template!("python/common.py")),
-                    ("requirements.txt", template!("python/requirements.txt")),
-                    ("README.md", template!("python/README.md")),
-                    (".gitignore", template!("python/gitignore")),
-                ]);
-                copies.push(("wit/plugin.wit".into(), WIT.to_owned()));
-            }
-        }
+        let Recipe { build, component, templates, copies, .. } = &self.recipe;
+        let shared = [
+            ("rewire.yaml", template!(self.role, "rewire.yaml")),
+            ("events.yaml", template!(self.role, "events.yaml")),
+        ];
         let fill = |text: &str| {
             let text = text.replace("@NAME@", &self.name).replace("@ROLE@", self.role());
-            text.replace("@COMPONENT@", &self.component()).replace("@BUILD@", &self.build())
+            text.replace("@COMPONENT@", component).replace("@BUILD@", build)
         };
-        templates.into_iter().map(|(name, text)| (name.to_owned(), fill(text))).chain(copies).collect()
+        let filled = shared.iter().chain(templates).map(|(name, text)| ((*name).to_owned(), fill(text)));
+        filled.chain(copies.iter().cloned()).collect()
     }
 }
 

@@ -1,0 +1,46 @@
+//! What a language says of a new plugin's folder.
+
+/// Reads from `scaffold/`. A manifest there is named `Cargo.toml.in`, or `cargo package` would leave its folder out.
+macro_rules! template {
+    ($path:literal) => {
+        include_str!(concat!("../../../scaffold/", $path))
+    };
+    ($role:expr, $file:literal) => {
+        match $role {
+            Role::Mapper => include_str!(concat!("../../../scaffold/mapper/", $file)),
+            Role::Predicate => include_str!(concat!("../../../scaffold/predicate/", $file)),
+        }
+    };
+}
+pub(super) use template;
+
+#[derive(Clone, Copy)]
+pub enum Role {
+    Mapper,
+    Predicate,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mapper => "mapper",
+            Self::Predicate => "predicate",
+        }
+    }
+}
+
+/// All that differs between languages. Paths start at the plugin's folder, and commands run in it.
+pub struct Recipe {
+    /// The file to edit.
+    pub source: &'static str,
+    /// The command that gets the tools, if one is needed.
+    pub install: Option<&'static str>,
+    pub build: String,
+    pub test: &'static str,
+    /// The file that `build` writes.
+    pub component: String,
+    /// Files in which `@NAME@`, `@ROLE@`, `@COMPONENT@` and `@BUILD@` are filled in.
+    pub templates: Vec<(&'static str, &'static str)>,
+    /// Files that are written as they are.
+    pub copies: Vec<(String, String)>,
+}
