@@ -1,10 +1,10 @@
 //! The process that compiles a plugin: its limits, and its life.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rewire_harness::Scratch;
+use rewire_harness::{Process, Scratch};
 use rewire_tests::kinds::CONFIG_MAP;
 use rewire_tests::plugins::{bundled, hard_to_compile, rebuilt, with_function};
 use rewire_tests::{
@@ -168,6 +168,38 @@ fn every_command_that_compiles_keeps_to_the_limits() {
     }
     assert_says(&run(&["plugins"], "--compile-memory-limit=1Mi").stderr, &["memory limit of 1 MiB"]);
     run(&["plugins"], "--compile-memory-limit=2GB").assert_refused(&["--compile-memory-limit", "did you mean 2Gi"]);
+}
+
+#[test]
+fn a_slow_compile_is_announced_on_standard_error_with_the_plugins_name() {
+    let scene = Scene::shared();
+    let folder = Scratch::new().unwrap();
+    folder.write("mine.wasm", hard_to_compile()).unwrap();
+    folder.write("rewire.yaml", config(&scene, "mine.wasm").to_string()).unwrap();
+    folder.write("input.jsonl", "").unwrap();
+    let commands: [(&[&str], &str); 3] = [
+        (&["replay", "-c", "rewire.yaml", "input.jsonl"], "compiling the plugin \"mine\""),
+        (&["check", "-c", "rewire.yaml"], "compiling the plugin \"mine\""),
+        (&["inspect", "mine.wasm"], "compiling mine.wasm"),
+    ];
+    for (arguments, notice) in commands {
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.path().join(name));
+        let mut command = rewire();
+        command.current_dir(folder.path()).env_remove("RUST_LOG").args(arguments).args(NO_LIMITS);
+        command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+        let _running = Process::spawn(&mut command).unwrap();
+        eventually(|| {
+            let said = fs::read_to_string(&stderr).unwrap();
+            if said.contains(notice) { Ok(()) } else { Err(said) }
+        });
+        assert_eq!(fs::read_to_string(&stdout).unwrap(), "");
+    }
+
+    let host = launch(&scene).env("RUST_LOG", "info").args(NO_LIMITS).ready();
+    kill_process(start_compiling(&host), Signal::STOP).unwrap();
+    host.wait_log(&["compiling the plugin", "mine"]);
+    // A compiler that is held would not see its host end.
+    host.offer("mine.wasm", rebuilt(&bundled("self"), 1)).unwrap();
 }
 
 #[test]

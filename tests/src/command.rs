@@ -23,6 +23,8 @@ pub fn rewire() -> Command {
     let mut command = Command::new(binary);
     command.env_clear().env("HOME", profile.join("no-such-home")).env("RUST_BACKTRACE", "1");
     command.env("REWIRE_CACHE_DIR", plugin_cache());
+    // Whether a compile is slow enough to be logged depends on the machine, and on which test comes first.
+    command.env("RUST_LOG", "info,kube_rewire::compile=off");
     command.envs(["PATH", "TMPDIR", "LLVM_PROFILE_FILE"].iter().filter_map(|name| Some((name, env::var_os(name)?))));
     command
 }

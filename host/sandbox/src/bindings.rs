@@ -10,5 +10,13 @@ wasmtime::component::bindgen!({
     imports: { default: trappable },
 });
 
+/// The contract's text.
+pub const WIT: &str = include_str!("../wit/plugin.wit");
+
 /// The version of the contract.
 pub const CONTRACT: &str = "1.0.0";
+
+/// Whether this host runs plugins that were built for that version of the contract.
+pub fn is_supported(version: &str) -> bool {
+    version.split('.').next() == CONTRACT.split('.').next()
+}

@@ -7,11 +7,11 @@ use kube_rewire_core::policy::Limits;
 use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre, Linker};
 
-use crate::bindings::CONTRACT;
 use crate::bindings::exports::rewire::plugin::{mapper, predicate, setup};
-use crate::compiler::{Compiler, Memories};
+use crate::bindings::is_supported;
+use crate::compiler::{self, Compiler, Memories};
 use crate::disk::{DiskCache, digest};
-use crate::error::{EngineError, LoadError, one_line};
+use crate::error::{EngineError, Language, LoadError, one_line};
 use crate::guest::state::State;
 use crate::guest::{imports, wasi};
 use crate::limits::address_space::{AddressSpace, AddressSpaceError};
@@ -76,11 +76,16 @@ impl Sandbox {
 
     /// Compiles `bytes`, unless their code is in use or on disk. It can take minutes.
     pub fn load(&self, bytes: &[u8]) -> Result<Arc<Module>, LoadError> {
-        self.load_unless(bytes, &|| false)
+        self.load_named("a plugin", bytes, &|| false)
     }
 
-    /// As [`Self::load`], and gives up once `is_cancelled` says so.
-    pub fn load_unless(&self, bytes: &[u8], is_cancelled: &dyn Fn() -> bool) -> Result<Arc<Module>, LoadError> {
+    /// As [`Self::load`]. The log gives `name` if compiling is slow, and it gives up once `is_cancelled` says so.
+    pub fn load_named(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Arc<Module>, LoadError> {
         let digest = digest(bytes);
         if let Some(module) = self.compiled.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(module);
@@ -88,9 +93,9 @@ impl Sandbox {
         let engine = self.linker.engine();
         let component = match self.disk.code(engine, &digest) {
             Some(component) => component,
-            None => self.compile(bytes, &digest, is_cancelled)?,
+            None => compiler::announced(name, bytes.len(), || self.compile(bytes, &digest, is_cancelled))?,
         };
-        let module = Arc::new(self.link(&component, digest.clone())?);
+        let module = Arc::new(self.link(&component, bytes, digest.clone())?);
         let mut compiled = self.compiled.lock();
         compiled.retain(|_, module| module.strong_count() > 0);
         compiled.insert(digest, Arc::downgrade(&module));
@@ -107,13 +112,13 @@ impl Sandbox {
         unsafe { Component::deserialize(engine, code) }.map_err(|error| LoadError::Code(one_line(&error)))
     }
 
-    fn link(&self, component: &Component, digest: String) -> Result<Module, LoadError> {
+    fn link(&self, component: &Component, bytes: &[u8], digest: String) -> Result<Module, LoadError> {
         let engine = self.linker.engine();
         let shape = component.component_type();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
         for name in shape.imports(engine).map(|(name, _)| name).chain(exports.iter().copied()) {
             let version = name.strip_prefix("rewire:plugin/").and_then(|name| Some(name.split_once('@')?.1));
-            if let Some(version) = version.filter(|version| version.split('.').next() != CONTRACT.split('.').next()) {
+            if let Some(version) = version.filter(|version| !is_supported(version)) {
                 return Err(LoadError::Contract(version.to_owned()));
             }
         }
@@ -121,7 +126,7 @@ impl Sandbox {
         // Each interface is looked up on its own, so that the contract can gain more.
         let has = |interface: &str| exports.iter().any(|name| name.starts_with(&format!("rewire:plugin/{interface}@")));
         if !has("setup") {
-            return Err(LoadError::NoSetup);
+            return Err(LoadError::NoSetup(Language::of(bytes)));
         }
         let wrong = |error| LoadError::Export(one_line(&error));
         Ok(Module {

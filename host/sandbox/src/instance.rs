@@ -12,6 +12,7 @@ use kube_rewire_core::time::YEAR;
 use parking_lot::Mutex;
 use wasmtime::component::{Resource, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
 
 use crate::bindings::exports::rewire::plugin::{description, mapper, predicate};
 use crate::description::{DescribeError, Description};
@@ -19,6 +20,7 @@ use crate::engine::Module;
 use crate::error::one_line;
 use crate::guest::output::{Output, PluginLog};
 use crate::guest::state::{Handles, MAX_HANDLES, MAX_RESOURCES, State, Wasi};
+use crate::guest::wasi::MONOTONIC_START;
 use crate::limits::{Interrupted, Memory, Stopwatch, is_refused_mapping};
 
 /// Bytes that a guest may hand over in one host call or return, besides its requests.
@@ -26,6 +28,19 @@ const TRANSFER: usize = 8 << 20;
 const TRANSFER_PER_REQUEST: usize = 1024;
 /// Guest functions named in a fault.
 const MAX_FRAMES: usize = 8;
+/// How the functions of Rust's and Go's runtimes, and of the WASI adapter, start. A fault's stack begins above them.
+const RUNTIME_FRAMES: [&str; 10] = [
+    "std::",
+    "core::",
+    "__rust",
+    "rust_",
+    "abort",
+    "runtime.",
+    "wasi_snapshot_preview1",
+    "proc_exit",
+    "adapt-",
+    "indirect-",
+];
 
 /// The error of every export in the contract: the plugin's own words.
 type PluginMessage = String;
@@ -69,6 +84,21 @@ impl Module {
             })
         });
         Description::parse(&answer.map_err(DescribeError::Call)?)
+    }
+
+    /// Fails if the plugin traps as it starts, as one in Go does that has registered nothing. It is given no settings,
+    /// and may well refuse that.
+    pub fn check_start(&self) -> Result<(), Fault> {
+        let limits = Limits::default();
+        self.ticker.adapt_to(limits.time);
+        let mut store = new_store(self, limits, Arc::default(), None);
+        let configured = enter(self, &mut store, |store| self.pre.instantiate(store)).and_then(|instance| {
+            enter(self, &mut store, |store| {
+                self.setup.load(&mut *store, &instance)?.call_configure(store, &b"{}".to_vec())
+            })
+        });
+        // A configuration can raise the limits.
+        configured.err().filter(|fault| fault.kind == FaultKind::Trap).map_or(Ok(()), Err)
     }
 }
 
@@ -184,6 +214,7 @@ fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<
         index_user: IndexUser::default(),
         readers: None,
         stopwatch: Stopwatch::new(limits.time),
+        monotonic: MONOTONIC_START,
         memory: Memory { limit: limits.memory, used: 0 },
         output: Arc::new(Mutex::new(Output::new(log))),
         random: None,
@@ -210,6 +241,7 @@ fn enter<T>(
     if !state.stopwatch.slept().is_zero() {
         result = result.and_then(|answer| state.stopwatch.check().map(|()| answer));
     }
+    state.monotonic = state.monotonic_clock();
     state.event = None;
     state.random = None;
     state.handles.end_call();
@@ -223,6 +255,10 @@ fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
         (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
         (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
         (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
+        // Go ends like this after a panic.
+        _ if error.is::<I32Exit>() && !complaint.is_empty() => {
+            Fault::new(FaultKind::Trap, format_args!("it exited: {complaint}"))
+        }
         _ if is_refused_mapping(error) => {
             Fault::new(FaultKind::Limit, "the host has no address space left for its memory; see ulimit -v")
         }
@@ -241,8 +277,7 @@ fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
         let name = format!("{:#}", rustc_demangle::demangle(name));
         kube_rewire_core::text::plain(&name[..name.floor_char_boundary(160)]).into_owned()
     });
-    let in_runtime =
-        |name: &String| ["std::", "core::", "__rust", "rust_", "abort"].iter().any(|p| name.starts_with(p));
+    let in_runtime = |name: &String| RUNTIME_FRAMES.iter().any(|start| name.starts_with(start));
     fault.stack = names.skip_while(in_runtime).take(MAX_FRAMES).collect();
     fault.stack.dedup();
     fault

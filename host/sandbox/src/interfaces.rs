@@ -2,7 +2,7 @@
 
 use wasmparser::{Parser, Payload};
 
-use crate::error::LoadError;
+use crate::error::{Language, LoadError};
 use crate::validate;
 
 /// The names of a component's imports and exports.
@@ -14,7 +14,9 @@ pub struct Interfaces {
 
 impl Interfaces {
     pub fn read(bytes: &[u8]) -> Result<Self, LoadError> {
-        validate::admit(bytes)?;
+        if let Some(module) = validate::admit(bytes)? {
+            return Ok(Self { imports: module.imports(), exports: module.exports() });
+        }
         let component = validate::as_component(bytes).map_err(|error| LoadError::Wrap(error.0))?;
         Ok(Self::of_component(&component)?)
     }
@@ -22,6 +24,11 @@ impl Interfaces {
     /// Whether the bytes are a component, and not a core module that the host would wrap.
     pub fn is_component(bytes: &[u8]) -> bool {
         Parser::is_component(bytes)
+    }
+
+    /// Whether the bytes are a core module that Go built.
+    pub fn is_go(bytes: &[u8]) -> bool {
+        !Self::is_component(bytes) && Language::of(bytes) == Language::Go
     }
 
     fn of_component(bytes: &[u8]) -> wasmparser::Result<Self> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube_rewire_core::policy::Limits;
 use kube_rewire_core::text::no_such;
-use kube_rewire_sandbox::{Interfaces, Kind};
+use kube_rewire_sandbox::{Interfaces, Kind, Module};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -57,15 +57,14 @@ pub fn run(args: &Args) -> Outcome {
     let interfaces = Interfaces::read(&bytes).map_err(|why| refuse(&why.to_string()))?;
     let sandbox = args.flags.compile.sandbox()?;
     let roles = interfaces.roles();
-    let module = sandbox.load(&bytes);
+    let module = sandbox.load_named(&source.to_string(), &bytes, &|| false);
     let described = module.as_ref().ok().map(|module| module.describe(None, Limits::default())).transpose();
     let description_problem = described.as_ref().err().map(ToString::to_string);
     let summary = Summary::from(described.ok().flatten().unwrap_or_default());
     let Summary { purpose, settings, .. } = &summary;
     let report = Report {
         source: source.to_string(),
-        problem: (module.err().map(|error| error.to_string()))
-            .or_else(|| roles.is_empty().then(|| "it exports neither a predicate nor a mapper".to_owned())),
+        problem: module.map_or_else(|error| Some(error.to_string()), |module| problem(&module, &bytes)),
         roles,
         contract: interfaces.contract(),
         size: bytes.len(),
@@ -81,6 +80,15 @@ pub fn run(args: &Args) -> Outcome {
     };
     args.flags.output.print(&report, show)?;
     report.problem.map_or(Ok(true), |why| Err(refuse(&why)))
+}
+
+/// Why no configuration can use a module that has loaded from `bytes`.
+pub fn problem(module: &Module, bytes: &[u8]) -> Option<String> {
+    if !module.is_mapper() && !module.is_predicate() {
+        return Some("it exports neither a predicate nor a mapper".to_owned());
+    }
+    // A Go module has its exports from the packages that it imports, whether or not it registers a plugin with them.
+    Interfaces::is_go(bytes).then(|| module.check_start().err())?.map(|fault| format!("it cannot start: {fault}"))
 }
 
 /// A bare word is a bundled plugin's name, unless a file has that name.

@@ -7,6 +7,7 @@ use oci_spec::distribution::Reference;
 use serde_json::json;
 
 use super::flags::{BadValue, CompileFlags, RegistryFlags};
+use super::inspect;
 use super::output::{Format, Outcome, OutputArgs};
 use crate::error::HostError;
 use crate::sources::{file, oci};
@@ -14,7 +15,7 @@ use crate::telemetry::logging;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin's component
+    /// The plugin's component, or its module if it is written in Go
     file: PathBuf,
     /// Where to publish it, as in oci://registry.example/team/plugin:v1
     #[arg(value_name = "oci://REF", value_parser = target)]
@@ -45,9 +46,10 @@ pub fn run(args: &Args) -> Outcome {
     let wasm = file::read(&args.file, MAX_COMPONENT)
         .map_err(|error| HostError::input(format!("cannot read {path}: {error}")))?;
     let sandbox = args.compile.sandbox()?;
-    let module = sandbox.load(&wasm).map_err(|why| HostError::input(format!("{path}: {why}")))?;
-    if !module.is_mapper() && !module.is_predicate() {
-        return Err(HostError::input(format!("{path}: it exports neither a predicate nor a mapper")));
+    let module = sandbox.load_named(&path.to_string(), &wasm, &|| false);
+    let module = module.map_err(|why| HostError::input(format!("{path}: {why}")))?;
+    if let Some(why) = inspect::problem(&module, &wasm) {
+        return Err(HostError::input(format!("{path}: {why}")));
     }
     let size = wasm.len();
     let pin = module.digest.replace("sha256:", "");

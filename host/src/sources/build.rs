@@ -49,7 +49,8 @@ pub fn build(
     for (name, (plugin, fetched)) in &inputs.plugins {
         let module = match fetched {
             Fetched::Ready(blob) => {
-                sandbox.load_unless(&blob.bytes, is_cancelled).map_err(|why| format!("{}: {why}", plugin.source))
+                let module = sandbox.load_named(&format!("the plugin {name:?}"), &blob.bytes, is_cancelled);
+                module.map_err(|why| format!("{}: {why}", plugin.source))
             }
             Fetched::Invalid(why) | Fetched::Unavailable(why) => Err(why.clone()),
             // Another mistake is being told, and this one is not waited for.

@@ -19,7 +19,8 @@ pub fn describer<'a>(
     move |used| {
         let load = || {
             let (entry, fetched) = inputs.plugins.get(&used.name).filter(|(entry, _)| !broken.contains(&entry.at))?;
-            Some((sandbox.load(&fetched.blob()?.bytes).ok()?, entry.limits))
+            let module = sandbox.load_named(&format!("the plugin {:?}", used.name), &fetched.blob()?.bytes, &|| false);
+            Some((module.ok()?, entry.limits))
         };
         match modules.borrow_mut().entry(used.name.clone()).or_insert_with(load) {
             Some((module, limits)) => module.describe(Some(&used.settings), *limits),

@@ -88,34 +88,46 @@ impl Loader {
     /// As [`Self::gather`], and then compiles and configures every plugin.
     pub fn load(&self) -> Result<Loaded, HostError> {
         let (origin, inputs) = self.gather()?;
-        let loaded = self.examine(&origin, &inputs)?.map_err(|(problems, _)| HostError::input(problems))?;
-        warn_of_wrong_kinds(&loaded.config, &inputs, &self.sandbox()?);
+        // One sandbox for both steps, so that each plugin is loaded once.
+        let sandbox = self.sandbox()?;
+        let loaded =
+            self.examine_in(&sandbox, &origin, &inputs)?.map_err(|(problems, _)| HostError::input(problems))?;
+        warn_of_wrong_kinds(&loaded.config, &inputs, &sandbox);
         Ok(loaded)
     }
 
     /// Gives all mistakes at once, those of the text and those of its plugins, and the configuration if its text is sound.
     pub fn examine(&self, origin: &Origin, inputs: &Inputs) -> Result<Result<Loaded, Mistakes>, HostError> {
+        self.examine_in(&self.sandbox()?, origin, inputs)
+    }
+
+    fn examine_in(
+        &self,
+        sandbox: &Sandbox,
+        origin: &Origin,
+        inputs: &Inputs,
+    ) -> Result<Result<Loaded, Mistakes>, HostError> {
         let mut problems = match inputs.config(origin) {
             Ok(config) => {
-                let built = self.build(&config, inputs)?.map(|specs| Loaded { config: config.clone(), specs });
+                let built = Self::build(sandbox, &config, inputs).map(|specs| Loaded { config: config.clone(), specs });
                 return Ok(built.map_err(|problems| (problems, Some(config))));
             }
             Err(Unready::Invalid(Problems(problems))) => problems,
             Err(unready) => return Err(unready.into_error()),
         };
         if let Some((rest, inputs)) = inputs.salvage(&mut self.sources(Err(ConnectError::NotTried)), origin) {
-            problems.extend(self.build(&rest, &inputs)?.err().into_iter().flat_map(|Problems(more)| more));
+            problems.extend(Self::build(sandbox, &rest, &inputs).err().into_iter().flat_map(|Problems(more)| more));
             problems.sort();
         }
         Ok(Err((Problems(problems), None)))
     }
 
-    pub fn build(&self, config: &Config, inputs: &Inputs) -> Result<Result<Vec<ControllerSpec>, Problems>, HostError> {
+    fn build(sandbox: &Sandbox, config: &Config, inputs: &Inputs) -> Result<Vec<ControllerSpec>, Problems> {
         let mut caches = HashMap::new();
         let mut cache = |resource: &Resource| {
             caches.entry(resource.clone()).or_insert_with(|| Cache::new(resource.clone(), Default::default())).clone()
         };
-        Ok(build(config, inputs, &self.sandbox()?, &|| false, &mut cache, &|_| Arc::default()))
+        build(config, inputs, sandbox, &|| false, &mut cache, &|_| Arc::default())
     }
 
     /// What is wrong with a local configuration. A host that cannot start for another reason tells of that first.
@@ -126,7 +138,7 @@ impl Loader {
             let is_local = inputs.plugins.values().all(|(plugin, _)| plugin.source.is_local());
             match inputs.config(&origin) {
                 Err(Unready::Invalid(problems)) if matches!(origin, Origin::File(_)) => Some(problems),
-                Ok(config) if is_local => options.build(&config, &inputs).ok()?.err(),
+                Ok(config) if is_local => Self::build(&options.sandbox().ok()?, &config, &inputs).err(),
                 _ => None,
             }
         };

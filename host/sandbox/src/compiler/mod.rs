@@ -6,6 +6,7 @@
 
 mod child;
 mod codegen;
+mod notice;
 mod parent;
 mod protocol;
 
@@ -13,6 +14,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 pub use codegen::Memories;
+pub use notice::announced;
 use parent::Compilation;
 use wasmtime::Engine;
 

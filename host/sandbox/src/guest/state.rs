@@ -1,6 +1,7 @@
 //! What the host keeps for one instance of a plugin.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::Event;
@@ -31,6 +32,8 @@ pub struct State {
     pub index_user: IndexUser,
     pub readers: Option<Readers>,
     pub stopwatch: Stopwatch,
+    /// Where the monotonic clock stood when the last call ended.
+    pub monotonic: Duration,
     pub memory: Memory,
     pub output: Arc<Mutex<Output>>,
     pub random: Option<fastrand::Rng>,

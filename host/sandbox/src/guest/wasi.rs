@@ -22,6 +22,10 @@ use crate::limits::stop;
 
 /// Bytes in one write, and in one request for random ones.
 const MAX_BYTES: usize = 64 << 10;
+/// The first reading of the monotonic clock. Go's runtime takes 0 for a broken clock.
+pub const MONOTONIC_START: Duration = Duration::from_millis(1);
+/// The monotonic clock follows events up to here, the year 2116. Go keeps its nanoseconds in a signed number.
+const MONOTONIC_END: Duration = Duration::from_nanos(1 << 62);
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
@@ -45,9 +49,18 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 impl State {
+    fn event_time(&self) -> Duration {
+        Duration::from_millis(self.event.as_ref().map_or(0, |event| event.at.unix_ms))
+    }
+
     /// The guest's clock: the event's time, plus what the call has slept.
     fn clock(&self) -> Duration {
-        Duration::from_millis(self.event.as_ref().map_or(0, |event| event.at.unix_ms)) + self.stopwatch.slept()
+        self.event_time() + self.stopwatch.slept()
+    }
+
+    /// As [`Self::clock`], but it never goes back, as it would for a retry of an older event or after a sleep.
+    pub fn monotonic_clock(&self) -> Duration {
+        self.monotonic.max(self.event_time().min(MONOTONIC_END)) + self.stopwatch.slept()
     }
 
     /// The generator is seeded by the event, so that an instance's earlier calls do not change its numbers.
@@ -63,7 +76,7 @@ impl State {
 
 impl monotonic_clock::Host for State {
     fn now(&mut self) -> wasmtime::Result<u64> {
-        Ok(u64::try_from(self.clock().as_nanos()).unwrap_or(u64::MAX))
+        Ok(u64::try_from(self.monotonic_clock().as_nanos()).unwrap_or(u64::MAX))
     }
 
     fn resolution(&mut self) -> wasmtime::Result<u64> {

@@ -1,13 +1,15 @@
 //! Why the sandbox cannot start, or cannot load a plugin.
 
+mod language;
+
 use std::time::Duration;
 
 use kube_rewire_core::time::go_duration;
+use language::GO_BUILD;
+pub use language::Language;
 
 use crate::bindings::CONTRACT;
 use crate::limits::{MAX_COMPONENT, MAX_FUNCTION, size};
-
-const BUILD_ADVICE: &str = "build it with `cargo build --release --target wasm32-wasip2`";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up the WebAssembly engine: {0:#}")]
@@ -20,14 +22,23 @@ pub enum LoadError {
     Empty,
     #[error("it is larger than the limit of {} MiB", MAX_COMPONENT >> 20)]
     TooLarge,
-    #[error("it is not WebAssembly; {BUILD_ADVICE}")]
-    NotWasm,
+    #[error("it is not WebAssembly; {}", .0.how_to_build())]
+    NotWasm(Language),
     #[error("it is damaged or cut short: {0}")]
     Damaged(#[from] wasmparser::BinaryReaderError),
     #[error("a function has {0} bytes, more than the limit of {limit} MiB", limit = MAX_FUNCTION >> 20)]
     FunctionTooLarge(usize),
-    #[error("it is a core module without wit-bindgen's metadata, not a component; {BUILD_ADVICE}")]
-    BareModule,
+    #[error("it is a core module that exports nothing of rewire's contract; {}", .0.how_to_start())]
+    BareModule(Language),
+    #[error("it is a Go module for a browser, built with GOOS=js; build it with `{GO_BUILD}`")]
+    GoForBrowser,
+    #[error("it is a Go command, built without -buildmode=c-shared; build it with `{GO_BUILD}`")]
+    GoCommand,
+    #[error(
+        "it is a Go module that registers no plugin; call mapperplugin.Register or predicateplugin.Register in init, \
+         as `rewire new --lang go NAME` shows"
+    )]
+    GoUnregistered,
     #[error("it is a core module that cannot be wrapped: {0}")]
     Wrap(String),
     #[error("it is not a valid component: {0}")]
@@ -48,8 +59,8 @@ pub enum LoadError {
     Contract(String),
     #[error("it imports something that this host lacks: {0}")]
     Import(String),
-    #[error("it is not a rewire plugin: it does not export rewire:plugin/setup")]
-    NoSetup,
+    #[error("it is not a rewire plugin: it does not export rewire:plugin/setup; {}", .0.how_to_start())]
+    NoSetup(Language),
     #[error("an export does not fit the contract: {0}")]
     Export(String),
 }
