@@ -1,0 +1,3 @@
+module kube-rewire/sdk
+
+go 1.26.0
