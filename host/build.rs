@@ -1,9 +1,12 @@
-//! Finds the commit that `rewire --version` names, and lists the bundled plugins.
+//! Finds the commit that `rewire --version` names, and lists the bundled plugins and the files of the Go SDK.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
+
+/// A link to `guest-sdk/go`. `cargo package` follows it, and would leave out a path that is outside the crate.
+const GO_SDK: &str = "scaffold/go/sdk";
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -22,6 +25,26 @@ fn main() {
         format!("&[{}]", String::from_iter(names.iter().map(entry))),
     )
     .unwrap();
+
+    println!("cargo::rerun-if-changed={GO_SDK}");
+    let entry = |name| format!(r#"("{name}", include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{GO_SDK}/{name}"))),"#);
+    let entries = String::from_iter(go_sdk_files("").iter().map(entry));
+    fs::write(env::var("OUT_DIR").unwrap() + "/go_sdk.rs", format!("&[{entries}]")).unwrap();
+}
+
+/// The files that a new plugin gets, by their paths in the SDK. `folder` is empty, or ends with a slash.
+fn go_sdk_files(folder: &str) -> BTreeSet<String> {
+    let mut files = BTreeSet::new();
+    for entry in fs::read_dir(Path::new(GO_SDK).join(folder)).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        let is_source = name.ends_with(".go") && !name.ends_with("_test.go") && !name.starts_with('.');
+        if entry.path().is_dir() {
+            files.extend(go_sdk_files(&format!("{folder}{name}/")));
+        } else if is_source || ["go.mod", "go.sum", "LICENSE"].contains(&&*name) {
+            files.insert(format!("{folder}{name}"));
+        }
+    }
+    files
 }
 
 /// `cargo package` notes it in the crate.

@@ -1,5 +1,6 @@
 //! `rewire new`.
 
+mod go;
 mod python;
 mod recipe;
 mod rust;

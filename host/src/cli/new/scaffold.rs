@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::recipe::{Recipe, Role, template};
-use super::{python, rust};
+use super::{go, python, rust};
 use crate::error::HostError;
 
 /// Names that a new plugin cannot have: the crates that it is built with, and the mapper that its configuration needs.
@@ -17,6 +17,7 @@ const TAKEN: [&str; 9] =
 pub enum Language {
     Rust,
     Python,
+    Go,
 }
 
 pub struct Scaffold {
@@ -40,6 +41,7 @@ impl Scaffold {
         let recipe = match language {
             Language::Rust => rust::recipe(name, role),
             Language::Python => python::recipe(name, role),
+            Language::Go => go::recipe(role),
         };
         Ok(Self { name: name.to_owned(), role, recipe })
     }
@@ -112,7 +114,7 @@ mod tests {
 
     #[test]
     fn no_file_keeps_a_placeholder_or_leans_on_the_workspace() {
-        for (language, is_predicate) in [(Language::Rust, false), (Language::Python, true)] {
+        for (language, is_predicate) in [(Language::Rust, false), (Language::Python, true), (Language::Go, false)] {
             for (name, content) in Scaffold::new("a", language, is_predicate).unwrap().files() {
                 for left in ["@NAME@", "@ROLE@", "@COMPONENT@", "@BUILD@", "workspace = true"] {
                     assert!(!content.contains(left), "{name} holds {left}");
