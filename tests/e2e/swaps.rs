@@ -17,7 +17,7 @@ fn config(scene: &Scene, keys: Value) -> Value {
 }
 
 /// Runs `work` while ConfigMaps are created one after another, and gives their names.
-fn under_traffic(api: &Api, pause: Duration, work: impl FnOnce()) -> Vec<String> {
+pub fn under_traffic(api: &Api, pause: Duration, work: impl FnOnce()) -> Vec<String> {
     let done = AtomicBool::new(false);
     thread::scope(|scope| {
         let writer = scope.spawn(|| {

@@ -61,7 +61,7 @@ func state(version string, metadata fields) *unstructured.Unstructured {
 func lenient(name string, predicate func(strict bool) filter, e event) difference {
 	return difference{name, func(rewire string) error {
 		watches := []watch{{"strict", predicate(true), self}, {"default", predicate(false), self}}
-		return replay(rewire, watches, []event{{new: e.old}, e}, func(index int, w watch, got outcome) error {
+		return replay(rewire, only(watches...), []event{{new: e.old}, e}, func(index int, w watch, got outcome) error {
 			if theirs := w.decide(e); index == 1 && (theirs.Passed || got.Passed != (w.name == "default")) {
 				return fmt.Errorf("controller-runtime: %v; rewire, %s: %v", theirs, w.name, got)
 			}
@@ -77,7 +77,7 @@ func owners(name, apiVersion, ownerName string, theirs, ours []string) differenc
 			fields{"apiVersion": apiVersion, "kind": "App", "name": ownerName},
 			fields{"apiVersion": "example.com/v1", "kind": "App", "name": "z"},
 		}})}
-		return replay(rewire, []watch{{"owner", and(), owner("App", false)}}, []event{e}, func(_ int, w watch, got outcome) error {
+		return replay(rewire, only(watch{"owner", and(), owner("App", false)}), []event{e}, func(_ int, w watch, got outcome) error {
 			if !slices.Equal(names(w.decide(e)), theirs) || !slices.Equal(names(got), ours) {
 				return fmt.Errorf("controller-runtime: %v; rewire: %v", w.decide(e), got)
 			}
@@ -99,7 +99,7 @@ func relist(name, uid, version string, want ...string) difference {
 		first, second := state("1", fields{}), state(version, fields{})
 		second.SetUID(types.UID(uid))
 		var ours []string
-		err := replayLines(rewire, []watch{{"self", and(), self}}, []event{{new: first}, {new: second}}, func(got line) error {
+		err := replayLines(rewire, only(watch{"self", and(), self}), []event{{new: first}, {new: second}}, func(got line) error {
 			ours = append(ours, got.Event)
 			return nil
 		})

@@ -77,15 +77,21 @@ var (
 	self            = mapper{&handler.EnqueueRequestForObject{}, "self", fields{"apiVersion": "example.com/v1", "kind": "App"}}
 )
 
-// owner takes the kind App, which has a namespace, or Tenant, which has none. Both are served as v1 and v2.
-func owner(kind string, controllerOnly bool) mapper {
-	scope, scopeName := meta.RESTScopeNamespace, "Namespaced"
-	if kind == "Tenant" {
-		scope, scopeName = meta.RESTScopeRoot, "Cluster"
-	}
-	served := meta.NewDefaultRESTMapper(nil)
+// served has the kind App, which has a namespace, and Tenant, which has none, both as v1 and v2.
+func served() meta.RESTMapper {
+	kinds := meta.NewDefaultRESTMapper(nil)
 	for _, version := range []string{"v1", "v2"} {
-		served.Add(schema.GroupVersionKind{Group: "example.com", Version: version, Kind: kind}, scope)
+		kinds.Add(schema.GroupVersionKind{Group: "example.com", Version: version, Kind: "App"}, meta.RESTScopeNamespace)
+		kinds.Add(schema.GroupVersionKind{Group: "example.com", Version: version, Kind: "Tenant"}, meta.RESTScopeRoot)
+	}
+	return kinds
+}
+
+// owner takes a kind that is served.
+func owner(kind string, controllerOnly bool) mapper {
+	scopeName := "Namespaced"
+	if kind == "Tenant" {
+		scopeName = "Cluster"
 	}
 	var options []handler.OwnerOption
 	if controllerOnly {
@@ -93,7 +99,7 @@ func owner(kind string, controllerOnly bool) mapper {
 	}
 	example := &unstructured.Unstructured{Object: fields{"apiVersion": "example.com/v1", "kind": kind}}
 	return mapper{
-		handler.EnqueueRequestForOwner(runtime.NewScheme(), served, example, options...),
+		handler.EnqueueRequestForOwner(runtime.NewScheme(), served(), example, options...),
 		plugin("owner", fields{"apiVersion": "example.com/v1", "kind": kind, "controllerOnly": controllerOnly, "scope": scopeName}),
 		fields{"apiVersion": "example.com/v1", "kind": kind, "scope": scopeName},
 	}
