@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -198,5 +200,15 @@ func TestTheDecodedObjectsStayWithinTheirBound(t *testing.T) {
 		if sum == 0 || sum != kept.size || sum > maxDecodedBytes {
 			t.Fatal(number, sum, kept.size)
 		}
+	}
+}
+
+func TestTheContextsLoggerWritesToTheDefaultOne(t *testing.T) {
+	var written strings.Builder
+	defer stdlog.SetOutput(stdlog.Writer())
+	stdlog.SetOutput(&written)
+	err := inCall(hostWithPods(), func(ctx context.Context) { log.FromContext(ctx).Info("my own words", "count", 1) })
+	if err != nil || !strings.Contains(written.String(), "INFO my own words count=1") {
+		t.Error(written.String(), err)
 	}
 }

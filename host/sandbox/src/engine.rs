@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use kube_rewire_core::policy::Limits;
 use parking_lot::Mutex;
+use wasmparser::Parser;
 use wasmtime::component::{Component, InstancePre, Linker};
 
 use crate::bindings::exports::rewire::plugin::{mapper, predicate, setup};
@@ -42,6 +43,8 @@ pub struct Module {
     pub(crate) has_description: bool,
     /// Whether it imports the interface `readers`.
     pub asks_for_readers: bool,
+    /// Whether it was made from a core module that Go built.
+    pub is_go: bool,
 }
 
 impl Module {
@@ -136,6 +139,7 @@ impl Sandbox {
             mapper: has("mapper").then(|| mapper::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             has_description: has("description"),
             asks_for_readers: shape.imports(engine).any(|(name, _)| name.starts_with("rewire:plugin/readers@")),
+            is_go: !Parser::is_component(bytes) && Language::of(bytes) == Language::Go,
             pre,
             ticker: self.ticker.clone(),
         })

@@ -218,7 +218,8 @@ fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<
         memory: Memory { limit: limits.memory, used: 0 },
         output: Arc::new(Mutex::new(Output::new(log))),
         random: None,
-        wasi: Wasi::new(),
+        // Go's libraries take `os.Args[0]` for granted, and klog reads it as it starts.
+        wasi: Wasi::new(if module.is_go { &["plugin"] } else { &[] }),
     };
     let mut store = Store::new(module.pre.engine(), state);
     store.limiter(|state| &mut state.memory);
@@ -255,7 +256,6 @@ fn fault(error: &wasmtime::Error, complaint: &str) -> Fault {
         (_, Some(Trap::StackOverflow)) => Fault::new(FaultKind::Trap, "it overflowed its stack"),
         (_, Some(Trap::UnreachableCodeReached)) if !complaint.is_empty() => Fault::new(FaultKind::Trap, complaint),
         (_, Some(trap)) => Fault::new(FaultKind::Trap, format!("{trap} {complaint}")),
-        // Go ends like this after a panic.
         _ if error.is::<I32Exit>() && !complaint.is_empty() => {
             Fault::new(FaultKind::Trap, format_args!("it exited: {complaint}"))
         }

@@ -2,7 +2,7 @@
 
 use wasmparser::{Parser, Payload};
 
-use crate::error::{Language, LoadError};
+use crate::error::LoadError;
 use crate::validate;
 
 /// The names of a component's imports and exports.
@@ -24,11 +24,6 @@ impl Interfaces {
     /// Whether the bytes are a component, and not a core module that the host would wrap.
     pub fn is_component(bytes: &[u8]) -> bool {
         Parser::is_component(bytes)
-    }
-
-    /// Whether the bytes are a core module that Go built.
-    pub fn is_go(bytes: &[u8]) -> bool {
-        !Self::is_component(bytes) && Language::of(bytes) == Language::Go
     }
 
     fn of_component(bytes: &[u8]) -> wasmparser::Result<Self> {

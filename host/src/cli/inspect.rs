@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Outcome {
     let Summary { purpose, settings, .. } = &summary;
     let report = Report {
         source: source.to_string(),
-        problem: module.map_or_else(|error| Some(error.to_string()), |module| problem(&module, &bytes)),
+        problem: module.map_or_else(|error| Some(error.to_string()), |module| problem(&module)),
         roles,
         contract: interfaces.contract(),
         size: bytes.len(),
@@ -82,13 +82,13 @@ pub fn run(args: &Args) -> Outcome {
     report.problem.map_or(Ok(true), |why| Err(refuse(&why)))
 }
 
-/// Why no configuration can use a module that has loaded from `bytes`.
-pub fn problem(module: &Module, bytes: &[u8]) -> Option<String> {
+/// Why no configuration can use a module that has loaded.
+pub fn problem(module: &Module) -> Option<String> {
     if !module.is_mapper() && !module.is_predicate() {
         return Some("it exports neither a predicate nor a mapper".to_owned());
     }
     // A Go module has its exports from the packages that it imports, whether or not it registers a plugin with them.
-    Interfaces::is_go(bytes).then(|| module.check_start().err())?.map(|fault| format!("it cannot start: {fault}"))
+    module.is_go.then(|| module.check_start().err())?.map(|fault| format!("it cannot start: {fault}"))
 }
 
 /// A bare word is a bundled plugin's name, unless a file has that name.

@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Outcome {
     let sandbox = args.compile.sandbox()?;
     let module = sandbox.load_named(&path.to_string(), &wasm, &|| false);
     let module = module.map_err(|why| HostError::input(format!("{path}: {why}")))?;
-    if let Some(why) = inspect::problem(&module, &wasm) {
+    if let Some(why) = inspect::problem(&module) {
         return Err(HostError::input(format!("{path}: {why}")));
     }
     let size = wasm.len();

@@ -17,8 +17,8 @@ pub enum Language {
 
 /// What each toolchain leaves in its output. The order matters: interpreters hold Rust, and Rust holds C.
 const MARKS: [(&str, Language); 10] = [
-    ("Go cmd/compile", Language::Go),
-    (" Go buildinf:", Language::Go),
+    ("runtime.gopanic", Language::Go),
+    ("TinyGo", Language::Go),
     ("\ngo object ", Language::Go),
     ("componentize-py", Language::Python),
     ("libpython", Language::Python),

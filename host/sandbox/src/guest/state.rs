@@ -88,8 +88,9 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    pub fn new() -> Self {
-        let context = WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
+    pub fn new(arguments: &[&str]) -> Self {
+        let context =
+            WasiCtx::builder().args(arguments).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_RESOURCES);
         Self { context, table }
