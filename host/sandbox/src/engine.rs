@@ -5,13 +5,14 @@ use std::sync::{Arc, Weak};
 
 use kube_rewire_core::policy::Limits;
 use parking_lot::Mutex;
+use wasmparser::Parser;
 use wasmtime::component::{Component, InstancePre, Linker};
 
-use crate::bindings::CONTRACT;
 use crate::bindings::exports::rewire::plugin::{mapper, predicate, reconciler, setup};
-use crate::compiler::{Compiler, Memories};
+use crate::bindings::is_supported;
+use crate::compiler::{self, Compiler, Memories};
 use crate::disk::{DiskCache, digest};
-use crate::error::{EngineError, LoadError, one_line};
+use crate::error::{EngineError, Language, LoadError, one_line};
 use crate::guest::state::State;
 use crate::guest::{imports, wasi};
 use crate::limits::address_space::{AddressSpace, AddressSpaceError};
@@ -43,6 +44,8 @@ pub struct Module {
     pub(crate) has_description: bool,
     /// Whether it imports the interface `readers`.
     pub asks_for_readers: bool,
+    /// Whether it was made from a core module that Go built.
+    pub is_go: bool,
 }
 
 impl Module {
@@ -88,11 +91,16 @@ impl Sandbox {
 
     /// Compiles `bytes`, unless their code is in use or on disk. It can take minutes.
     pub fn load(&self, bytes: &[u8]) -> Result<Arc<Module>, LoadError> {
-        self.load_unless(bytes, &|| false)
+        self.load_named("a plugin", bytes, &|| false)
     }
 
-    /// As [`Self::load`], and gives up once `is_cancelled` says so.
-    pub fn load_unless(&self, bytes: &[u8], is_cancelled: &dyn Fn() -> bool) -> Result<Arc<Module>, LoadError> {
+    /// As [`Self::load`]. The log gives `name` if compiling is slow, and it gives up once `is_cancelled` says so.
+    pub fn load_named(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Arc<Module>, LoadError> {
         let digest = digest(bytes);
         if let Some(module) = self.compiled.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(module);
@@ -100,9 +108,9 @@ impl Sandbox {
         let engine = self.linker.engine();
         let component = match self.disk.code(engine, &digest) {
             Some(component) => component,
-            None => self.compile(bytes, &digest, is_cancelled)?,
+            None => compiler::announced(name, bytes.len(), || self.compile(bytes, &digest, is_cancelled))?,
         };
-        let module = Arc::new(self.link(&component, digest.clone())?);
+        let module = Arc::new(self.link(&component, bytes, digest.clone())?);
         let mut compiled = self.compiled.lock();
         compiled.retain(|_, module| module.strong_count() > 0);
         compiled.insert(digest, Arc::downgrade(&module));
@@ -119,13 +127,13 @@ impl Sandbox {
         unsafe { Component::deserialize(engine, code) }.map_err(|error| LoadError::Code(one_line(&error)))
     }
 
-    fn link(&self, component: &Component, digest: String) -> Result<Module, LoadError> {
+    fn link(&self, component: &Component, bytes: &[u8], digest: String) -> Result<Module, LoadError> {
         let engine = self.linker.engine();
         let shape = component.component_type();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
         for name in shape.imports(engine).map(|(name, _)| name).chain(exports.iter().copied()) {
             let version = name.strip_prefix("rewire:plugin/").and_then(|name| Some(name.split_once('@')?.1));
-            if let Some(version) = version.filter(|version| version.split('.').next() != CONTRACT.split('.').next()) {
+            if let Some(version) = version.filter(|version| !is_supported(version)) {
                 return Err(LoadError::Contract(version.to_owned()));
             }
         }
@@ -133,7 +141,7 @@ impl Sandbox {
         // Each interface is looked up on its own, so that the contract can gain more.
         let has = |interface: &str| exports.iter().any(|name| name.starts_with(&format!("rewire:plugin/{interface}@")));
         if !has("setup") {
-            return Err(LoadError::NoSetup);
+            return Err(LoadError::NoSetup(Language::of(bytes)));
         }
         let wrong = |error| LoadError::Export(one_line(&error));
         Ok(Module {
@@ -144,6 +152,7 @@ impl Sandbox {
             reconciler: has("reconciler").then(|| reconciler::GuestIndices::new(&pre)).transpose().map_err(wrong)?,
             has_description: has("description"),
             asks_for_readers: shape.imports(engine).any(|(name, _)| name.starts_with("rewire:plugin/readers@")),
+            is_go: !Parser::is_component(bytes) && Language::of(bytes) == Language::Go,
             pre,
             ticker: self.ticker.clone(),
         })

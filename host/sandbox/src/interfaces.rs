@@ -14,7 +14,9 @@ pub struct Interfaces {
 
 impl Interfaces {
     pub fn read(bytes: &[u8]) -> Result<Self, LoadError> {
-        validate::admit(bytes)?;
+        if let Some(module) = validate::admit(bytes)? {
+            return Ok(Self { imports: module.imports(), exports: module.exports() });
+        }
         let component = validate::as_component(bytes).map_err(|error| LoadError::Wrap(error.0))?;
         Ok(Self::of_component(&component)?)
     }

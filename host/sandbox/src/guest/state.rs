@@ -1,6 +1,7 @@
 //! What the host keeps for one instance of a plugin.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube_rewire_core::cache::{Grant, IndexUser};
 use kube_rewire_core::event::Event;
@@ -34,6 +35,8 @@ pub struct State {
     pub index_user: IndexUser,
     pub readers: Option<Readers>,
     pub stopwatch: Stopwatch,
+    /// Where the monotonic clock stood when the last call ended.
+    pub monotonic: Duration,
     pub memory: Memory,
     pub output: Arc<Mutex<Output>>,
     pub random: Option<fastrand::Rng>,
@@ -120,8 +123,9 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    pub fn new() -> Self {
-        let context = WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
+    pub fn new(arguments: &[&str]) -> Self {
+        let context =
+            WasiCtx::builder().args(arguments).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_RESOURCES);
         Self { context, table }
