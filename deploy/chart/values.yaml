@@ -40,7 +40,9 @@ rbac:
   # Grants the Lease, Events, the configuration, the state ConfigMap and the two lists below. Set it to false to apply
   # `rewire rbac` instead.
   create: true
-  # What the configuration watches and reads, across the cluster and in the release's namespace.
+  # What the configuration watches, reads and writes, across the cluster and in the release's namespace. A watch or a
+  # read needs list and watch. A kind in `children` also needs get, create, patch and delete, and the `for` kind get and
+  # patch. `rewire rbac` prints the exact rules.
   clusterRules:
     - apiGroups: [apps]
       resources: [deployments]

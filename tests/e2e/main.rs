@@ -14,6 +14,7 @@ mod cases;
 mod cel;
 mod chart;
 mod check;
+mod children;
 #[cfg(target_os = "linux")]
 mod compiling;
 mod containment;

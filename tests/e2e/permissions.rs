@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 
 /// A kubeconfig with a token of this ServiceAccount.
 pub fn kubeconfig_of(namespace: &str, account: &str, folder: &Scratch) -> PathBuf {
-    let plane = &Cluster::shared().plane;
+    kubeconfig_on(Cluster::shared(), namespace, account, folder)
+}
+
+pub fn kubeconfig_on(Cluster { plane, .. }: &Cluster, namespace: &str, account: &str, folder: &Scratch) -> PathBuf {
     let token = plane.kubectl(["create", "token", "--namespace", namespace, account]).unwrap();
     folder.write("kubeconfig", Kubeconfig::new(plane.url(), plane.authority()).token(token.trim()).text()).unwrap()
 }

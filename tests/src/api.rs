@@ -64,6 +64,18 @@ impl Api {
         self.call(Method::GET, kind, name, None).unwrap()
     }
 
+    /// Reads an object, if it exists.
+    #[track_caller]
+    pub fn find(&self, kind: Kind, name: &str) -> Option<Value> {
+        self.call(Method::GET, kind, name, None).inspect_err(|error| assert!(error.starts_with("404"), "{error}")).ok()
+    }
+
+    /// Deletes an object with this `propagationPolicy`.
+    #[track_caller]
+    pub fn delete_with(&self, kind: Kind, name: &str, policy: &str) {
+        self.call(Method::DELETE, kind, name, Some(json!({"propagationPolicy": policy}))).unwrap();
+    }
+
     /// Reads all objects of a kind.
     #[track_caller]
     pub fn list(&self, kind: Kind) -> Vec<Value> {

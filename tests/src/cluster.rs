@@ -32,6 +32,19 @@ impl Cluster {
         &SHARED
     }
 
+    /// A second shared cluster, whose garbage collector runs. It has the tests' own kinds.
+    pub fn collecting() -> &'static Self {
+        static COLLECTING: LazyLock<Cluster> = LazyLock::new(|| {
+            let mut cluster = Cluster::private();
+            let api = Api::new(&cluster.plane, "default");
+            api.define(WIDGET);
+            api.define(TENANT);
+            cluster.plane.start_garbage_collector().unwrap();
+            cluster
+        });
+        &COLLECTING
+    }
+
     /// A cluster with no CRDs, for a test that disturbs it. A start costs seconds of CPU.
     pub fn private() -> Self {
         Self { plane: Binaries::get().and_then(ControlPlane::start).unwrap(), namespaces: AtomicUsize::new(0) }

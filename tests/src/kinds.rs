@@ -56,6 +56,9 @@ kinds! {
     SECRET = namespaced("v1", "Secret", "secrets");
     NAMESPACE = cluster_wide("v1", "Namespace", "namespaces");
     SERVICE_ACCOUNT = namespaced("v1", "ServiceAccount", "serviceaccounts");
+    SERVICE = namespaced("v1", "Service", "services");
+    DEPLOYMENT = namespaced("apps/v1", "Deployment", "deployments");
+    STATEFUL_SET = namespaced("apps/v1", "StatefulSet", "statefulsets");
     LEASE = namespaced("coordination.k8s.io/v1", "Lease", "leases");
     CLUSTER_ROLE = cluster_wide("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles");
     ROLE = namespaced("rbac.authorization.k8s.io/v1", "Role", "roles");

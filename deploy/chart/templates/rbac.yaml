@@ -34,7 +34,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  {{- if include "rewire.keepsLastGood" . }}
+  {{- if or (include "rewire.keepsLastGood" .) (contains "children" (toString .Values.config)) }}
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, patch]

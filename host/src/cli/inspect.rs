@@ -84,8 +84,8 @@ pub fn run(args: &Args) -> Outcome {
 
 /// Why no configuration can use a module that has loaded.
 pub fn problem(module: &Module) -> Option<String> {
-    if !module.is_mapper() && !module.is_predicate() {
-        return Some("it exports neither a predicate nor a mapper".to_owned());
+    if module.roles().next().is_none() {
+        return Some("it exports no predicate, mapper or reconciler".to_owned());
     }
     // A Go module has its exports from the packages that it imports, whether or not it registers a plugin with them.
     module.is_go.then(|| module.check_start().err())?.map(|fault| format!("it cannot start: {fault}"))

@@ -1,8 +1,6 @@
 //! Runs the example in this process, and asks it how it fares.
 
-use std::net::TcpListener;
-
-use rewire_harness::Scratch;
+use rewire_harness::{Scratch, free_port};
 use rewire_tests::{Api, Cluster, Finished, eventually};
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -22,7 +20,7 @@ impl Propagator {
     pub fn start(world: &World, wiring: &Wiring) -> Self {
         let config = wiring.text(&world.clusters.iter().chain([&world.hub]).map(Api::namespace).collect());
         let folder = Scratch::new().unwrap();
-        let admin = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let admin = format!("127.0.0.1:{}", free_port().unwrap());
         let host = kube_rewire::Host::from_flags([
             format!("--config={}", folder.write("rewire.yaml", config).unwrap().display()),
             format!("--kubeconfig={}", Cluster::shared().plane.kubeconfig().display()),

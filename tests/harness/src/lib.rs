@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 pub use binaries::Binaries;
 pub use clients::{ClientAuthority, ClientCertificate};
 pub use kubeconfig::Kubeconfig;
-pub use plane::{ControlPlane, Snapshot, User};
+pub use plane::{ControlPlane, Snapshot, User, free_port};
 pub use process::{Process, Scratch};
 pub use programs::Tool;
 pub use tls::Identity;

@@ -1,5 +1,5 @@
-//! Runs etcd and kube-apiserver on loopback. There is no controller manager, so nothing collects garbage, and a
-//! namespace that is deleted stays in `Terminating`.
+//! Runs etcd and kube-apiserver on loopback. Until the controller manager is started too, nothing collects garbage,
+//! and a namespace that is deleted stays in `Terminating`.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -42,6 +42,7 @@ pub struct Snapshot(Scratch);
 /// A running etcd and kube-apiserver. Their addresses and credentials last across restarts.
 pub struct ControlPlane {
     // Fields are dropped in order: the processes end before their folder is removed.
+    controller_manager: Option<Process>,
     api_server: Option<Process>,
     etcd: Option<Process>,
     folder: Scratch,
@@ -59,6 +60,7 @@ impl ControlPlane {
     /// Starts an empty control plane and waits until it is ready.
     pub fn start(binaries: Binaries) -> Result<Self> {
         let mut plane = Self {
+            controller_manager: None,
             api_server: None,
             etcd: None,
             folder: Scratch::new()?,
@@ -166,6 +168,20 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// Starts kube-controller-manager with its garbage collector and its namespace controller alone. It listens nowhere.
+    ///
+    /// It looks for new kinds only every 30 s, so define those whose owner references matter first.
+    pub fn start_garbage_collector(&mut self) -> Result<()> {
+        let program = self.binaries.api_server.with_file_name("kube-controller-manager");
+        let mut command = Command::new(&program);
+        command.arg("--kubeconfig").arg(self.kubeconfig());
+        command.args(["--controllers=garbagecollector,namespace", "--leader-elect=false", "--secure-port=0"]);
+        command.args(["--kube-api-qps=500", "--kube-api-burst=1000"]);
+        let process = self.launch("kube-controller-manager", &mut command, || true);
+        self.controller_manager = Some(process.with_context(|| format!("cannot run {}", program.display()))?);
+        Ok(())
+    }
+
     /// Kills etcd.
     pub fn stop_etcd(&mut self) {
         self.etcd = None;
@@ -260,7 +276,7 @@ fn random() -> u64 {
 }
 
 /// A port below the range that the kernel hands out, so that no connection takes it while its server restarts.
-fn free_port() -> Result<u16> {
+pub fn free_port() -> Result<u16> {
     (0..100)
         .map(|_| 10_000 + (random() % 22_000) as u16)
         .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())

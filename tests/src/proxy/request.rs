@@ -60,6 +60,11 @@ impl Request {
         self.lists(kind) && self.page == 1
     }
 
+    /// Whether it may change an object. A dry run does not.
+    pub fn writes(&self) -> bool {
+        !self.is_read && !self.query.contains_key("dryRun")
+    }
+
     /// Whether it asks for metadata alone, as a host does that checks its cache after an outage.
     pub fn is_for_metadata(&self) -> bool {
         self.accept.contains("as=PartialObjectMetadata")

@@ -51,7 +51,22 @@ impl Kinds {
         Some(known.discovered.as_ref()?.as_ref().ok()?.scope)
     }
 
-    pub(super) fn get(&self, resource: &Resource) -> (String, Scope) {
+    /// The kind's plural, and the namespaces in which a rule is needed. `None` stands for the whole cluster.
+    pub(super) fn locate<'a>(&self, resource: &'a Resource) -> (String, Vec<Option<&'a str>>) {
+        let (plural, scope) = self.get(resource);
+        let is_limited = scope == Scope::Namespaced && !resource.namespaces.is_empty();
+        (
+            plural,
+            if is_limited { resource.namespaces.iter().map(|name| Some(name.as_str())).collect() } else { vec![None] },
+        )
+    }
+
+    pub(super) fn has_status(&self, resource: &Resource) -> bool {
+        self.served(resource)
+            .map_or(!kinds::lacks_status(&resource.api_version, &resource.kind), |served| served.has_status)
+    }
+
+    fn get(&self, resource: &Resource) -> (String, Scope) {
         let known = self.0.get(&key(resource));
         if let Some(Known { discovered: Some(Ok(served)), .. }) = known {
             return (served.plural.clone(), served.scope);

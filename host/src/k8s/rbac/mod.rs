@@ -4,7 +4,9 @@ mod kinds;
 mod needs;
 mod review;
 mod roles;
+mod rule;
 mod watched;
+mod writes;
 
 pub use kinds::Kinds;
 pub use needs::{HostPlacement, RbacOptions, needs};

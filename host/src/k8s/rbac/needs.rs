@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use kube_rewire_core::object;
-use kube_rewire_core::object::Scope;
 use kube_rewire_core::queue::Shard;
 
 use super::Kinds;
+use super::rule::{Need, Rule};
 use super::watched::{WatchedResource, watched_resources};
-use crate::config::{Config, ConfigMapKey, Origin, Place, Source};
+use crate::config::{Config, ConfigMapKey, Origin, Source};
 use crate::k8s::election::ElectionOptions;
 use crate::k8s::state::StateOptions;
 
@@ -19,25 +19,6 @@ pub struct RbacOptions {
     pub no_events: bool,
     pub election: ElectionOptions,
     pub state: StateOptions,
-}
-
-/// One rule of a role.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rule {
-    /// `None` stands for the whole cluster.
-    pub namespace: Option<String>,
-    pub group: String,
-    pub resource: String,
-    pub verbs: &'static [&'static str],
-    /// The objects that the rule is limited to. If it is empty, the rule covers all.
-    pub names: BTreeSet<String>,
-}
-
-pub struct Need {
-    pub rule: Rule,
-    /// What it is for, such as `the watch "sets"`.
-    pub purpose: String,
-    pub at: Option<Place>,
 }
 
 /// Where the host's own objects are.
@@ -60,30 +41,30 @@ pub fn needs(
     let mut needs = Vec::new();
     for WatchedResource { resource, at, purpose, .. } in watched_resources(config) {
         let group = object::kinds::group(&resource.api_version);
-        let (plural, scope) = kinds.get(resource);
-        let namespaces = match scope {
-            Scope::Namespaced if !resource.namespaces.is_empty() => {
-                resource.namespaces.iter().map(|n| Some(&**n)).collect()
-            }
-            _ => vec![None],
-        };
+        let (plural, namespaces) = kinds.locate(resource);
         for namespace in namespaces {
             let rule = Rule::new(namespace, group, &plural, LIST_WATCH, resource.fields.only_name().map(str::to_owned));
-            needs.push(Need { rule, purpose: purpose.clone(), at: Some(at.clone()) });
+            needs.push(Need { rule, purpose: purpose.clone(), at: Some(at.clone()), account: None });
         }
         if resource.selected_namespaces().is_some() {
             let rule = Rule::new(None, "", "namespaces", LIST_WATCH, None);
-            needs.push(Need { rule, purpose: format!("the namespaceSelector of {purpose}"), at: Some(at.clone()) });
+            needs.push(Need {
+                rule,
+                purpose: format!("the namespaceSelector of {purpose}"),
+                at: Some(at.clone()),
+                account: None,
+            });
         }
     }
+    needs.extend(config.controllers.iter().flat_map(|controller| super::writes::needs(controller, kinds)));
     let follow = |key: &ConfigMapKey| Rule::new(Some(&key.namespace), "", "configmaps", LIST_WATCH, [key.name.clone()]);
     for (name, plugin) in &config.plugins {
         if let Source::ConfigMap(key) = &plugin.source {
             let purpose = format!("the plugin {name:?}");
-            needs.push(Need { rule: follow(key), purpose, at: Some(plugin.at.clone()) });
+            needs.push(Need { rule: follow(key), purpose, at: Some(plugin.at.clone()), account: None });
         }
     }
-    let mut need = |rule, purpose: &str| needs.push(Need { rule, purpose: purpose.into(), at: None });
+    let mut need = |rule, purpose: &str| needs.push(Need { rule, purpose: purpose.into(), at: None, account: None });
     let mut event_namespaces = BTreeSet::from([&placement.namespace]);
     if let Origin::ConfigMap(key) = origin {
         need(follow(key), "the configuration");
@@ -93,10 +74,18 @@ pub fn needs(
         let rule = Rule::new(Some(namespace), "", "events", &["create", "patch"], None);
         need(rule, "Kubernetes Events (see --no-events)");
     }
-    if options.state.keep_last_good {
+    let has_children = config.controllers.iter().any(|controller| controller.children.is_some());
+    if options.state.keep_last_good || has_children {
         let name = options.state.name(&options.election);
         let rule = Rule::new(Some(&placement.namespace), "", "configmaps", &["get", "create", "patch"], [name]);
-        need(rule, "the last good configuration (see --keep-last-good)");
+        need(
+            rule,
+            if has_children {
+                "the holds of deleteBudget"
+            } else {
+                "the last good configuration (see --keep-last-good)"
+            },
+        );
     }
     if options.election.enabled {
         let lease =
@@ -107,25 +96,4 @@ pub fn needs(
         need(lease(&["get", "update"], names.collect()), "leader election");
     }
     needs
-}
-
-impl Rule {
-    fn new(
-        namespace: Option<&str>,
-        group: &str,
-        resource: &str,
-        verbs: &'static [&'static str],
-        names: impl IntoIterator<Item = String>,
-    ) -> Self {
-        let namespace = namespace.map(str::to_owned);
-        let names = names.into_iter().collect();
-        Self { namespace, group: group.to_owned(), resource: resource.to_owned(), verbs, names }
-    }
-
-    /// Whether it allows all that `other` does.
-    pub(super) fn covers(&self, other: &Self) -> bool {
-        (self.namespace.is_none() || self.namespace == other.namespace)
-            && (&self.group, &self.resource, self.verbs) == (&other.group, &other.resource, other.verbs)
-            && (self.names.is_empty() || !other.names.is_empty() && self.names.is_superset(&other.names))
-    }
 }

@@ -9,7 +9,8 @@ use kube_rewire_core::object::{Resource, Scope};
 use serde_json::{Value, json};
 
 use super::Kinds;
-use super::needs::{HostPlacement, Need, RbacOptions, needs};
+use super::needs::{HostPlacement, RbacOptions, needs};
+use super::rule::Need;
 use super::watched::{WatchedResource, watched_resources};
 use crate::config::{Config, Origin, Place};
 use crate::k8s::{Cluster, RequestError};
@@ -66,7 +67,8 @@ pub async fn review(
     let needs = needs(config, origin, &kinds, options, &placement);
     let mut seen = BTreeSet::new();
     let me = kube_rewire_core::text::message(me.as_deref().unwrap_or("the user"));
-    let distinct: Vec<&Need> = needs.iter().filter(|need| seen.insert(&need.rule)).collect();
+    let distinct: Vec<&Need> =
+        needs.iter().filter(|need| seen.insert((&need.rule, need.account.as_ref().map(|it| it.user())))).collect();
     let answers =
         stream::iter(distinct).map(|need| reviewer.check(need, &me)).buffered(PARALLEL).try_collect::<Vec<_>>();
     missing.extend(answers.await?.into_iter().flatten());
@@ -79,12 +81,28 @@ struct Reviewer<'a> {
 }
 
 impl Reviewer<'_> {
-    async fn check(&self, Need { rule, purpose, at }: &Need, me: &str) -> Result<Option<Missing>, RequestError> {
+    async fn check(&self, need: &Need, me: &str) -> Result<Option<Missing>, RequestError> {
+        let Some(account) = need.account.as_ref().map(|account| account.user()) else {
+            return self.check_own(need, me).await;
+        };
+        match (Reviewer { user: Some(&account), ..*self }).check_own(need, &account).await {
+            // The right to impersonate it is a need of its own, and is reported as that.
+            Err(error) if error.code() == Some(403) => Ok(None),
+            answer => answer,
+        }
+    }
+
+    async fn check_own(
+        &self,
+        Need { rule, purpose, at, .. }: &Need,
+        me: &str,
+    ) -> Result<Option<Missing>, RequestError> {
+        let (plural, subresource) = rule.resource.split_once('/').unwrap_or((&rule.resource, ""));
         // A host needs one name at most for each of its rules.
         let name = rule.names.first();
         let mut refused = Vec::new();
         for verb in rule.verbs {
-            let attributes = json!({"namespace": rule.namespace, "group": rule.group, "resource": rule.resource, "name": name, "verb": verb});
+            let attributes = json!({"namespace": rule.namespace, "group": rule.group, "resource": plural, "subresource": subresource, "name": name, "verb": verb});
             let review = json!({"spec": {"resourceAttributes": attributes}});
             if self.ask("authorization", "SelfSubjectAccessReview", review).await?["allowed"] != true {
                 refused.push(*verb);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::needs::{Need, Rule};
+use super::rule::{Need, Rule};
 
 const API_GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -14,9 +14,25 @@ pub struct Account {
     pub name: String,
 }
 
-/// The roles and their bindings, all named `name`. A rule that another one covers is left out.
-pub fn roles(needs: &[Need], name: &str, account: &Account) -> Vec<Value> {
-    let rules: BTreeSet<&Rule> = needs.iter().map(|need| &need.rule).collect();
+/// The roles and their bindings. The host's are named `name`, and those of an account that it writes as begin with that.
+pub fn roles(needs: &[Need], name: &str, host: &Account) -> Vec<Value> {
+    let mut by_account = BTreeMap::<_, BTreeSet<&Rule>>::new();
+    for Need { rule, account, .. } in needs {
+        by_account.entry(account.as_ref().map(|account| (&account.namespace, &account.name))).or_default().insert(rule);
+    }
+    let of_one = |(account, rules): (Option<(&String, &String)>, _)| match account {
+        None => roles_of(&rules, name, host),
+        Some((namespace, own)) => roles_of(
+            &rules,
+            &format!("{name}-as-{namespace}-{own}"),
+            &Account { namespace: namespace.clone(), name: own.clone() },
+        ),
+    };
+    by_account.into_iter().flat_map(of_one).collect()
+}
+
+/// A rule that another one covers is left out.
+fn roles_of(rules: &BTreeSet<&Rule>, name: &str, account: &Account) -> Vec<Value> {
     let mut by_namespace = BTreeMap::<_, Vec<Value>>::new();
     for rule in rules.iter().filter(|rule| !rules.iter().any(|other| other != *rule && other.covers(rule))) {
         let mut entry = json!({"apiGroups": [rule.group], "resources": [rule.resource], "verbs": rule.verbs});
