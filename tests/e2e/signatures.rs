@@ -7,7 +7,7 @@ use http::StatusCode;
 use rewire_harness::Scratch;
 use rewire_tests::cosign::Cosign::{V2, V3};
 use rewire_tests::cosign::Signer;
-use rewire_tests::kinds::SECRET;
+use rewire_tests::kinds::{CONFIG_MAP, SECRET};
 use rewire_tests::plugins::{bundled, digest, rebuilt};
 use rewire_tests::registry::{ReferrersApi, Registry};
 use rewire_tests::{Finished, Host, Launch, Scene, Stream, assert_says, eventually, merged, rewire};
@@ -381,4 +381,24 @@ fn the_last_good_plugin_runs_on_a_new_pod_only_while_a_present_key_has_signed_it
     assert_exits(pod(with_old.clone()), &words);
     new.sign(V2, &registry.host, &good.manifest);
     wait_running(&pod(with_old).ready(), &good);
+}
+
+#[test]
+fn the_last_good_plugin_is_kept_with_its_latest_signature_and_needs_no_registry() {
+    let [old, new] = [(); 2].map(|()| Signer::generate());
+    let scene = Scene::shared();
+    let mut registry = Registry::plain();
+    let pushed = Pushed::new(&registry, 0, ":live");
+    old.sign(V2, &registry.host, &pushed.manifest);
+    new.sign(V3, &registry.host, &pushed.manifest);
+    let entry = entry(registry.source(":live"), &[&old]);
+    let first = pod(&scene, &registry, entry.clone()).ready();
+    first.wait_status("/config/lastGood/savedAt", Value::is_string);
+    let stored = || scene.get(CONFIG_MAP, "rewire-state")["binaryData"].take();
+    let before = stored();
+    fs::rename(new.public_file(), old.public_file()).unwrap();
+    eventually(|| (stored() != before).then_some(()).ok_or("the new signature is not kept".to_owned()));
+
+    registry.stop();
+    wait_running(&pod(&scene, &registry, entry).ready(), &pushed);
 }

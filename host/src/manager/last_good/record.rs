@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `last-good.json` | the [`Record`] |
 //! | `last-good.yaml` | the configuration, unless it is large or not UTF-8 |
-//! | `last-good.sha256-HASH.gz` | a plugin, or else the configuration, in gzip |
+//! | `last-good.sha256-HASH.gz` | a plugin, the proof of its signature, or else the configuration, in gzip |
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};

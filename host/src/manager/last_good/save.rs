@@ -178,7 +178,8 @@ impl LastGood {
         let mut plugins = Vec::from_iter(plugins.filter_map(|(plugin, fetched)| Some((plugin, fetched.blob()?))));
         // A registry can be asked for an old digest, so its plugins come last.
         plugins.sort_by_key(|(plugin, blob)| (matches!(plugin.source, Source::Oci(_)), blob.bytes.len()));
-        let blobs = Vec::from_iter(plugins.into_iter().map(|(_, blob)| blob));
+        // A signed plugin is of no use without its proof, which is small.
+        let blobs = Vec::from_iter(inputs.proofs.iter().chain(plugins.into_iter().map(|(_, blob)| blob)));
         let entries = inputs.text.blob().and_then(|text| record.pack(text, &blobs, room));
         let entries = entries.ok_or(SaveError::TooLarge(room))?;
         blobs.iter().filter(|blob| !record::holds(&entries, blob)).for_each(|blob| self.disk.keep_blob(&blob.bytes));
