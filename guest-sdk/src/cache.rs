@@ -234,6 +234,10 @@ impl CacheError {
         Self { kind: reason, message: format!("cannot read {api_version} {kind}{place}: {why}") }
     }
 
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
+    }
+
     /// Why the read failed.
     pub fn kind(&self) -> CacheErrorKind {
         self.kind

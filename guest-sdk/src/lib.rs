@@ -1,4 +1,4 @@
-//! Write rewire's predicates and mappers in Rust.
+//! Write rewire's predicates, mappers and [reconcilers](Reconciler) in Rust.
 //!
 //! A plugin is a settings struct, one trait and one macro line:
 //!
@@ -35,6 +35,7 @@ mod json;
 mod log;
 mod object;
 mod plugin;
+mod reconciler;
 mod request;
 pub mod settings;
 #[cfg(not(target_arch = "wasm32"))]
@@ -80,13 +81,17 @@ pub use json::Json;
 pub use kube_rewire_sdk_derive::Describe;
 pub use object::Object;
 pub use plugin::{Mapper, Predicate};
+pub use reconciler::{Context, Desired, Failure, Reconciler};
 pub use request::Request;
+#[doc(no_inline)]
+pub use serde_json::{Value, json};
 pub use syntax::selector::{Selector, SelectorError};
 
 /// What most plugins need: `use kube_rewire_sdk::prelude::*;`.
 pub mod prelude {
     pub use serde::Deserialize;
 
+    pub use crate::{Context, Desired, Failure, Reconciler};
     pub use crate::{Error, Event, EventKind, Grants, Mapper, Object, Predicate, Query, Request, Result};
     pub use crate::{debug, error, info, trace, warn};
 }
@@ -98,6 +103,7 @@ pub mod __private {
     pub use crate::backend::{bindings, exports::Instance, exports::report_panics};
     pub use crate::described::{ANY_VALUE, Described, Probe, Undescribed};
     pub use crate::log::{Level, log};
+    pub use crate::reconciler::validate as validate_reconciler;
     #[cfg(not(target_arch = "wasm32"))]
     pub use crate::sources::{WIT, standalone_copy};
 }

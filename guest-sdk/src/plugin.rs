@@ -1,4 +1,4 @@
-//! The two things that a plugin can be, and the macro that makes a component of one.
+//! Predicates and mappers, and the macro that makes a component of a plugin.
 
 use serde::de::DeserializeOwned;
 
@@ -83,10 +83,11 @@ pub(crate) fn configure<T: DeserializeOwned>(settings: &[u8], checks: &[Check<T>
     Ok(plugin)
 }
 
-/// Makes the crate a component that exports a [`Predicate`], a [`Mapper`] or both, and its
-/// [description](crate::Describe).
+/// Makes the crate a component that exports a [`Predicate`], a [`Mapper`], both, or a
+/// [`Reconciler`](crate::Reconciler), and its [description](crate::Describe).
 ///
-/// Use it once: `export!(predicate: T)`, `export!(mapper: T)` or `export!(predicate + mapper: T)`.
+/// Use it once: `export!(reconciler: T)`, `export!(predicate: T)`, `export!(mapper: T)` or
+/// `export!(predicate + mapper: T)`.
 /// The host does not tell a plugin which role it is loaded for, so the last form runs both `validate`s.
 ///
 /// ```
@@ -110,7 +111,20 @@ pub(crate) fn configure<T: DeserializeOwned>(settings: &[u8], checks: &[Check<T>
 /// ```
 #[macro_export]
 macro_rules! export {
-    (predicate: $plugin:ty) => { $crate::__component!(for $plugin; predicate: Predicate); };
-    (mapper: $plugin:ty) => { $crate::__component!(for $plugin; mapper: Mapper); };
-    (predicate + mapper: $plugin:ty) => { $crate::__component!(for $plugin; predicate: Predicate, mapper: Mapper); };
+    (predicate: $plugin:ty) => {
+        $crate::__component!(for $plugin; predicate: <$plugin as $crate::Predicate>::validate);
+    };
+    (mapper: $plugin:ty) => {
+        $crate::__component!(for $plugin; mapper: <$plugin as $crate::Mapper>::validate);
+    };
+    (predicate + mapper: $plugin:ty) => {
+        $crate::__component!(
+            for $plugin;
+            predicate: <$plugin as $crate::Predicate>::validate,
+            mapper: <$plugin as $crate::Mapper>::validate
+        );
+    };
+    (reconciler: $plugin:ty) => {
+        $crate::__component!(for $plugin; reconciler: $crate::__private::validate_reconciler::<$plugin>);
+    };
 }

@@ -31,6 +31,10 @@ static FILES: &[(&str, &str)] = files![
     "src/log.rs",
     "src/object.rs",
     "src/plugin.rs",
+    "src/reconciler/context.rs",
+    "src/reconciler/desired.rs",
+    "src/reconciler/failure.rs",
+    "src/reconciler/mod.rs",
     "src/request.rs",
     "src/settings.rs",
     "src/sources.rs",
@@ -46,6 +50,7 @@ static FILES: &[(&str, &str)] = files![
     "src/testing/host.rs",
     "src/testing/loaded.rs",
     "src/testing/mod.rs",
+    "src/testing/reconciled.rs",
     "src/unit.rs",
 ];
 

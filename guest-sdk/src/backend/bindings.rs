@@ -45,3 +45,13 @@ pub mod mapper {
         pub_export_macro: true,
     });
 }
+
+pub mod reconciler {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package rewire:reconciler-role; world reconciles { export rewire:plugin/reconciler@1.0.0; }",
+        with: { "rewire:plugin/types@1.0.0": crate::backend::bindings::base::rewire::plugin::types },
+        generate_all,
+        pub_export_macro: true,
+    });
+}

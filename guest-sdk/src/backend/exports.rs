@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::bindings::base::rewire::plugin::types;
 use crate::plugin::{self, Check};
-use crate::{Event, Mapper, Predicate};
+use crate::{Event, Mapper, Object, Predicate, Reconciler, reconciler};
 
 const UNCONFIGURED: &str = "the plugin was called before it was configured";
 
@@ -53,13 +53,25 @@ impl<T: DeserializeOwned> Instance<T> {
         };
         Ok(requests.map_err(|error| error.to_string())?.into_iter().map(lower).collect())
     }
+
+    /// The contract's `reconciler.reconcile`.
+    pub fn reconcile(&self, parent: types::Object, now: u64) -> Result<Vec<u8>, String>
+    where
+        T: Reconciler,
+    {
+        let answer = reconciler::answer(self.0.borrow().as_ref().ok_or(UNCONFIGURED)?, &Object::new(parent), now);
+        let answer = answer.unwrap_or_else(|failure| {
+            format!(r#"{{"error":{},"terminal":{}}}"#, crate::Value::from(failure.to_string()), failure.is_terminal())
+        });
+        Ok(answer.into_bytes())
+    }
 }
 
 // The items that this declares are visible to `$plugin`, so their names must not be ones that a user would pick.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __component {
-    (for $plugin:ty; $($role:ident: $trait:ident),+) => {
+    (for $plugin:ty; $($role:ident: $check:expr),+) => {
         const _: () = {
             use $crate::__private::bindings as __bindings;
             use __bindings::base::rewire::plugin::types as __types;
@@ -73,7 +85,7 @@ macro_rules! __component {
 
             impl __bindings::base::exports::rewire::plugin::setup::Guest for __Component {
                 fn configure(settings: ::std::vec::Vec<u8>) -> ::std::result::Result<(), ::std::string::String> {
-                    __INSTANCE.with(|it| it.configure(&settings, &[$(<$plugin as $crate::$trait>::validate),+]))
+                    __INSTANCE.with(|it| it.configure(&settings, &[$($check),+]))
                 }
             }
 
@@ -107,6 +119,16 @@ macro_rules! __component {
                 event: &__types::Event,
             ) -> ::std::result::Result<::std::vec::Vec<__types::Request>, ::std::string::String> {
                 __INSTANCE.with(|it| it.requests(event))
+            }
+        }
+    };
+    (@reconciler) => {
+        impl __bindings::reconciler::exports::rewire::plugin::reconciler::Guest for __Component {
+            fn reconcile(
+                parent: __types::Object,
+                now: u64,
+            ) -> ::std::result::Result<::std::vec::Vec<u8>, ::std::string::String> {
+                __INSTANCE.with(|it| it.reconcile(parent, now))
             }
         }
     };

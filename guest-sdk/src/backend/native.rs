@@ -16,7 +16,7 @@ pub(crate) fn readers(event: &Event) -> Vec<crate::Request> {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __component {
-    (for $plugin:ty; $($role:ident: $trait:ident),+) => {
-        $(const _: fn(&$plugin, &$crate::Grants) -> $crate::Result<()> = <$plugin as $crate::$trait>::validate;)+
+    (for $plugin:ty; $($role:ident: $check:expr),+) => {
+        $(const _: fn(&$plugin, &$crate::Grants) -> $crate::Result<()> = $check;)+
     };
 }

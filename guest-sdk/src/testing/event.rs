@@ -65,8 +65,7 @@ impl TestEvent {
     /// Sets when the host saw the event, to the millisecond. The default, and the earliest, is the Unix epoch.
     #[must_use]
     pub fn at(self, now: SystemTime) -> Self {
-        let millis = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
-        Self { now: millis.try_into().unwrap_or(u64::MAX), ..self }
+        Self { now: unix_millis(now), ..self }
     }
 
     /// Sets what [`Event::readers`](crate::Event::readers) gives. By default that is nothing.
@@ -99,4 +98,9 @@ impl TestEvent {
         // Compared on every kind of event, so that a malformed path always fails the call.
         self.object.differs(self.old.as_ref().unwrap_or(&self.object), path) || self.old.is_none()
     }
+}
+
+/// A time as the contract gives it.
+pub(super) fn unix_millis(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -10,7 +10,7 @@ use crate::cache::Refusal;
 use crate::syntax::label_selector::LabelSelector;
 use crate::syntax::path::{self, Stars};
 use crate::syntax::reference::Reference;
-use crate::{CacheErrorKind, Mapper, Predicate, Query, Result, Selecting, Selector};
+use crate::{CacheErrorKind, Mapper, Predicate, Query, Reconciler, Result, Selecting, Selector, reconciler};
 
 /// What a plugin runs in: the watch's `reads`, and the cached objects. A new one grants nothing.
 ///
@@ -79,6 +79,11 @@ impl Host {
     /// Configures a mapper. The error is the one that would reject the configuration.
     pub fn mapper<T: Mapper>(&self, settings: Value) -> Result<Loaded<T>> {
         Loaded::new(self, &settings, T::validate)
+    }
+
+    /// Configures a reconciler. The error is the one that would reject the configuration.
+    pub fn reconciler<T: Reconciler>(&self, settings: Value) -> Result<Loaded<T>> {
+        Loaded::new(self, &settings, reconciler::validate)
     }
 
     /// The host as a plugin sees it while it is configured: nothing has synced.

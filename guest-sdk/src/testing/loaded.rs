@@ -2,22 +2,24 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Host, TestEvent, call};
+use super::document::Document;
+use super::event::unix_millis;
+use super::{Host, Reconciled, TestEvent, call};
 use crate::plugin::{self, Check};
 use crate::request::is_key;
-use crate::{Error, Event, Mapper, Predicate, Request, Result};
+use crate::{Error, Event, Failure, Mapper, Object, Predicate, Reconciler, Request, Result, reconciler};
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// The most bytes in a namespace and a name together.
 const MAX_KEY: usize = 4096;
 const LOW_PRIORITY: i32 = -100;
 
-/// A plugin that [`Host::predicate`] or [`Host::mapper`] has configured.
+/// A plugin that [`Host::predicate`], [`Host::mapper`] or [`Host::reconciler`] has configured.
 pub struct Loaded<T> {
     plugin: T,
     host: Host,
@@ -74,6 +76,41 @@ impl<T: Mapper> Loaded<T> {
     /// The keys of [`requests`](Self::requests), as `namespace/name` or `name`.
     pub fn keys(&self, event: &TestEvent) -> Result<Vec<String>> {
         Ok(self.requests(event)?.iter().map(Request::to_string).collect())
+    }
+}
+
+impl<T: Reconciler> Loaded<T> {
+    /// What should exist for `parent`, at the Unix epoch. The parent needs only the fields that the plugin reads.
+    ///
+    /// An answer that the host would refuse under any configuration, such as a child with no name, is a failure.
+    ///
+    /// ```
+    /// use kube_rewire_sdk::prelude::*;
+    /// use kube_rewire_sdk::testing::{Host, json, yaml};
+    ///
+    /// #[derive(Deserialize)]
+    /// struct Account;
+    ///
+    /// impl Reconciler for Account {
+    ///     fn reconcile(&self, app: &Object, _: &Context) -> Result<Desired, Failure> {
+    ///         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": app.name()}});
+    ///         Ok(Desired::new().children([account]))
+    ///     }
+    /// }
+    ///
+    /// let plugin = Host::new().reconciler::<Account>(json!({}))?;
+    /// assert_eq!(plugin.reconcile(yaml("metadata: {name: shop}"))?.keys(), ["shop"]);
+    /// # Ok::<(), Failure>(())
+    /// ```
+    pub fn reconcile(&self, parent: Value) -> Result<Reconciled, Failure> {
+        self.reconcile_at(parent, SystemTime::UNIX_EPOCH)
+    }
+
+    /// As [`reconcile`](Self::reconcile), at this time.
+    pub fn reconcile_at(&self, parent: Value, now: SystemTime) -> Result<Reconciled, Failure> {
+        let parent = Object::new(Document::new(parent));
+        let run = || Ok(reconciler::answer(&self.plugin, &parent, unix_millis(now)));
+        Reconciled::parse(&call::run(&self.host, &self.logs, run)??)
     }
 }
 

@@ -1,8 +1,10 @@
 //! Tests a plugin natively, with no host and no WebAssembly.
 //!
-//! A [`Host`] holds the cache and loads the plugin, and a [`TestEvent`] is put through it. Reads, paths and
-//! requests follow the plugin contract. Time and memory are not limited, a panic is the test's own, and an
-//! object's members are in the order of their keys.
+//! A [`Host`] holds the cache and loads the plugin, and a [`TestEvent`] is put through it. A reconciler gets a
+//! parent instead, with [`Loaded::reconcile`].
+//!
+//! Reads, paths and requests follow the plugin contract. Time and memory are not limited, a panic is the test's own,
+//! and an object's members are in the order of their keys.
 //!
 //! ```
 //! use kube_rewire_sdk::prelude::*;
@@ -29,10 +31,12 @@ pub(crate) mod document;
 pub(crate) mod event;
 mod host;
 mod loaded;
+mod reconciled;
 
 pub use event::TestEvent;
 pub use host::Host;
 pub use loaded::Loaded;
+pub use reconciled::Reconciled;
 pub use serde_json::{Value, json};
 
 /// Parses one YAML document, for where `json!` would be noisy.
