@@ -77,11 +77,16 @@ fn prove_least(scene: &Scene, config: &str, flags: &[&str]) {
     }
 }
 
-/// An example with its own plugin built, and without its reconcilers, which do not run here.
+/// An example with its own plugin built, and without the reconcilers that are programs, which do not run here.
 fn wiring_of(example: &Path) -> Option<Value> {
     let mut config: Value = serde_saphyr::from_str(&fs::read_to_string(example).ok()?).ok()?;
     for controller in config.get_mut("controllers")?.as_array_mut()? {
-        controller.as_object_mut()?.remove("reconciler");
+        if controller["reconciler"]["plugin"].is_string() {
+            // It runs, and must not write for the objects of other tests.
+            controller["for"]["labelSelector"] = "no-object-has-this-label".into();
+        } else {
+            controller.as_object_mut()?.remove("reconciler");
+        }
     }
     for (name, entry) in config.get_mut("plugins").and_then(Value::as_object_mut).into_iter().flatten() {
         if !entry["source"].as_str()?.contains(':') {
