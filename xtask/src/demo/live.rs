@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use rewire_harness::{ControlPlane, Scratch, example_crds};
 use serde_json::{Value, json};
 
 use super::host::Host;
-use super::{Story, Woken, file, swap, text};
+use super::{Story, Woken, file, hold, swap, text};
 
 /// The namespace of a second copy of the story's objects. Editing those sends an event through every watch, and each
 /// watch keeps its events in order: when these markers have run, all that the edit before them woke has run too.
@@ -16,6 +17,7 @@ const MARKERS: &str = "markers";
 const WATCHES: [&str; 4] = ["policy", "sets", "policyset", "decisions"];
 
 pub(super) fn tell(story: &Story, rewire: &Path, plane: &ControlPlane) -> Result<()> {
+    let mirror = thread::spawn(hold::build);
     let scratch = Scratch::new()?;
     plane.install_crds(&example_crds())?;
     let mut keys = 0;
@@ -42,6 +44,15 @@ pub(super) fn tell(story: &Story, rewire: &Path, plane: &ControlPlane) -> Result
     }
     drop(host);
     swap::tell(rewire, plane, &scratch)?;
+    println!("\nLast, a whole controller as one component: examples/secret-mirror.");
+    if !mirror.is_finished() {
+        println!("  It is still being built.");
+    }
+    match mirror.join().map_err(|_| anyhow!("the build of the Secret mirror panicked"))? {
+        Ok(component) => hold::tell(rewire, &component, plane, &scratch)?,
+        // The host needs no WebAssembly target, and a toolchain without rustup may have none.
+        Err(error) => println!("  This act is left out, because it cannot be built: {error:#}"),
+    }
     println!("\nTo try edits of your own, start with `cargo xtask cluster`.");
     Ok(())
 }

@@ -2,8 +2,9 @@
 //!
 //! The story is a recording in `examples/demo`. [`live`] acts it out on a real API server; where there is none,
 //! [`replayed`] gives the same file to `rewire replay`. The harness cleans up after both, on Ctrl-C too. On a
-//! real server, [`swap`] follows.
+//! real server, [`swap`] and [`hold`] follow.
 
+mod hold;
 mod host;
 mod live;
 mod replayed;
