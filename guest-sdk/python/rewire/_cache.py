@@ -1,19 +1,24 @@
-"""Reads from the host's caches, for the kinds that a watch's `reads` grants."""
+"""Reads from the host's caches, for the kinds that the `reads` of a watch or a controller grants."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from ._contract import CacheHandle, Call, Refusal, text
 from ._errors import CacheError, KindMissingError, NotGrantedError, UnavailableError
 from ._object import Object
 
+# What has the `reads` that grant a plugin its kinds.
+Grantor = Literal["watch", "controller"]
+
 
 class Cache:
-    """The host's caches, from `event.cache`. A read that fails raises a `CacheError`."""
+    """The host's caches, from `event.cache` or as a reconciler gets them. A read that fails raises a `CacheError`."""
 
-    __slots__ = ("_call", "_handle")
+    __slots__ = ("_call", "_grantor", "_handle")
 
-    def __init__(self, call: Call, handle: CacheHandle) -> None:
+    def __init__(self, call: Call, handle: CacheHandle, grantor: Grantor) -> None:
         self._call = call
+        self._grantor = grantor
         self._handle = handle
 
     def get(self, api_version: str, kind: str, namespace: str | None, name: str) -> Object | None:
@@ -22,7 +27,7 @@ class Cache:
         try:
             found = self._handle.get(api_version, kind, namespace, text(name, "a name"))
         except Refusal as refusal:
-            raise _error(refusal, api_version, kind, namespace) from None
+            raise _error(refusal, api_version, kind, namespace, self._grantor) from None
         return None if found is None else Object(self._call, found)
 
     def find(
@@ -44,7 +49,7 @@ class Cache:
         try:
             found = self._handle.find(api_version, kind, namespace, text(labels, "a label selector"), pairs)
         except Refusal as refusal:
-            raise _error(refusal, api_version, kind, namespace) from None
+            raise _error(refusal, api_version, kind, namespace, self._grantor) from None
         return [Object(self._call, handle) for handle in found]
 
     def _check(self, api_version: str, kind: str, namespace: str | None) -> None:
@@ -56,31 +61,31 @@ class Cache:
 
 
 class Grants:
-    """What the watch lets a plugin read, for `validate` to check."""
+    """What the configuration lets a plugin read, for `validate` to check."""
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
 
     def require(self, api_version: str, kind: str) -> None:
-        """Raises `NotGrantedError`, with the entry to add, unless the watch's `reads` lists this kind."""
+        """Raises `NotGrantedError`, with the entry to add, unless `reads` lists this kind."""
         try:
             self._cache.find(api_version, kind, None)
         except NotGrantedError:
-            remedy = _remedy(api_version, kind)
+            remedy = _remedy(api_version, kind, self._cache._grantor)
             raise NotGrantedError(f"the plugin reads {kind}, which is not granted: {remedy}") from None
         except UnavailableError:
             # The answer to every granted read while a plugin is configured.
             return
 
 
-def _remedy(api_version: str, kind: str) -> str:
-    return f"add {{apiVersion: {api_version}, kind: {kind}}} to the watch's `reads`"
+def _remedy(api_version: str, kind: str, grantor: Grantor) -> str:
+    return f"add {{apiVersion: {api_version}, kind: {kind}}} to the {grantor}'s `reads`"
 
 
-def _error(refusal: Refusal, api_version: str, kind: str, namespace: str | None) -> CacheError:
+def _error(refusal: Refusal, api_version: str, kind: str, namespace: str | None, grantor: Grantor) -> CacheError:
     widen = ", or this namespace to that entry" if namespace else ""
     reasons: dict[type[CacheError], str] = {
-        NotGrantedError: f"it is not granted; {_remedy(api_version, kind)}{widen}",
+        NotGrantedError: f"it is not granted; {_remedy(api_version, kind, grantor)}{widen}",
         KindMissingError: "the cluster does not serve this kind",
         UnavailableError: "its cache has not synced",
     }

@@ -1,13 +1,16 @@
 """The calls that a host makes on a plugin, one function for each. The component and the test kit share them."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from ._cache import Cache, Grants
-from ._contract import CacheHandle, Call, EventHandle
+from ._contract import CacheHandle, Call, EventHandle, ObjectHandle
+from ._desired import Desired, encode
 from ._errors import SettingsError
-from ._event import Event
-from ._plugin import Mapper, Plugin, Predicate, Read
+from ._event import EPOCH, Event
+from ._object import Object
+from ._plugin import Mapper, Plugin, Predicate, Read, Reconciler
 from ._request import Request
 from ._settings import Shape, shape_of
 from ._syntax import wild_path
@@ -18,7 +21,7 @@ P = TypeVar("P", bound=Plugin)
 def prepare(plugin: type[Plugin]) -> Shape:
     """Checks a plugin's class, and gives the shape of its settings."""
     if not (isinstance(plugin, type) and issubclass(plugin, Plugin)):
-        raise TypeError(f"{plugin!r} is not a class that extends rewire.Mapper or rewire.Predicate")
+        raise TypeError(f"{plugin!r} is not a class that extends rewire.Mapper, Predicate or Reconciler")
     if not isinstance(plugin.reads, list | tuple) or not all(isinstance(read, Read) for read in plugin.reads):
         raise TypeError('reads must be a list such as [Read("v1", "Pod")]')
     if not isinstance(plugin.looks_at, list | tuple):
@@ -34,7 +37,7 @@ def prepare(plugin: type[Plugin]) -> Shape:
 def configure(plugin: type[P], settings: Any, cache: CacheHandle) -> P:
     configured: P = prepare(plugin).decode(settings, "")
     with Call() as call:
-        grants = Grants(Cache(call, cache))
+        grants = Grants(Cache(call, cache, "controller" if issubclass(plugin, Reconciler) else "watch"))
         for read in plugin.reads:
             grants.require(read.api_version, read.kind)
         configured.validate(grants)
@@ -74,6 +77,15 @@ def map_event(plugin: Mapper, event: EventHandle, cache: CacheHandle) -> list[Re
             if not isinstance(request, Request):
                 raise TypeError(f"requests gave {request!r}, which is not a Request")
     return requests
+
+
+def reconcile(plugin: Reconciler, parent: ObjectHandle, cache: CacheHandle, unix_milliseconds: int) -> bytes:
+    now = EPOCH + timedelta(milliseconds=unix_milliseconds)
+    with Call() as call:
+        desired = plugin.reconcile(Object(call, parent), Cache(call, cache, "controller"), now)
+        if not isinstance(desired, Desired):
+            raise TypeError(f"reconcile must return Desired(...), not {type(desired).__name__}")
+        return encode(desired)
 
 
 def _paths(plugin: type[Plugin]) -> list[dict[str, Any]]:

@@ -9,6 +9,10 @@ class SettingsError(RewireError):
     """The settings do not fit the plugin."""
 
 
+class TerminalError(RewireError):
+    """For a reconciler to raise where no retry can help. The parent runs again when something that was read changes."""
+
+
 class ExpiredError(RewireError):
     """An event, an object or the cache was used after the call that gave it."""
 
@@ -18,7 +22,7 @@ class CacheError(RewireError):
 
 
 class NotGrantedError(CacheError):
-    """The watch's `reads` does not list this kind, or this namespace."""
+    """The `reads` of the watch or the controller does not list this kind, or this namespace."""
 
 
 class KindMissingError(CacheError):

@@ -70,7 +70,7 @@ class Event:
     def cache(self) -> Cache:
         """The kinds that the watch's `reads` grants."""
         self._live()
-        return Cache(self._call, self._cache)
+        return Cache(self._call, self._cache, "watch")
 
     def changed(self, path: str) -> bool:
         """Whether an update changed the value at `path`; true for other events.

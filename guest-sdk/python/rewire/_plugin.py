@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, ClassVar
 
-from ._cache import Grants
+from ._cache import Cache, Grants
+from ._desired import Desired
 from ._event import Event
+from ._object import Object
 from ._request import Request
 
 
@@ -22,7 +25,7 @@ class Plugin:
     """What every role has. The fields of a subclass are its settings, and its docstring is its purpose."""
 
     looks_at: ClassVar[Sequence[str]] = ()
-    """Paths of the watched object. `rewire check` warns if a configuration removes one."""
+    """Paths of the watched object, or of a reconciler's parent. `rewire check` warns if a configuration removes one."""
 
     reads: ClassVar[Sequence[Read]] = ()
     """A configuration that does not grant each of these kinds is rejected."""
@@ -49,3 +52,15 @@ class Mapper(Plugin, ABC):
     @abstractmethod
     def requests(self, event: Event) -> Iterable[Request]:
         """Returns or yields the keys to wake; the host drops duplicates. An exception is reported and retried."""
+
+
+class Reconciler(Plugin, ABC):
+    """Says what should exist for one object. The host makes the writes."""
+
+    @abstractmethod
+    def reconcile(self, parent: Object, cache: Cache, now: datetime) -> Desired:
+        """`parent` is of the controller's `for` kind, and is not being deleted. `now` is in UTC.
+
+        The host calls again when a field that was read changes. After an exception nothing is written, and the host
+        retries unless it is a `TerminalError`.
+        """

@@ -34,9 +34,9 @@ class Request:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
-def delay_in_milliseconds(request: Request) -> int:
+def milliseconds(delay: timedelta) -> int:
     """Rounded up, so that a timer never fires early."""
-    return max(0, -(-request.after // timedelta(milliseconds=1))) if request.after else 0
+    return max(0, -(-delay // timedelta(milliseconds=1))) if delay else 0
 
 
 def is_key(name: str) -> bool:

@@ -13,13 +13,13 @@ from wit_world import exports
 from wit_world.imports import types
 
 from . import _calls, _plugin
-from ._errors import RewireError
+from ._errors import RewireError, TerminalError
 from ._imports import HostCache, HostEvent, HostLog, printable
-from ._request import delay_in_milliseconds
+from ._request import milliseconds
 
-__all__ = ["Description", "Mapper", "Predicate", "Setup", "export"]
+__all__ = ["Description", "Mapper", "Predicate", "Reconciler", "Setup", "export"]
 
-_ROLES = (_plugin.Mapper, _plugin.Predicate)
+_ROLES = (_plugin.Mapper, _plugin.Predicate, _plugin.Reconciler)
 _MAX_PLACES = 8
 _SDK_FOLDER = __file__.removesuffix("component.py")
 _CACHE = HostCache()
@@ -67,7 +67,17 @@ class Mapper:
             requests = _calls.map_event(_configured, HostEvent(event), _CACHE)
         except BaseException as error:
             raise _failure(error) from None
-        return [types.Request(it.namespace, it.name, delay_in_milliseconds(it), it.priority) for it in requests]
+        return [types.Request(it.namespace, it.name, milliseconds(it.after), it.priority) for it in requests]
+
+
+class Reconciler:
+    def reconcile(self, parent: types.Object, now: int) -> bytes:
+        try:
+            return _calls.reconcile(_configured, parent, _CACHE, now)
+        except TerminalError as error:
+            return json.dumps({"error": _failure(error).value, "terminal": True}).encode()
+        except BaseException as error:
+            raise _failure(error) from None
 
 
 def _failure(error: BaseException) -> Err[str]:

@@ -11,10 +11,11 @@ use crate::cargo::run;
 const SDK: &str = "guest-sdk/python";
 
 /// What mypy checks together. Several have a module named `plugin`.
-const PROGRAMS: [&[&str]; 4] = [
+const PROGRAMS: [&[&str]; 5] = [
     &[SDK, "bench/languages.py"],
     &["host/scaffold/mapper", "host/scaffold/python/app.py"],
     &["host/scaffold/predicate"],
+    &["host/scaffold/reconciler"],
     &["tests/contract/python"],
 ];
 

@@ -20,14 +20,12 @@ class FakeEvent:
     _old: Document | None = None
     _is_initial_list: bool = False
     _is_resync: bool = False
-    _now: datetime = EPOCH
+    _now: int = 0
     _readers: tuple[Request, ...] = ()
 
     def at(self, now: datetime) -> "FakeEvent":
         """The same event, seen at this time, which has a time zone. The default is the Unix epoch."""
-        if now.utcoffset() is None:
-            raise ValueError(f"{now} has no time zone")
-        return replace(self, _now=now)
+        return replace(self, _now=unix_milliseconds(now))
 
     def read_by(self, *readers: Request) -> "FakeEvent":
         """The same event, for which `event.readers()` gives these. By default it gives nothing."""
@@ -58,7 +56,7 @@ class Delivery:
         return self._event._is_resync
 
     def now(self) -> int:
-        return (self._event._now - EPOCH) // timedelta(milliseconds=1)
+        return self._event._now
 
     def changed(self, path: str) -> bool:
         old = self.old()
@@ -66,6 +64,12 @@ class Delivery:
 
     def readers(self) -> list[Request]:
         return list(self._event._readers)
+
+
+def unix_milliseconds(time: datetime) -> int:
+    if time.utcoffset() is None:
+        raise ValueError(f"{time} has no time zone")
+    return (time - EPOCH) // timedelta(milliseconds=1)
 
 
 def create(obj: Mapping[str, Any]) -> FakeEvent:

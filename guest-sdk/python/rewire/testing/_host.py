@@ -4,16 +4,18 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from .. import _calls
+from .._desired import Desired, decode
 from .._errors import CacheError
-from .._plugin import Mapper, Plugin, Predicate
-from .._request import Request, delay_in_milliseconds, is_key
+from .._event import EPOCH
+from .._plugin import Mapper, Plugin, Predicate, Reconciler
+from .._request import Request, is_key, milliseconds
 from ._cache import CachedKind, FakeCache
 from ._document import Document
-from ._events import Delivery, FakeEvent
+from ._events import Delivery, FakeEvent, unix_milliseconds
 
 _YEAR = timedelta(days=365)
 # The most bytes in a namespace and a name together.
@@ -22,7 +24,7 @@ _LOW_PRIORITY = -100
 
 
 class Host:
-    """What a plugin runs in: the watch's `reads`, and the cached objects. A new one grants nothing.
+    """What a plugin runs in: the `reads` of its watch or controller, and the cached objects. A new one grants nothing.
 
     A plugin that is loaded already sees later changes.
     """
@@ -98,10 +100,23 @@ class Loaded:
         """The keys of `requests`, as `namespace/name` or `name`."""
         return [str(request) for request in self.requests(event)]
 
+    def reconcile(self, parent: Mapping[str, Any], *, now: datetime = EPOCH) -> Desired:
+        """What a reconciler wants for this parent, as the host gets it: plain JSON values.
+
+        As in the host, a parent that is being deleted gives `Desired()` with no call. Whether the controller may write
+        these children is for `rewire plan` to check.
+        """
+        if not isinstance(self._plugin, Reconciler):
+            raise TypeError(f"{type(self._plugin).__name__} is not a Reconciler")
+        document = Document(parent)
+        if document.deleting():
+            return Desired()
+        return decode(_calls.reconcile(self._plugin, document, self._cache, unix_milliseconds(now)))
+
 
 def _admit(request: Request) -> Request:
     namespace = request.namespace or ""
     if not is_key(request.name) or "/" in namespace or len((namespace + request.name).encode()) > _MAX_KEY:
         raise ValueError(f"the request {str(request)!r} is not a key")
-    delay = min(delay_in_milliseconds(request), _YEAR // timedelta(milliseconds=1))
+    delay = min(milliseconds(request.after), _YEAR // timedelta(milliseconds=1))
     return replace(request, namespace=namespace or None, after=timedelta(milliseconds=delay))
