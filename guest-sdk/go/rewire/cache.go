@@ -9,15 +9,15 @@ import (
 
 // Why a read failed, for [errors.Is].
 var (
-	// ErrNotGranted says that the watch's reads do not list this kind, or this namespace.
-	ErrNotGranted = errors.New("it is not granted; add it to the watch's `reads`")
+	// ErrNotGranted says that the reads of the watch or the controller do not list this kind, or this namespace.
+	ErrNotGranted = errors.New("it is not granted; add it to the watch's `reads`, or for a reconciler to the controller's")
 	// ErrKindMissing says that the read is optional, and the cluster does not serve this kind.
 	ErrKindMissing = errors.New("the cluster does not serve this kind")
 	// ErrUnavailable says that the cache has not synced.
 	ErrUnavailable = errors.New("its cache has not synced")
 )
 
-// Cache reads from the host's caches. It comes from [Event.Cache].
+// Cache reads from the host's caches. It comes from [Event.Cache], or is given to a [Reconciler].
 type Cache struct{ call host.Call }
 
 // Query is what [Cache.Find] looks for.

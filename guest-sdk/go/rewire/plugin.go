@@ -1,7 +1,7 @@
 // Package rewire is what a plugin in Go works with: events, objects, the host's cache and requests.
 //
-// A plugin is a type with the method of a [Predicate] or a [Mapper], which package predicateplugin or mapperplugin
-// registers. Package rewiretest runs it in a test.
+// A plugin is a type with the method of a [Predicate], a [Mapper] or a [Reconciler], which package predicateplugin,
+// mapperplugin or reconcilerplugin registers. Package rewiretest runs it in a test.
 //
 // # Settings
 //
@@ -49,20 +49,20 @@ type MapperFunc func(event *Event) ([]Request, error)
 // Requests calls the function.
 func (f MapperFunc) Requests(event *Event) ([]Request, error) { return f(event) }
 
-// Validator is a plugin that checks its settings and the watch's reads.
+// Validator is a plugin that checks its settings and its grants.
 type Validator interface {
 	// Validate is called once the settings are set, and before any event. An error rejects the configuration.
 	Validate(grants *Grants) error
 }
 
-// Grants is what the watch lets a plugin read. It is valid until Validate returns.
+// Grants is what its watch, or a reconciler's controller, lets a plugin read. It is valid until Validate returns.
 type Grants host.Ref
 
-// Require fails, with the entry to add, unless the watch's reads list this kind.
+// Require fails, with the entry to add, unless the reads list this kind.
 func (g *Grants) Require(apiVersion, kind string) error {
 	_, err := Cache{(*host.Ref)(g).Call()}.Find(Query{APIVersion: apiVersion, Kind: kind})
 	if errors.Is(err, ErrNotGranted) {
-		return fmt.Errorf("the plugin reads %s, which is not granted: add {apiVersion: %s, kind: %s} to the watch's `reads`", kind, apiVersion, kind)
+		return fmt.Errorf("the plugin reads %s, which is not granted: add {apiVersion: %s, kind: %s} to the watch's `reads`, or for a reconciler to the controller's", kind, apiVersion, kind)
 	}
 	return nil
 }
@@ -77,7 +77,7 @@ type Describer interface {
 type Description struct {
 	// Purpose is one sentence.
 	Purpose string
-	// LooksAt has the paths of the watched object that the plugin looks at. They may hold *.
+	// LooksAt has the paths of the watched object, or of a parent, that the plugin looks at. They may hold *.
 	LooksAt []string
 	// Reads has the paths that it looks at, for each kind that it reads from the cache.
 	Reads map[Kind][]string

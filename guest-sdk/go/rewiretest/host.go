@@ -20,7 +20,7 @@ import (
 	"kube-rewire/sdk/rewire"
 )
 
-// Host is what a plugin runs in: the watch's reads, and the cached objects.
+// Host is what a plugin runs in: the reads of its watch or controller, and the cached objects.
 type Host struct{ granted map[rewire.Kind]*cached }
 
 type cached struct {

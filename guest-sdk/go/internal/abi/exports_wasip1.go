@@ -47,6 +47,12 @@ func Done() unsafe.Pointer { return result([4]uint32{}, nil, nil) }
 // Verdict is the good case of a result that holds a bool.
 func Verdict(passes bool) unsafe.Pointer { return result([4]uint32{0, flag(passes)}, nil, nil) }
 
+// Reply is the good case of a result that holds a list of bytes.
+func Reply(content []byte) unsafe.Pointer {
+	list := spanOf(content)
+	return result([4]uint32{0, list.address, list.length}, content, nil)
+}
+
 // Requests is the good case of a result that holds requests.
 func Requests(requests []Request) unsafe.Pointer {
 	records := make([]request, len(requests))

@@ -9,7 +9,8 @@ import (
 // ErrCallEnded is the panic of every method of a Call or an Object whose call has returned.
 var ErrCallEnded = errors.New("it used an event or an object after the call that gave it")
 
-// Call is one call of a plugin. One that configures the plugin has no event, and only reads.
+// Call is one call of a plugin. One that configures the plugin has no event, and only reads. A reconciler's has none
+// either, but has its parent as the Object, and Now.
 type Call interface {
 	// Kind is the event's case in the contract's event-kind.
 	Kind() uint8
@@ -68,3 +69,11 @@ type Ref struct{ call Call }
 func NewRef(call Call) *Ref { return &Ref{call} }
 
 func (r *Ref) Call() Call { return r.call }
+
+// Children hides a reconciler's children in the same way, so that a plugin cannot make them from a nil slice.
+type Children struct{ all []any }
+
+func NewChildren(all []any) Children { return Children{all} }
+
+// All is nil where the reconciler says nothing of its children.
+func (c Children) All() []any { return c.all }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Role holds the plugin that is registered as a module's predicate, or as its mapper.
+// Role holds the plugin that is registered as a module's predicate, mapper or reconciler.
 type Role[T any] struct {
 	name   string
 	Plugin T
@@ -35,7 +35,7 @@ func (r *Role[T]) Register(plugin T) {
 	r.Plugin = plugin
 }
 
-// Registered gives the module's plugins. One that has both roles comes once.
+// Registered gives the module's plugins. One that has several roles comes once.
 func Registered() (plugins []any, _ error) {
 	for _, role := range roles {
 		plugin, err := role()
