@@ -76,6 +76,19 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "An audit has proved that the wiring of {{ $labels.controller }} missed a reconcile."}
 
+      # A hold with no deletes left still stops every later prune. A standby cannot approve one.
+      - alert: RewireDeletesHeld
+        expr: rewire_hold == 1 unless on (job, instance) leader_election_master_status == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.controller }} holds deletes until somebody approves them."}
+
+      - alert: RewireFinalizersLeft
+        expr: rewire_stranded_controllers > 0 unless on (job, instance) leader_election_master_status == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Objects cannot be deleted: they have the finalizer of a controller that is gone."}
+
       - alert: RewireReconcilesFailing
         expr: |
           rate(controller_runtime_reconcile_errors_total[10m])

@@ -15,6 +15,8 @@ tests:
       - {series: 'rewire_events_discarded_total{job="r", instance="bad"}', values: 0x20 9x9}
       - {series: 'rewire_stale_keys{job="r", instance="bad"}', values: 1x30}
       - {series: 'rewire_missed_reconciles_total{job="r", instance="bad"}', values: 0x20 1x9}
+      - {series: 'rewire_hold{job="r", instance="bad"}', values: 1x30}
+      - {series: 'rewire_stranded_controllers{job="r", instance="bad"}', values: 1x30}
       - {series: 'controller_runtime_reconcile_errors_total{job="r", instance="bad"}', values: 0+2x30}
       - {series: 'controller_runtime_reconcile_total{job="r", instance="bad", result="error"}', values: 0+2x30}
       - {series: 'controller_runtime_reconcile_total{job="r", instance="bad", result="success"}', values: 0+8x30}
@@ -26,12 +28,16 @@ tests:
       - {series: 'rewire_ready{job="r", instance="idle"}', values: 0 0 1x28}
       - {series: 'rewire_config_info{job="r", instance="idle", digest="b"}', values: 1x30}
       - {series: 'rewire_plugin_failures_total{job="r", instance="idle", reason="trap"}', values: 0 5x29}
+      - {series: 'rewire_hold{job="r", instance="idle"}', values: 1x30}
+      - {series: 'rewire_stranded_controllers{job="r", instance="idle"}', values: 1x30}
       - {series: 'workqueue_depth{job="r", instance="idle", priority="0"}', values: 500x30}
       - {series: 'leader_election_master_status{job="r", instance="idle", name="held"}', values: 0x30}
 
       - {series: 'rewire_build_info{job="r", instance="alone"}', values: 1x30}
       - {series: 'rewire_stale_keys{job="r", instance="alone"}', values: 0x20 3x9}
       - {series: 'rewire_missed_reconciles_total{job="r", instance="alone"}', values: 2x30}
+      - {series: 'rewire_hold{job="r", instance="alone"}', values: 0x30}
+      - {series: 'rewire_stranded_controllers{job="r", instance="alone"}', values: 0x30}
       - {series: 'leader_election_master_status{job="r", instance="alone", name="free"}', values: 0x30}
 
       - {series: 'controller_runtime_reconcile_errors_total{job="o", instance="other"}', values: 0+2x30}
@@ -57,6 +63,8 @@ tests:
           - {labels: '{alertname="RewireBacklogOverflowed", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireKeysStale", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireReconcileMissed", instance="bad"}', value: 1}
+          - {labels: '{alertname="RewireDeletesHeld", instance="bad"}', value: 1}
+          - {labels: '{alertname="RewireFinalizersLeft", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireReconcilesFailing", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireReconcileStuck", instance="bad"}', value: 1}
           - {labels: '{alertname="RewireQueueLong", instance="bad"}', value: 1}
