@@ -24,6 +24,7 @@ mod costs;
 mod credentials;
 mod descriptions;
 mod embedding;
+mod examples;
 mod explain;
 mod go;
 mod go_plugins;

@@ -31,7 +31,7 @@ pub async fn run(Args { controller, client, cluster }: Args) -> Outcome {
     } else {
         let cluster = Cluster::connect(options).await.map_err(HostError::input)?;
         let kinds = ParentKind::all(&cluster).await.map_err(HostError::failure)?;
-        let released = release(&cluster, &controller, &kinds).await;
+        let released = release(&cluster, &controller, &kinds, None).await;
         client.output.print(&released, show)?;
         released
     };

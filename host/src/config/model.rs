@@ -205,7 +205,10 @@ impl Controller {
     pub fn finalizing(&self) -> Option<Resource> {
         let parents = &self.children.as_ref().and(self.watches.first())?.resource;
         let (namespaces, labels) = (parents.namespaces.clone(), finalizer(&self.name).parse().ok()?);
-        Some(Resource { namespaces, labels, metadata_only: true, ..Resource::new(&parents.api_version, &parents.kind) })
+        // A role for a watch of one name allows no wider list.
+        let name = parents.fields.only_name().and_then(|name| format!("metadata.name={name}").parse().ok());
+        let fields = name.unwrap_or_default();
+        Some(Resource { namespaces, labels, fields, metadata_only: true, ..Resource::new(&parents.api_version, &parents.kind) })
     }
 
     /// Whether `minInterval` or a `debounce` delays its keys.

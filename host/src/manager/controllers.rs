@@ -31,7 +31,7 @@ pub struct Controllers {
     pub(super) lifecycle: Arc<Lifecycle>,
     /// The controllers of the reload that is under way. One of them may be held.
     pub(super) candidates: Mutex<Vec<Weak<Applier>>>,
-    pub(super) stranded: Mutex<BTreeMap<String, Stranded>>,
+    pub(super) stranded: Mutex<BTreeMap<super::stranded::Finalized, Stranded>>,
     live: Mutex<Live>,
 }
 

@@ -8,8 +8,10 @@ mod scaffold;
 
 use std::path::{Path, PathBuf};
 
+use kube_rewire_core::text::shell_word;
 use serde::Serialize;
 
+use self::recipe::Role;
 use self::scaffold::{Language, Scaffold};
 use super::output::{Outcome, OutputArgs};
 
@@ -21,6 +23,9 @@ pub struct Args {
     /// Make a predicate, and not a mapper
     #[arg(long)]
     predicate: bool,
+    /// Make a whole controller, which returns the objects that should exist
+    #[arg(long, conflicts_with = "predicate")]
+    reconciler: bool,
     /// The language to write it in
     #[arg(long, value_name = "LANGUAGE", default_value = "rust")]
     lang: Language,
@@ -34,7 +39,7 @@ struct Report {
     role: &'static str,
     folder: String,
     files: Vec<String>,
-    /// The commands that lead to the first replay.
+    /// The commands that lead to the first replay or plan.
     next: Vec<String>,
 }
 
@@ -42,11 +47,16 @@ pub fn run(args: &Args) -> Outcome {
     // `.` has no last part of its own.
     let named = if args.folder.file_name().is_some() { None } else { args.folder.canonicalize().ok() };
     let name = named.as_ref().unwrap_or(&args.folder).file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let scaffold = Scaffold::new(&name, args.lang, args.predicate)?;
+    let role = match args {
+        Args { reconciler: true, .. } => Role::Reconciler,
+        Args { predicate: true, .. } => Role::Predicate,
+        _ => Role::Mapper,
+    };
+    let scaffold = Scaffold::new(&name, args.lang, role)?;
     let files = scaffold.write(&args.folder)?;
 
     let folder = args.folder.display().to_string();
-    let enter = (args.folder != Path::new(".")).then(|| format!("cd {}", quoted(&folder)));
+    let enter = (args.folder != Path::new(".")).then(|| format!("cd {}", shell_word(&folder)));
     let report = Report {
         name,
         role: scaffold.role(),
@@ -62,10 +72,4 @@ pub fn run(args: &Args) -> Outcome {
         out.line(format_args!("Then edit {}. `{}` runs its tests.", scaffold.source(), scaffold.test()));
     })?;
     Ok(true)
-}
-
-/// As one word of a shell.
-fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

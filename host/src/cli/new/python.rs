@@ -2,7 +2,7 @@
 
 use kube_rewire_sdk::__private::WIT;
 
-use super::recipe::{Recipe, Role, template};
+use super::recipe::{Recipe, Role, readme, template};
 
 /// `scaffold/python/rewire` is a link to the SDK, which `cargo package` follows.
 macro_rules! sdk {
@@ -16,6 +16,7 @@ const SDK: &[(&str, &str)] = sdk![
     "_cache.py",
     "_calls.py",
     "_contract.py",
+    "_desired.py",
     "_errors.py",
     "_event.py",
     "_imports.py",
@@ -50,7 +51,7 @@ pub fn recipe(name: &str, role: Role) -> Recipe {
             ("test_plugin.py", template!(role, "test_plugin.py")),
             ("app.py", template!("python/app.py")),
             ("requirements.txt", template!("python/requirements.txt")),
-            ("README.md", template!("python/README.md")),
+            ("README.md", readme!(role, "python")),
             (".gitignore", template!("python/gitignore")),
         ],
         copies: copies.map(|(name, content)| (name.to_owned(), content.to_owned())).collect(),

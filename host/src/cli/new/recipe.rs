@@ -9,15 +9,28 @@ macro_rules! template {
         match $role {
             Role::Mapper => include_str!(concat!("../../../scaffold/mapper/", $file)),
             Role::Predicate => include_str!(concat!("../../../scaffold/predicate/", $file)),
+            Role::Reconciler => include_str!(concat!("../../../scaffold/reconciler/", $file)),
         }
     };
 }
 pub(super) use template;
 
+/// A language's README. A reconciler has its own, since it is planned and not replayed.
+macro_rules! readme {
+    ($role:expr, $language:literal) => {
+        match $role {
+            Role::Reconciler => include_str!(concat!("../../../scaffold/", $language, "/reconciler/README.md")),
+            _ => include_str!(concat!("../../../scaffold/", $language, "/README.md")),
+        }
+    };
+}
+pub(super) use readme;
+
 #[derive(Clone, Copy)]
 pub enum Role {
     Mapper,
     Predicate,
+    Reconciler,
 }
 
 impl Role {
@@ -25,6 +38,16 @@ impl Role {
         match self {
             Self::Mapper => "mapper",
             Self::Predicate => "predicate",
+            Self::Reconciler => "reconciler",
+        }
+    }
+
+    /// The command that tries a plugin with no cluster, and the name and content of the file that it reads.
+    pub fn trial(self) -> (&'static str, (&'static str, &'static str)) {
+        match self {
+            Self::Mapper => ("replay", ("events.yaml", template!("mapper/events.yaml"))),
+            Self::Predicate => ("replay", ("events.yaml", template!("predicate/events.yaml"))),
+            Self::Reconciler => ("plan", ("objects.yaml", template!("reconciler/objects.yaml"))),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use kube_rewire_sdk::__private::standalone_copy;
 
-use super::recipe::{Recipe, Role, template};
+use super::recipe::{Recipe, Role, readme, template};
 
 pub fn recipe(name: &str, role: Role) -> Recipe {
     Recipe {
@@ -14,7 +14,7 @@ pub fn recipe(name: &str, role: Role) -> Recipe {
         templates: vec![
             ("Cargo.toml", template!("rust/Cargo.toml.in")),
             ("src/lib.rs", template!(role, "lib.rs")),
-            ("README.md", template!("rust/README.md")),
+            ("README.md", readme!(role, "rust")),
             (".gitignore", template!("rust/gitignore")),
         ],
         copies: standalone_copy().into_iter().map(|(name, content)| (format!("sdk/{name}"), content)).collect(),

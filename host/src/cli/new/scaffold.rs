@@ -27,7 +27,7 @@ pub struct Scaffold {
 }
 
 impl Scaffold {
-    pub fn new(name: &str, language: Language, is_predicate: bool) -> Result<Self, HostError> {
+    pub fn new(name: &str, language: Language, role: Role) -> Result<Self, HostError> {
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
         if !is_word || !name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.len() > 64 {
             let rule = "start with a letter, and use at most 64 letters, digits, - and _";
@@ -37,7 +37,6 @@ impl Scaffold {
                 "{name:?} cannot name a plugin: something that it needs has that name; try my-{name}"
             )));
         }
-        let role = if is_predicate { Role::Predicate } else { Role::Mapper };
         let recipe = match language {
             Language::Rust => rust::recipe(name, role),
             Language::Python => python::recipe(name, role),
@@ -55,10 +54,12 @@ impl Scaffold {
         self.recipe.source
     }
 
-    /// The commands that lead, in its folder, to the first replay.
+    /// The commands that lead, in its folder, to the first replay or plan.
     pub fn steps(&self) -> impl Iterator<Item = String> {
         let Recipe { install, build, .. } = &self.recipe;
-        install.iter().copied().chain([build.as_str(), "rewire replay -c rewire.yaml events.yaml"]).map(str::to_owned)
+        let (command, (input, _)) = self.role.trial();
+        let trial = format!("rewire {command} -c rewire.yaml {input}");
+        install.map(str::to_owned).into_iter().chain([build.clone(), trial])
     }
 
     pub fn test(&self) -> &'static str {
@@ -92,7 +93,7 @@ impl Scaffold {
         let Recipe { build, component, templates, copies, .. } = &self.recipe;
         let shared = [
             ("rewire.yaml", template!(self.role, "rewire.yaml")),
-            ("events.yaml", template!(self.role, "events.yaml")),
+            self.role.trial().1,
         ];
         let fill = |text: &str| {
             let text = text.replace("@NAME@", &self.name).replace("@ROLE@", self.role());
@@ -114,8 +115,8 @@ mod tests {
 
     #[test]
     fn no_file_keeps_a_placeholder_or_leans_on_the_workspace() {
-        for (language, is_predicate) in [(Language::Rust, false), (Language::Python, true), (Language::Go, false)] {
-            for (name, content) in Scaffold::new("a", language, is_predicate).unwrap().files() {
+        for (language, role) in [(Language::Rust, Role::Mapper), (Language::Python, Role::Predicate), (Language::Go, Role::Reconciler)] {
+            for (name, content) in Scaffold::new("a", language, role).unwrap().files() {
                 for left in ["@NAME@", "@ROLE@", "@COMPONENT@", "@BUILD@", "workspace = true"] {
                     assert!(!content.contains(left), "{name} holds {left}");
                 }

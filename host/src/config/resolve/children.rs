@@ -1,5 +1,7 @@
 //! Resolves what the host may write for a reconciler, and adds the watches that `children` implies.
 
+use kube_rewire_core::object::{Path, Resource};
+
 use super::reads::implied;
 use super::resolver::{MAX_COUNT, Resolver};
 use crate::config::field::Field;
@@ -13,24 +15,19 @@ impl Resolver<'_> {
             let (at, child) = (entry.at, entry.get()?);
             let optional = child.optional.value.unwrap_or(false);
             let read = Read { at: self.report.place(at), resource: self.resource(at, child.resource())?, optional };
-            let hides_mark = |path: &&_| {
-                ["/metadata/labels", "/metadata/annotations", "/metadata/ownerReferences"]
-                    .iter()
-                    .any(|kept| kube_rewire_core::object::Path::overlaps(path, kept))
-            };
-            if let Some(path) = read
-                .resource
-                .drop
-                .iter()
-                .filter(|path| !path.as_str().ends_with("last-applied-configuration"))
-                .find(hides_mark)
-            {
+            if let Some(path) = dropped(&read.resource, "/metadata/ownerReferences") {
                 self.report
                     .add(child.drop.at, format!("without {path} the host could not tell whose child an object is"));
             }
             Some(Child { read, adopt: child.adopt.value.unwrap_or(false), prune: child.prune.value.unwrap_or(true) })
         };
         let children = Vec::from_iter(controller.children.get()?.iter().filter_map(resolve));
+        if let Some((stated, parents)) = controller.r#for.get().zip(watches.first())
+            && let Some(path) = dropped(&parents.resource, "/metadata/finalizers")
+        {
+            let why = "the host could not keep its finalizer beside others, nor tell a parent from a child";
+            self.report.add(stated.drop.at, format!("with `children`, {path} must stay: without it {why}"));
+        }
         for Child { read: Read { at, resource, optional }, .. } in children.clone() {
             let name = implied_name("children", &resource.kind, |name| watches.iter().any(|watch| watch.name == name));
             watches.push(Watch { is_of_children: true, ..implied(name, "parent", at, resource, optional) });
@@ -59,4 +56,10 @@ impl Resolver<'_> {
         }
         if budget.value == Some(0) { 0 } else { self.count(budget, MAX_COUNT).unwrap_or(DELETE_BUDGET) }
     }
+}
+
+/// A path in `drop` that takes away some of the labels, the annotations or `also`. kubectl's annotation may go.
+fn dropped<'a>(resource: &'a Resource, also: &str) -> Option<&'a Path> {
+    let mut paths = resource.drop.iter().filter(|path| !path.as_str().ends_with("last-applied-configuration"));
+    paths.find(|path| ["/metadata/labels", "/metadata/annotations", also].iter().any(|kept| path.overlaps(kept)))
 }

@@ -35,14 +35,17 @@ pub fn needs(controller: &Controller, kinds: &Kinds) -> Vec<Need> {
         };
         need(&child.read.resource, "", verbs, "writing the children", &child.read.at);
     }
-    if has_children {
+    // With `children: []` it still takes off the finalizers that it gave out.
+    if controller.children.is_some() {
         need(&parents.resource, "", &["get", "patch"], "the finalizer", &parents.at);
+    }
+    if has_children {
         // An API server with OwnerReferencesPermissionEnforcement wants this for `blockOwnerDeletion`.
         need(&parents.resource, "/finalizers", &["update"], "the owner references", &parents.at);
     }
     if kinds.has_status(&parents.resource) {
         need(&parents.resource, "/status", &["patch"], "the status", &parents.at);
-        if !has_children {
+        if controller.children.is_none() {
             need(&parents.resource, "", &["get"], "the status", &parents.at);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use kube_rewire_core::controller::apply::{
-    Desired, Hold, Invalid, ObjectId, Plan, Planner, Prune, Settled, SlowedKey, finalizer,
+    Desired, Hold, Invalid, ObjectId, Plan, Planner, Prune, Settled, SlowedKey, Step, Verdict, finalizer,
 };
 use kube_rewire_core::journal::ChangeAction;
 use kube_rewire_core::object::{Key, Object};
@@ -17,8 +17,8 @@ use super::execution::Execution;
 use super::finalizing::finalize;
 use super::memory::Memory;
 use super::preview::Preview;
-use super::record::{ParentKind, Records};
-use super::requests::Api;
+use super::record::{ParentKind, Record, Records};
+use super::requests::{Api, Collection};
 use super::version::Version;
 use crate::k8s::{Cluster, Informers};
 use crate::reconciler::answer::{Answer, Question};
@@ -103,7 +103,7 @@ impl Applier {
 
     /// Lets the held version run. It is stored first, so that the other replicas follow.
     pub async fn approve_version(&self) -> Result<(), String> {
-        self.memory.store_version(&self.version.digest).await?;
+        self.memory.store_version(&self.version.digest, self.version.hold().map(|hold| hold.id)).await?;
         self.version.approve(&self.memory);
         Ok(())
     }
@@ -123,13 +123,19 @@ impl Applier {
 
     /// Waits until the version is approved, here or on the leader.
     pub async fn approved(&self) {
+        let mut first = None;
         for poll in (0u32..).take_while(|_| !self.version.is_cleared()) {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            if poll % 40 == 39
-                && self.memory.read().await.is_ok_and(|it| it.version.as_ref() == Some(&self.version.digest))
+            if poll % 40 == 0
+                && let Ok(Record { version, approved, .. }) = self.memory.read().await
             {
-                self.version.approve(&self.memory);
+                // The leader's plan may differ a little from this one. An older approval of another plan does not count.
+                let is_new = *first.get_or_insert_with(|| approved.clone()) != approved;
+                let is_of_this_plan = approved == self.version.hold().map(|hold| hold.id);
+                if version.as_ref() == Some(&self.version.digest) && approved.is_some() && (is_new || is_of_this_plan) {
+                    self.version.approve(&self.memory);
+                }
             }
+            tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
 
@@ -152,7 +158,8 @@ impl Applier {
                 return Ok(Action::Done);
             }
         }
-        let parent = cached.as_ref().filter(|parent| !parent.deleting());
+        // The finalizer's cache may have seen a deletion that this one has yet to see.
+        let parent = cached.as_ref().filter(|parent| !parent.deleting() && !self.memory.deletions.lock().has(parent));
         if parent.is_none() {
             self.forget(key, &mut execution).await?;
         } else if !self.is_cleared().await {
@@ -239,7 +246,7 @@ impl Applier {
         if self.version.is_cleared()
             && self.spec.component.is_some()
             && self.spec.finalizing.is_some()
-            && let Err(trouble) = self.memory.store_version(&self.version.digest).await
+            && let Err(trouble) = self.memory.store_version(&self.version.digest, None).await
         {
             tracing::warn!(controller = self.spec.config.name, "{trouble}");
         }
@@ -271,6 +278,9 @@ impl Applier {
     ) -> Result<(), String> {
         let planner = self.planner();
         let mut parent = seen.clone();
+        if self.is_being_orphaned(&plan, &parent).await? {
+            return Ok(());
+        }
         if plan.adds_finalizer {
             if let Err(trouble) = self.memory.store_finalized(self.parent_kind()).await {
                 tracing::debug!(controller = planner.controller, "{trouble}");
@@ -298,6 +308,20 @@ impl Applier {
             execution.step(status, settled).await;
         }
         Ok(())
+    }
+
+    /// Whether a child lacks its owner reference because of a deletion that the `for` cache has yet to see.
+    ///
+    /// To put the reference back would have the garbage collector delete what the user asked to keep.
+    async fn is_being_orphaned(&self, plan: &Plan, parent: &Object) -> Result<bool, String> {
+        let is_updated = |step: &Step| matches!(step.verdict, Verdict::Update(_) | Verdict::Unsure(_));
+        let touches_a_child = plan.children.iter().any(is_updated) || !plan.prunes.is_empty();
+        if !touches_a_child || self.planner().orphans(parent.key()).is_empty() {
+            return Ok(false);
+        }
+        let live = self.api.get(&Collection::of(&self.planner().parents), parent.key()).await;
+        let live = live.map_err(|error| format!("cannot read the parent: {error}"))?;
+        Ok(live.is_none_or(|live| live.deleting() || live.uid() != parent.uid()))
     }
 
     /// Makes the prunes that the budget allows. Returns whether they all went well.

@@ -33,6 +33,10 @@ impl Deletions {
         deletion
     }
 
+    pub fn has(&self, parent: &Object) -> bool {
+        self.known.contains_key(&*parent.uid())
+    }
+
     pub fn end(&mut self, parent: &Object) {
         self.ended.push_back(parent.uid().into());
         if self.ended.len() > MAX_ENDED {

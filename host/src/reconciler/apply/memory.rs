@@ -64,12 +64,18 @@ impl Memory {
         self.store(|record| record.held_since.clone_from(&self.fuse.lock().blown_at)).await
     }
 
-    pub async fn store_version(&self, version: &str) -> Result<(), String> {
-        self.store(|record| record.version = Some(version.into())).await
+    /// `approved` names the hold, if the version had one.
+    pub async fn store_version(&self, version: &str, approved: Option<String>) -> Result<(), String> {
+        let edit = |record: &mut Record| {
+            if record.version.replace(version.into()).as_deref() != Some(version) || approved.is_some() {
+                record.approved.clone_from(&approved);
+            }
+        };
+        self.store(edit).await
     }
 
     pub async fn store_finalized(&self, kind: ParentKind) -> Result<(), String> {
-        self.store(|record| record.finalized = Some(kind.clone())).await
+        self.store(|record| _ = record.finalized.insert(kind.clone())).await
     }
 
     /// It sends nothing if the record is known to be so already.

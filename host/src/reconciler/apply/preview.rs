@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
 use kube_rewire_core::cache::Grant;
-use kube_rewire_core::controller::apply::{ObjectId, Plan, Prune, Settled, Verdict};
+use kube_rewire_core::controller::apply::{ObjectId, Plan, Prune, Settled, Step, Verdict};
 use kube_rewire_core::event::LOW_PRIORITY;
 use kube_rewire_core::journal::ChangeAction;
 use kube_rewire_core::object::{Key, Object, Resource};
@@ -104,13 +104,22 @@ impl Preview {
     /// Plans for each parent, with no request to the API server. `progress` hears how many are done.
     pub async fn trial(&self, parents: Vec<Object>, progress: impl Fn(usize)) -> Trial {
         let mut trial = Trial::default();
+        let mut conflicts = Vec::new();
         for (done, parent) in parents.into_iter().enumerate() {
             progress(done);
-            match self.plan(&parent).await.map_err(|error| error.to_string()).and_then(without_conflict) {
-                Ok(plan) => trial.prunes.extend(plan.prunes),
-                Err(why) => trial.failures.push((parent, why)),
+            match self.plan(&parent).await {
+                Ok(plan) => {
+                    conflicts.extend(plan.children.iter().filter_map(conflict).map(|it| (parent.clone(), it)));
+                    trial.prunes.extend(plan.prunes);
+                }
+                Err(error) => trial.failures.push((parent, error.to_string())),
             }
         }
+        // A child that moves to another parent is free once its present parent has pruned it.
+        let pruned = BTreeSet::from_iter(trial.prunes.iter().map(|prune| ObjectId::of(&prune.object)));
+        conflicts.retain(|(_, (child, _))| !pruned.contains(child));
+        conflicts.dedup_by(|a, b| a.0.key() == b.0.key());
+        trial.failures.extend(conflicts.into_iter().map(|(parent, (_, why))| (parent, why)));
         trial
     }
 
@@ -143,11 +152,7 @@ impl Preview {
     }
 }
 
-fn without_conflict(plan: Plan) -> Result<Plan, String> {
-    let conflict = |(id, verdict): (&ObjectId, &Verdict)| match verdict {
-        Verdict::Conflict(why) => Some(format!("it wants {id}, but {why}")),
-        _ => None,
-    };
-    let found = plan.children.iter().map(|step| (&step.id, &step.verdict)).find_map(conflict);
-    found.map_or(Ok(plan), Err)
+fn conflict(step: &Step) -> Option<(ObjectId, String)> {
+    let Verdict::Conflict(why) = &step.verdict else { return None };
+    Some((step.id.clone(), format!("it wants {}, but {why}", step.id)))
 }

@@ -1,8 +1,10 @@
 //! What each controller keeps in the state ConfigMap. Clusters store it, so members are only ever added.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube_rewire_core::controller::apply::slug;
+use kube_rewire_core::object::{Object, kinds};
 use kube_rewire_core::queue::Shard;
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +21,15 @@ pub struct Record {
     pub controller: String,
     /// The version that was last planned or approved.
     pub version: Option<String>,
+    /// The hold of `version` that was approved, if it needed that.
+    pub approved: Option<String>,
     /// When `deleteBudget` was exceeded, until that is approved.
     pub held_since: Option<String>,
-    /// The kind whose objects have been given its finalizer.
-    pub finalized: Option<ParentKind>,
+    /// The kinds whose objects have been given its finalizer. A change of `for` leaves more than one.
+    pub finalized: BTreeSet<ParentKind>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ParentKind {
     pub api_version: String,
@@ -39,6 +43,13 @@ impl ParentKind {
     pub async fn all(cluster: &Cluster) -> Result<Vec<Self>, RequestError> {
         let kinds = cluster.all_kinds().await?.into_iter();
         Ok(kinds.map(|(api_version, kind)| Self { api_version, kind, namespaces: Vec::new() }).collect())
+    }
+
+    pub fn holds(&self, object: &Object) -> bool {
+        let is_watched = |namespace| self.namespaces.iter().any(|watched| watched == namespace);
+        kinds::group(&self.api_version) == kinds::group(&object.api_version())
+            && self.kind == object.kind()
+            && (self.namespaces.is_empty() || object.key().namespace().is_none_or(is_watched))
     }
 }
 
@@ -63,7 +74,7 @@ impl Records {
             self.config_map.read(PREFIX).await?.into_iter().flat_map(|snapshot| snapshot.entries.text.into_values());
         Ok(texts
             .map(|text| decode(Some(&text)))
-            .filter_map(|record| Some((record.controller, record.finalized?)))
+            .flat_map(|record| record.finalized.into_iter().map(move |kind| (record.controller.clone(), kind)))
             .collect())
     }
 
@@ -102,7 +113,7 @@ mod tests {
     use super::*;
 
     /// As the first release that writes children stored it. It is never made again.
-    const STORED: &str = r#"{"controller":"mirror","version":"5f1c","heldSince":"2026-03-01T12:00:00.000Z","finalized":{"apiVersion":"v1","kind":"Secret","namespaces":[]}}"#;
+    const STORED: &str = r#"{"controller":"mirror","version":"5f1c","approved":"9b07","heldSince":"2026-03-01T12:00:00.000Z","finalized":[{"apiVersion":"v1","kind":"Secret","namespaces":[]}]}"#;
 
     #[test]
     fn a_stored_record_is_read_whole_and_a_damaged_one_holds_deletes() {

@@ -34,12 +34,12 @@ pub async fn finalized_parents(
     list(cluster, controller, kind).await.map(|(_, parents)| parents)
 }
 
-/// Takes the finalizer off the objects of these kinds.
-pub async fn release(cluster: &Arc<Cluster>, controller: &str, kinds: &[ParentKind]) -> Released {
+/// Takes the finalizer off the objects of these kinds, but for those that the controller still has as its `parents`.
+pub async fn release(cluster: &Arc<Cluster>, controller: &str, kinds: &[ParentKind], parents: Option<&ParentKind>) -> Released {
     let api = Api::as_host(Some(cluster.clone()), controller);
     let mut released = Released { controller: controller.into(), ..Released::default() };
     for kind in kinds {
-        let (collection, parents) = match list(cluster, controller, kind).await {
+        let (collection, found) = match list(cluster, controller, kind).await {
             Ok(found) => found,
             Err(error) if error.code() == Some(403) && kinds.len() > 1 => {
                 released.forbidden.push(kind.kind.clone());
@@ -50,7 +50,7 @@ pub async fn release(cluster: &Arc<Cluster>, controller: &str, kinds: &[ParentKi
                 continue;
             }
         };
-        for parent in parents {
+        for parent in found.into_iter().filter(|object| !parents.is_some_and(|kind| kind.holds(object))) {
             let mut report = Report::default();
             let mut execution = Execution { api: &api, session: None, is_dry_run: false, report: &mut report };
             execution.remove_finalizer(&collection, &parent, controller).await;
@@ -84,15 +84,13 @@ async fn list(
     Ok((collection, parents))
 }
 
-/// A controller that no longer has `children` here, though some objects have its finalizer.
+/// Objects that have a controller's finalizer, though that controller is gone or no longer watches them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stranded {
     pub controller: String,
     pub kind: String,
     /// How many objects have the finalizer. Null if the host cannot list them.
     pub parents: Option<usize>,
-    #[serde(skip)]
-    pub parent_kind: Option<ParentKind>,
 }
 
 impl Stranded {
@@ -102,7 +100,7 @@ impl Stranded {
             .parents
             .map_or(format!("objects of the kind {kind} may"), |count| format!("{count} of the kind {kind}"));
         format!(
-            "the controller {controller:?} is gone, and {which} still have its finalizer, which blocks their deletion; \
+            "the controller {controller:?} is gone or watches other parents, and {which} still have its finalizer, which blocks their deletion; \
              free them with `rewire release {}`",
             shell_word(controller)
         )

@@ -11,7 +11,7 @@ use crate::object::{Key, Object, kinds};
 /// All that the host puts on objects starts with this.
 pub(super) const PREFIX: &str = "kube-rewire/";
 /// Its value stands for a controller and one of its keys.
-pub(super) const PARENT_LABEL: &str = "kube-rewire/parent";
+pub const PARENT_LABEL: &str = "kube-rewire/parent";
 /// Its value is a [`Mark`], as JSON.
 pub const MARK_ANNOTATION: &str = "kube-rewire/mark";
 /// A digest of the names of the fields that were applied, and of none of their values.
