@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::for_controller;
 use crate::{Cache, CacheError, Object, Query};
 
-/// One run of a [`Reconciler`](crate::Reconciler). It reads the kinds in the controller's `for`, `reads` and `children`.
+/// One run of a [`Reconciler`](crate::Reconciler). It reads what the controller's `for`, `reads` and `children` list.
 ///
 /// ```
 /// # use kube_rewire_sdk::prelude::*;
