@@ -208,7 +208,13 @@ impl Controller {
         // A role for a watch of one name allows no wider list.
         let name = parents.fields.only_name().and_then(|name| format!("metadata.name={name}").parse().ok());
         let fields = name.unwrap_or_default();
-        Some(Resource { namespaces, labels, fields, metadata_only: true, ..Resource::new(&parents.api_version, &parents.kind) })
+        Some(Resource {
+            namespaces,
+            labels,
+            fields,
+            metadata_only: true,
+            ..Resource::new(&parents.api_version, &parents.kind)
+        })
     }
 
     /// Whether `minInterval` or a `debounce` delays its keys.

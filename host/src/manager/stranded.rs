@@ -34,7 +34,7 @@ pub async fn report(controllers: Arc<Controllers>) {
             known.extend(stored.into_iter().flatten().map(|finalized| (finalized, None)));
         }
         for running in controllers.all() {
-            if running.spec.finalizing.as_ref().is_some_and(|cache| !cache.is_empty()) {
+            if running.spec.finalizing.as_ref().is_some_and(|cache| cache.size().0 > 0) {
                 known.insert((running.config.name.clone(), running.applier.parent_kind()), None);
             }
         }
@@ -65,7 +65,8 @@ async fn count(controllers: &Controllers, (name, kind): &Finalized, watched: Opt
     if code == Some(404) {
         return None;
     }
-    let parents = found.ok().map(|found| found.iter().filter(|it| !watched.as_ref().is_some_and(|kind| kind.holds(it))).count());
+    let parents =
+        found.ok().map(|found| found.iter().filter(|it| !watched.as_ref().is_some_and(|kind| kind.holds(it))).count());
     // Without the right to list them, the host would never see them go. So it says so only until it restarts.
     if parents == Some(0) || code == Some(403) {
         _ = controllers.records.update(name, |record| _ = record.finalized.remove(kind)).await;

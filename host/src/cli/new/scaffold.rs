@@ -91,10 +91,7 @@ impl Scaffold {
 
     fn files(&self) -> Vec<(String, String)> {
         let Recipe { build, component, templates, copies, .. } = &self.recipe;
-        let shared = [
-            ("rewire.yaml", template!(self.role, "rewire.yaml")),
-            self.role.trial().1,
-        ];
+        let shared = [("rewire.yaml", template!(self.role, "rewire.yaml")), self.role.trial().1];
         let fill = |text: &str| {
             let text = text.replace("@NAME@", &self.name).replace("@ROLE@", self.role());
             text.replace("@COMPONENT@", component).replace("@BUILD@", build)
@@ -115,7 +112,9 @@ mod tests {
 
     #[test]
     fn no_file_keeps_a_placeholder_or_leans_on_the_workspace() {
-        for (language, role) in [(Language::Rust, Role::Mapper), (Language::Python, Role::Predicate), (Language::Go, Role::Reconciler)] {
+        for (language, role) in
+            [(Language::Rust, Role::Mapper), (Language::Python, Role::Predicate), (Language::Go, Role::Reconciler)]
+        {
             for (name, content) in Scaffold::new("a", language, role).unwrap().files() {
                 for left in ["@NAME@", "@ROLE@", "@COMPONENT@", "@BUILD@", "workspace = true"] {
                     assert!(!content.contains(left), "{name} holds {left}");

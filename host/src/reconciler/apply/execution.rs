@@ -2,8 +2,8 @@
 
 use kube_rewire_core::cache::Cache;
 use kube_rewire_core::controller::apply::{
-    MARK_ANNOTATION, Mark, PARENT_LABEL, Plan, Prune, Settled, Step, Verdict, same_content, with_finalizer, without_finalizer,
-    without_mark,
+    MARK_ANNOTATION, Mark, PARENT_LABEL, Plan, Prune, Settled, Step, Verdict, same_content, with_finalizer,
+    without_finalizer, without_mark,
 };
 use kube_rewire_core::journal::ChangeAction;
 use kube_rewire_core::object::{Object, Path};
@@ -218,7 +218,8 @@ impl Execution<'_> {
     fn wake_when_free(&self, step: &Step) {
         let mark = format!("/metadata/annotations/{}", MARK_ANNOTATION.replace('/', "~1"));
         let label = format!("/metadata/labels/{}", PARENT_LABEL.replace('/', "~1"));
-        let paths = [mark.as_str(), &label, "/metadata/ownerReferences"].into_iter().filter_map(|path| Path::parse(path).ok());
+        let paths =
+            [mark.as_str(), &label, "/metadata/ownerReferences"].into_iter().filter_map(|path| Path::parse(path).ok());
         let resource = &step.cache.resource;
         let read = Read::new(&resource.api_version, &resource.kind, Target::Get(step.key.clone()));
         let mut read = Read { paths: Some(paths.collect()), takes_any_cache: true, ..read };

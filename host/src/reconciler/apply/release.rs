@@ -35,7 +35,12 @@ pub async fn finalized_parents(
 }
 
 /// Takes the finalizer off the objects of these kinds, but for those that the controller still has as its `parents`.
-pub async fn release(cluster: &Arc<Cluster>, controller: &str, kinds: &[ParentKind], parents: Option<&ParentKind>) -> Released {
+pub async fn release(
+    cluster: &Arc<Cluster>,
+    controller: &str,
+    kinds: &[ParentKind],
+    parents: Option<&ParentKind>,
+) -> Released {
     let api = Api::as_host(Some(cluster.clone()), controller);
     let mut released = Released { controller: controller.into(), ..Released::default() };
     for kind in kinds {

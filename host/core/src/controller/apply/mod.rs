@@ -23,7 +23,8 @@ pub use compare::{merged, same_content};
 pub use fuse::{Fuse, Hold, HoldReason, Prune};
 pub use loops::{Loops, SlowedKey};
 pub use mark::{
-    MARK_ANNOTATION, PARENT_LABEL, Mark, ObjectId, finalizer, parent_label, slug, with_finalizer, without_finalizer, without_mark,
+    MARK_ANNOTATION, Mark, ObjectId, PARENT_LABEL, finalizer, parent_label, slug, with_finalizer, without_finalizer,
+    without_mark,
 };
 pub use parents::parents_policy;
 pub use plan::{Plan, Planner};
