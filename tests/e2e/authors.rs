@@ -37,7 +37,7 @@ fn new_rust_plugin(scratch: &Scratch, name: &str, flags: &[&str]) -> PathBuf {
     scratch.path().join(name)
 }
 
-fn test_and_build(folder: &Path, name: &str) {
+pub fn test_and_build(folder: &Path, name: &str) {
     guest::pin_dependencies(folder);
     let tests = guest::cargo(folder, &["test"]);
     assert!(tests.contains("... ok") && !tests.contains("warning"), "{tests}");

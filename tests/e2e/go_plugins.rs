@@ -135,6 +135,16 @@ fn a_new_predicate_passes_its_tests_builds_and_replays() {
 }
 
 #[test]
+fn a_new_reconciler_passes_its_tests_builds_and_is_planned() {
+    let scratch = Scratch::new().unwrap();
+    run(scratch.path(), &["new", "--lang", "go", "--reconciler", "mine"]);
+    let folder = scratch.path().join("mine");
+    pass_tests(&folder);
+    build(&folder, BUILD);
+    assert_says(&run(&folder, &["plan", "-c", "rewire.yaml", "objects.yaml"]).stdout, &["2 to create", "0 errors"]);
+}
+
+#[test]
 fn the_guides_examples_compile_and_pass_its_test() {
     let guide = fs::read_to_string(repository().join("docs/go-plugins.md")).unwrap();
     let blocks = |language: &str| Vec::from_iter(guide.split("```").filter_map(|block| block.strip_prefix(language)));

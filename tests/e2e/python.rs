@@ -59,9 +59,21 @@ fn a_new_python_mapper_builds_by_its_printed_step_and_runs_in_the_host() {
 }
 
 #[test]
+fn a_new_python_reconciler_builds_by_its_printed_step_and_is_planned() {
+    let folder = Folder::new("mirror", &["--reconciler"]);
+    folder.build();
+    assert_says(&folder.inspect("mirror.wasm"), &["reconciler"]);
+    assert_says(
+        &run(&folder.path, &["plan", "-c", "rewire.yaml", "objects.yaml"]).stdout,
+        &["2 to create", "0 errors"],
+    );
+}
+
+#[test]
 fn a_new_python_plugin_passes_its_own_tests() {
     Folder::new("a", &[]).pass_its_tests();
     Folder::new("a", &["--predicate"]).pass_its_tests();
+    Folder::new("c", &["--reconciler"]).pass_its_tests();
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub fn test(filters: &[&str]) -> Result<()> {
     Tool::HELM.get()?;
     Tool::CHROMEDRIVER.get()?;
     Tool::PROMETHEUS.get()?;
+    Tool::COSIGN_2.cached()?;
+    Tool::COSIGN_3.cached()?;
     plugins::for_tests()?;
     // The benchmark's peer has no tests, and each run of the benchmark checks it.
     for workspace in cargo::workspaces()?.into_iter().filter(|workspace| !workspace.ends_with(bench::PEER)) {

@@ -16,7 +16,7 @@ use crate::error::{EngineError, Language, LoadError, one_line};
 use crate::guest::state::State;
 use crate::guest::{imports, wasi};
 use crate::limits::address_space::{AddressSpace, AddressSpaceError};
-use crate::ticker::Ticker;
+use crate::limits::ticker::Ticker;
 use crate::validate;
 
 pub struct Sandbox {

@@ -15,7 +15,6 @@ mod guest;
 mod instance;
 mod interfaces;
 mod limits;
-mod ticker;
 mod validate;
 
 pub use bindings::CONTRACT;

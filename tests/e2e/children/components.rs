@@ -75,6 +75,18 @@ fn a_new_version_is_rejected_only_for_a_parent_that_the_live_one_handles_and_the
 }
 
 #[test]
+fn a_version_that_moves_children_between_parents_is_swapped_in() {
+    let family = Family::new();
+    let host = family.launch_config(&with_echo(&family, json!({"rename": "-2"}), json!({}))).ready();
+    family.want("first", [map("a")]);
+    family.want("second", [map("a-2")]);
+    wait_maps(&family, &["a-2", "a-2-2"]);
+    host.reload(&with_echo(&family, json!({}), json!({}))).unwrap();
+    wait_maps(&family, &["a", "a-2"]);
+    wait_object(&family, CONFIG_MAP, "a-2", |child| child["metadata"]["ownerReferences"][0]["name"] == "second");
+}
+
+#[test]
 fn a_version_that_would_exceed_the_budget_is_held_whole_at_a_reload_and_at_a_start() {
     let family = Family::new();
     let version = |settings: Value| with_echo(&family, settings, json!({"deleteBudget": 2}));
@@ -88,15 +100,15 @@ fn a_version_that_would_exceed_the_budget_is_held_whole_at_a_reload_and_at_a_sta
     let hold = wait_hold(&host, 3);
     assert_eq!(hold["reason"], "version");
     // The live version goes on, and going back ends the hold.
-    family.want("child-0", [merged(map("child-0"), json!({"data": {"a": "2"}}))]);
-    wait_object(&family, CONFIG_MAP, "child-0", |child| child["data"]["a"] == "2");
+    family.want(&names[0], [merged(map(&names[0]), json!({"data": {"a": "2"}}))]);
+    wait_object(&family, CONFIG_MAP, &names[0], |child| child["data"]["a"] == "2");
     host.replace("rewire.yaml", format!("{:#}", version(json!({}))));
     host.wait_status("/controllers/0/hold", Value::is_null);
 
     drop(host);
     let host = family.launch_config(&bad).ready();
     assert_eq!(wait_hold(&host, 3)["id"], hold["id"]);
-    family.run_again(&host, "child-1");
+    family.run_again(&host, &names[1]);
     assert_eq!(maps(&family), names);
     host.tell(&["approve", "test", hold["id"].as_str().unwrap()]);
     wait_maps(&family, &Vec::from_iter(names.iter().map(|name| format!("{name}-2"))));

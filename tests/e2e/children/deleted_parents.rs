@@ -1,6 +1,7 @@
 //! What becomes of the children when their parent goes, and of the parents when their controller does.
 
 use rewire_tests::kinds::*;
+use rewire_tests::proxy::Fault;
 use rewire_tests::{Cluster, Finished, Reply, assert_says, merged, rewire};
 use serde_json::json;
 
@@ -66,6 +67,31 @@ fn an_orphaning_delete_leaves_the_children_without_their_marks() {
 }
 
 #[test]
+fn a_deletion_that_the_parents_cache_has_yet_to_see_brings_back_no_child_and_no_owner_reference() {
+    let family = Family::new();
+    let host = family.start(json!({}));
+    family.want("p", [family.far("far")]);
+    family.want("owner", [map("owned")]);
+    wait_maps(&family.other, &["far"]);
+    wait_maps(&family, &["owned"]);
+    family.run_again(&host, "p");
+    // The watch of the parents that have the finalizer is for metadata, and goes on.
+    let _stalled = family.proxy.inject(Fault::Silence, |request| {
+        request.concerns(WIDGET) && !request.is_for_metadata() && (request.watches(WIDGET) || request.lists(WIDGET))
+    });
+    family.proxy.cut_watches(WIDGET);
+
+    family.delete(WIDGET, "p");
+    family.delete_with(WIDGET, "owner", "Orphan");
+    for parent in ["p", "owner"] {
+        wait_gone(&family, WIDGET, parent);
+        family.run_again(&host, parent);
+    }
+    assert!(maps(&family.other).is_empty());
+    assert_eq!(family.get(CONFIG_MAP, "owned")["metadata"].get("ownerReferences"), None);
+}
+
+#[test]
 fn a_parent_goes_after_its_childrens_namespace_has_gone_and_when_no_host_saw_the_delete() {
     let family = Family::new();
     let host = family.start(json!({}));
@@ -121,4 +147,21 @@ fn the_host_releases_the_parents_of_a_controller_only_once_that_has_no_children(
         metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
             && metadata["labels"].as_object().is_none_or(|it| it.is_empty())
     );
+}
+
+#[test]
+fn a_controller_that_watches_fewer_namespaces_names_and_releases_only_the_parents_that_it_left() {
+    let family = Family::new();
+    let host = family.start(json!({"for": family.child(WIDGET)}));
+    family.want("kept", [family.far("far")]);
+    let child = merged(map("near"), json!({"metadata": {"namespace": family.namespace()}}));
+    family.other.create(WIDGET, "left", json!({"spec": {"reply": {"children": [child]}}}));
+    wait_maps(&family, &["near"]);
+    wait_maps(&family.other, &["far"]);
+
+    drop(host);
+    let host = family.start(json!({}));
+    host.wait_status("/stranded/0/parents", |parents| parents == 1);
+    assert_says(&host.tell(&["release", "test"]), &["/left", "off 1 parent"]);
+    assert_eq!(family.get(WIDGET, "kept")["metadata"]["finalizers"], json!(["kube-rewire/finalize-test"]));
 }

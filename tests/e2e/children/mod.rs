@@ -5,6 +5,7 @@ mod budget;
 mod components;
 mod crashes;
 mod deleted_parents;
+mod guide;
 mod ownership;
 mod plan;
 mod refusals;

@@ -1,6 +1,7 @@
 //! The limits on a component's size, and on an instance's time and memory.
 
 pub mod address_space;
+pub(crate) mod ticker;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
