@@ -1,6 +1,6 @@
 //! `deleteBudget`: once a minute's prunes would exceed it, all prunes are held until somebody approves them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -53,8 +53,10 @@ type Deletes = BTreeSet<(ObjectId, String)>;
 
 #[derive(Default)]
 pub struct Fuse {
-    /// The times of the prunes in the window.
-    recent: VecDeque<Instant>,
+    /// Each attempt at a prune in the window, with its object's uid.
+    attempts: VecDeque<(Instant, String)>,
+    /// The latest of those for each uid. One that failed counts, since the server may have made it. Its retries do not.
+    recent: HashMap<String, Instant>,
     /// When the budget was exceeded, until that is approved.
     pub blown_at: Option<String>,
     held: BTreeMap<Key, Deletes>,
@@ -100,11 +102,17 @@ impl Fuse {
     /// Leaves in `prunes` those of one key that may be made now, and gives the others, which are held.
     pub fn admit(&mut self, key: &Key, prunes: &mut Vec<Prune>, budget: usize, now: Moment) -> Vec<Prune> {
         self.held.remove(key);
+        while let Some((at, uid)) = self.attempts.pop_front_if(|(at, _)| *at + WINDOW <= now.instant) {
+            if self.recent.get(&uid) == Some(&at) {
+                self.recent.remove(&uid);
+            }
+        }
         let counts = |prune: &Prune| !prune.only_unmarks && !self.approved.contains(&*prune.object.uid());
-        let count = prunes.iter().filter(|prune| counts(prune)).count();
-        while self.recent.pop_front_if(|at| *at + WINDOW <= now.instant).is_some() {}
-        if count == 0 || self.blown_at.is_none() && self.recent.len() + count <= budget {
-            self.recent.extend(std::iter::repeat_n(now.instant, count));
+        let uids = Vec::from_iter(prunes.iter().filter(|it| counts(it)).map(|it| it.object.uid().into_owned()));
+        let count = uids.iter().filter(|uid| !self.recent.contains_key(*uid)).count();
+        if uids.is_empty() || self.blown_at.is_none() && self.recent.len() + count <= budget {
+            self.recent.extend(uids.iter().map(|uid| (uid.clone(), now.instant)));
+            self.attempts.extend(uids.into_iter().map(|uid| (now.instant, uid)));
             return Vec::new();
         }
         let held = Vec::from_iter(prunes.extract_if(.., |prune| counts(prune)));
@@ -118,13 +126,10 @@ impl Fuse {
         self.held.remove(key);
     }
 
-    /// A prune that was admitted has been made, or has failed. A failed one does not count, or its retries would blow the fuse.
+    /// A prune that was admitted has been made, or has failed. One that has failed stays approved.
     pub fn ended(&mut self, prune: &Prune, is_made: bool) {
-        let uid = prune.object.uid();
         if is_made {
-            self.approved.remove(&*uid);
-        } else if !prune.only_unmarks && !self.approved.contains(&*uid) {
-            self.recent.pop_back();
+            self.approved.remove(&*prune.object.uid());
         }
     }
 
