@@ -8,7 +8,7 @@ use super::lag::{Awaited, Goal};
 use super::read::KindId;
 use super::sources::Wiring;
 use super::state::Ending;
-use super::tracker::Tracker;
+use super::tracker::{Sources, Tracker};
 use crate::cache::Cache;
 use crate::event::{EventKind, Occasion};
 use crate::object::{Key, Scope};
@@ -93,7 +93,7 @@ impl Tracker {
 
     pub(super) fn end(&self, run: &Run, was_unchanged: bool, mut ending: Ending, now: Instant) {
         self.is_used.store(true, Release);
-        let wiring = &self.sources.lock().wiring;
+        let Sources { wiring, relisted_at, .. } = &*self.sources.lock();
         ending.writes.retain_mut(|write| {
             let cache = wiring.caches_of(write.kind).next();
             if cache.is_some_and(|cache| cache.scope() == Some(Scope::Cluster)) {
@@ -105,6 +105,10 @@ impl Tracker {
         if !ending.writes.is_empty() && state.pending.get(&run.key).is_none_or(|pending| !pending.is_listed) {
             state.writers.push_back((now + WRITES_KEPT, run.key.clone()));
             state.pending.entry(run.key.clone()).or_default().is_listed = true;
+        }
+        if ending.since <= *relisted_at && ending.writes.iter().any(|write| write.is_by_host) {
+            state.overtaken.insert(run.key.clone());
+            self.needs_step.notify_one();
         }
         state.count(run, was_unchanged);
         state.end(&run.key, ending, now);

@@ -21,6 +21,7 @@ pub struct Pending {
     writes: HashMap<(KindId, Key), SmallVec<[Written; 1]>>,
     /// Whether the host made them all.
     pub are_by_host: bool,
+    has_any_by_host: bool,
     pub written_at: Option<Instant>,
     /// Whether the key is among those whose writes are looked at now and then, to be forgotten.
     pub is_listed: bool,
@@ -44,9 +45,15 @@ impl Pending {
         (self.writes, self.has_awaited_writes) = Default::default();
         self.written_at = (!writes.is_empty()).then_some(now);
         self.are_by_host = !writes.is_empty() && writes.iter().all(|write| write.is_by_host);
+        self.has_any_by_host = writes.iter().any(|write| write.is_by_host);
         for Write { kind, key, what, .. } in writes {
             self.writes.entry((kind, key)).or_default().push(what);
         }
+    }
+
+    /// Whether the host has written an object of one of these kinds.
+    pub fn has_host_written(&self, kinds: &[KindId]) -> bool {
+        self.has_any_by_host && self.writes.keys().any(|(kind, _)| kinds.contains(kind))
     }
 
     pub fn await_event(&mut self, kind: KindId, object: &Key, version: u64) {

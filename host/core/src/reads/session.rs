@@ -104,6 +104,7 @@ impl Session {
         progress.is_over = true;
         if self.tracker.is_used() || !progress.writes.is_empty() {
             let ending = Ending {
+                since: self.since,
                 succeeded,
                 found_anything: progress.found_anything,
                 object_exists: self.tracker.target(&self.key).map_or(true, |object| object.is_some()),

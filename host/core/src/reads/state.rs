@@ -27,7 +27,8 @@ pub struct State {
     /// The keys that reported writes, each with the time at which to look whether those can be forgotten.
     pub writers: VecDeque<(Instant, Key)>,
     orphans: VecDeque<Key>,
-    /// The keys that have read a state which the informer that wakes them had already left behind. They are to run.
+    /// The keys that have read a state which the informer that wakes them had already left behind, or whose writes a
+    /// relist may have passed over. They are to run.
     pub overtaken: BTreeSet<Key>,
     /// The id of the `for` cache, and those of the caches whose events wake readers.
     pub targets: Option<u64>,
@@ -59,6 +60,8 @@ pub struct RunCounts {
 
 /// How a run ended.
 pub struct Ending {
+    /// The run began after every event with a lower id.
+    pub since: u64,
     pub succeeded: bool,
     pub found_anything: bool,
     pub object_exists: bool,

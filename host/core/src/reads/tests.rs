@@ -91,3 +91,23 @@ fn a_change_that_a_run_has_seen_does_not_leave_its_key_stale() {
     assert!(readers.of(&event).is_empty());
     assert!(readers.tracker.changes().is_empty());
 }
+
+#[test]
+fn a_relist_wakes_the_keys_for_which_the_host_has_written_also_if_their_runs_end_after_it() {
+    let readers = readers(&[]);
+    let begin = |name: &str, is_by_host: bool| {
+        let write = Write::new("test/v1", "Widget", key("ns/child"), Written::Created { version: "2".into() }).unwrap();
+        let session = Session::begin(&readers.tracker, &key(name));
+        session.wrote([if is_by_host { write.by_host() } else { write }]);
+        session
+    };
+    succeed(begin("ns/ended", true));
+    succeed(begin("ns/wrote-itself", false));
+    let running = begin("ns/running", true);
+    readers.source.write(Moment::now()).begin_list(None);
+    readers.source.write(Moment::now()).end_list(None, "3");
+    assert_eq!(readers.tracker.missed_by_stand_ins(), [key("ns/ended")]);
+    succeed(running);
+    succeed(begin("ns/later", true));
+    assert_eq!(readers.tracker.missed_by_stand_ins(), [key("ns/running")]);
+}

@@ -1,5 +1,6 @@
 //! One controller's read sets, joined to its caches.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -40,6 +41,8 @@ pub(super) struct Sources {
     listeners: Vec<(Arc<Cache>, Arc<Listener>)>,
     /// How often each cache had relisted when that was last looked at.
     relists: HashMap<u64, u64>,
+    /// An event id from when the latest relist was noticed.
+    pub relisted_at: u64,
     index_user: IndexUser,
 }
 
@@ -105,8 +108,11 @@ impl Tracker {
 
     /// The keys with a changed answer for which the informer that stands in will bring no event. It was ahead of the
     /// cache that they read, or one of the two has relisted, which can fold a state away.
+    ///
+    /// Also those for which the host has lately written a kind that has relisted. If a stranger deleted a new child
+    /// before the list, no event tells of either.
     pub fn missed_by_stand_ins(&self) -> Vec<Key> {
-        let Sources { wiring, relists, .. } = &mut *self.sources.lock();
+        let Sources { wiring, relists, relisted_at, .. } = &mut *self.sources.lock();
         let mut relisted = Vec::new();
         for Grant { cache, .. } in &wiring.sources {
             let count = cache.relists.load(Relaxed);
@@ -119,6 +125,11 @@ impl Tracker {
         let state = &mut *self.state.lock();
         let mut keys = if caches.is_empty() { Vec::new() } else { state.changed_keys(among(caches)) };
         keys.extend(std::mem::take(&mut state.overtaken));
+        if !relisted.is_empty() {
+            *relisted_at = Event::reserve_ids(1);
+            let writers = state.pending.iter().filter(|(_, pending)| pending.has_host_written(&relisted));
+            keys.extend(BTreeSet::from_iter(writers.map(|(key, _)| key.clone())));
+        }
         keys
     }
 
