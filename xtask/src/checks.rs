@@ -50,7 +50,8 @@ pub fn simulate(seeds: &str) -> Result<()> {
         // The core alone, so that no dependency is built again.
         test.arg("--config=profile.dev.package.kube-rewire-core.opt-level=1");
     }
-    test.args(["--", "simulation::no_change", "simulation::reading::no_key", "--nocapture", "--test-threads=1"]);
+    let worlds = ["simulation::no_change", "simulation::reading::no_key", "simulation::applying::no_wanted_child"];
+    test.arg("--").args(worlds).args(["--nocapture", "--test-threads=1"]);
     cargo::run(test.env("REWIRE_SEEDS", seeds))
 }
 

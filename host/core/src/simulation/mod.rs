@@ -5,6 +5,7 @@
 //!
 //! `cargo xtask simulate` runs 100,000 seeds, and `cargo xtask simulate SEED` prints the steps of one.
 
+mod applying;
 mod history;
 mod informer;
 mod ledger;
@@ -91,11 +92,11 @@ fn explore(simulate: Simulate, seeds: Range<u64>) -> BTreeMap<&'static str, u64>
 }
 
 /// `REWIRE_SEEDS` is a range such as `0..1000`, or one seed to narrate.
-fn check_seeds(simulate: Simulate, must_happen: &[&str], rare_seeds: &[u64]) {
+fn check_seeds(simulate: Simulate, usual: Range<u64>, must_happen: &[&str], rare_seeds: &[u64]) {
     let number = |text: &str| text.parse::<u64>().expect("REWIRE_SEEDS is SEED or FIRST..END");
     let Ok(chosen) = std::env::var("REWIRE_SEEDS") else {
         rare_seeds.iter().for_each(|seed| drop(explore(simulate, *seed..seed + 1)));
-        let tally = explore(simulate, USUAL);
+        let tally = explore(simulate, usual);
         let rare: Vec<_> = must_happen.iter().filter(|what| tally.get(*what).is_none_or(|count| *count < 20)).collect();
         return assert!(rare.is_empty(), "the seeds hardly ever bring about {rare:?}: {tally:#?}");
     };
@@ -110,7 +111,7 @@ fn check_seeds(simulate: Simulate, must_happen: &[&str], rare_seeds: &[u64]) {
 
 #[test]
 fn no_change_is_lost_whatever_goes_wrong() {
-    check_seeds(simulate, &MUST_HAPPEN, &RARE);
+    check_seeds(simulate, USUAL, &MUST_HAPPEN, &RARE);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn simulate(seed: u64, narrate: bool, bug: Option<Bug>) -> (Checked, History) {
 fn no_key_is_stale_at_rest() {
     let troubles = ["relist", "held", "write in a run", "failed reconcile", "found by the audit"];
     let must_happen = Vec::from_iter(troubles.into_iter().chain(wiring::WIRINGS.map(|wiring| wiring.name)));
-    check_seeds(|seed, narrate| simulate(seed, narrate, None), &must_happen, &RARE);
+    check_seeds(|seed, narrate| simulate(seed, narrate, None), USUAL, &must_happen, &RARE);
 }
 
 #[test]
