@@ -5,11 +5,11 @@ use std::sync::Arc;
 use kube_rewire_core::controller::apply::MAX_REPLY;
 use kube_rewire_core::object::Object;
 use kube_rewire_core::policy::{Fault, FaultKind, PluginConfig};
-use kube_rewire_core::reads::{Lookups, Read};
+use kube_rewire_core::reads::Lookups;
 use parking_lot::Mutex;
 
 use crate::guest::output::PluginLog;
-use crate::guest::state::Run;
+use crate::guest::state::{Prepare, Run};
 use crate::instance::{Sandboxed, Setup};
 
 pub struct Component {
@@ -24,8 +24,8 @@ pub struct Reconcile {
     pub parent: Object,
     pub unix_ms: u64,
     pub lookups: Lookups,
-    /// Starts the informer that a read needs, and waits for it. Only a controller that reads `"*"` has one.
-    pub prepare: Option<Box<dyn Fn(&Read) + Send>>,
+    /// Only a controller that reads `"*"` has one.
+    pub prepare: Option<Prepare>,
 }
 
 impl Component {

@@ -47,8 +47,11 @@ pub struct State {
 pub struct Run {
     pub unix_ms: u64,
     pub lookups: Arc<Mutex<Lookups>>,
-    pub prepare: Option<Box<dyn Fn(&Read) + Send>>,
+    pub prepare: Option<Prepare>,
 }
+
+/// Starts the informer that a read needs, and waits for it.
+pub type Prepare = Box<dyn Fn(&Read) + Send>;
 
 impl State {
     /// The time of the present call, in Unix milliseconds.

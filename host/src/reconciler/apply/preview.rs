@@ -43,6 +43,29 @@ pub struct Trial {
     pub failures: Vec<(Object, String)>,
 }
 
+/// A parent that wants objects which are not its own. It prunes nothing until it has them.
+struct Blocked {
+    parent: Object,
+    conflicts: Vec<(ObjectId, String)>,
+    prunes: Vec<Prune>,
+}
+
+impl Trial {
+    /// A child that moves between parents is free once its present parent has deleted it. Other conflicts are failures.
+    fn unblock(&mut self, mut blocked: Vec<Blocked>) {
+        let mut seen = 0;
+        while seen < self.prunes.len() && !blocked.is_empty() {
+            let deletes = self.prunes[seen..].iter().filter(|prune| !prune.only_unmarks);
+            let deleted = BTreeSet::from_iter(deletes.map(|prune| ObjectId::of(&prune.object)));
+            seen = self.prunes.len();
+            blocked.iter_mut().for_each(|it| it.conflicts.retain(|(child, _)| !deleted.contains(child)));
+            self.prunes.extend(blocked.extract_if(.., |it| it.conflicts.is_empty()).flat_map(|it| it.prunes));
+        }
+        self.failures
+            .extend(blocked.into_iter().filter_map(|it| Some((it.parent, it.conflicts.into_iter().next()?.1))));
+    }
+}
+
 impl Preview {
     /// The caches of `spec` must have synced. Without a `cluster`, no dry run is made and `"*"` starts no informer.
     pub fn new(
@@ -104,22 +127,18 @@ impl Preview {
     /// Plans for each parent, with no request to the API server. `progress` hears how many are done.
     pub async fn trial(&self, parents: Vec<Object>, progress: impl Fn(usize)) -> Trial {
         let mut trial = Trial::default();
-        let mut conflicts = Vec::new();
+        let mut blocked = Vec::new();
         for (done, parent) in parents.into_iter().enumerate() {
             progress(done);
             match self.plan(&parent).await {
-                Ok(plan) => {
-                    conflicts.extend(plan.children.iter().filter_map(conflict).map(|it| (parent.clone(), it)));
-                    trial.prunes.extend(plan.prunes);
-                }
+                Ok(Plan { children, prunes, .. }) => match Vec::from_iter(children.iter().filter_map(conflict)) {
+                    conflicts if conflicts.is_empty() => trial.prunes.extend(prunes),
+                    conflicts => blocked.push(Blocked { parent, conflicts, prunes }),
+                },
                 Err(error) => trial.failures.push((parent, error.to_string())),
             }
         }
-        // A child that moves to another parent is free once its present parent has pruned it.
-        let pruned = BTreeSet::from_iter(trial.prunes.iter().map(|prune| ObjectId::of(&prune.object)));
-        conflicts.retain(|(_, (child, _))| !pruned.contains(child));
-        conflicts.dedup_by(|a, b| a.0.key() == b.0.key());
-        trial.failures.extend(conflicts.into_iter().map(|(parent, (_, why))| (parent, why)));
+        trial.unblock(blocked);
         trial
     }
 
