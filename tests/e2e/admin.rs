@@ -40,13 +40,21 @@ fn every_described_route_answers_and_every_reference_resolves() {
             "explainObject" => (format!("?object=ConfigMap/{key}"), Value::Null),
             "enqueue" => (String::new(), json!({"keys": [key]})),
             "trigger" => (String::new(), json!({"watch": "configmap", "object": key})),
+            "approve" => (String::new(), json!({"id": "5f1c"})),
             _ => (String::new(), Value::Null),
         };
         let request =
             |controller| format!("{} {}{query}", method.to_uppercase(), path.replace("{controller}", controller));
         let body = if body.is_null() { String::new() } else { body.to_string() };
-        assert_eq!(send(&host, &request("test"), &["Host: localhost"], &body), 200, "{path}");
-        assert_eq!(send(&host, &request("nobody"), &["Host: localhost"], &body) == 404, path.contains('{'), "{path}");
+        let expected = match operation["operationId"].as_str().unwrap() {
+            // Nothing is held here. `children::budget` approves a hold.
+            "approve" => [404, 404],
+            // It is for a controller that is gone.
+            "release" => [200, 200],
+            _ => [200, if path.contains('{') { 404 } else { 200 }],
+        };
+        let codes = ["test", "nobody"].map(|name| send(&host, &request(name), &["Host: localhost"], &body));
+        assert_eq!(codes, expected, "{path}");
     }
     assert_eq!(send(&host, "POST /v1/controllers/test/enqueue", &["Host: localhost"], "{\"keys\": 7}"), 400);
     assert_eq!(send(&host, "GET /v1/controllers/test/sweep", &["Host: localhost"], ""), 405);
