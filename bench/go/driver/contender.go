@@ -33,6 +33,8 @@ type entry struct {
 	load *load.Load
 	// Where the floor's watch starts.
 	version string
+	// The address of its metrics, if the driver reads them.
+	metrics string
 
 	// The rest is for rewire, and optional.
 
@@ -102,13 +104,18 @@ func (b *bench) start(ctx context.Context, at cluster, e entry) (c *contender, e
 	return c, err
 }
 
-func (b *bench) command(at cluster, c *contender) (*exec.Cmd, error) {
-	kubeconfig := filepath.Join(c.folder, "kubeconfig")
+func (at cluster) writeKubeconfig(folder string) (string, error) {
+	kubeconfig := filepath.Join(folder, "kubeconfig")
 	text := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "bench",
  "clusters": [{"name": "bench", "cluster": {"server": %q, "certificate-authority": %q}}],
  "users": [{"name": "bench", "user": {"token": %q}}],
  "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "bench"}}]}`, at.URL, at.Authority, at.Token)
-	if err := os.WriteFile(kubeconfig, text, 0o600); err != nil {
+	return kubeconfig, os.WriteFile(kubeconfig, text, 0o600)
+}
+
+func (b *bench) command(at cluster, c *contender) (*exec.Cmd, error) {
+	kubeconfig, err := at.writeKubeconfig(c.folder)
+	if err != nil {
 		return nil, err
 	}
 	environment := append(b.environment(), "KUBECONFIG="+kubeconfig)
@@ -127,9 +134,12 @@ func (b *bench) command(at cluster, c *contender) (*exec.Cmd, error) {
 			return nil, err
 		}
 		command = exec.Command(*b.programs[c.name], "run", "--config", config, "--admin-bind-address", c.admin,
-			"--metrics-bind-address", "127.0.0.1:0", "--health-probe-bind-address", "127.0.0.1:0")
+			"--metrics-bind-address", cmp.Or(c.metrics, "127.0.0.1:0"), "--health-probe-bind-address", "127.0.0.1:0")
 	default:
 		command = exec.Command(*b.programs[c.name], c.load.Wiring)
+		if c.metrics != "" {
+			command.Args = append(command.Args, c.metrics)
+		}
 		environment = append(environment, fmt.Sprint("KUBE_FEATURE_WatchListClient=", c.name == report.Streaming))
 	}
 	command.Env = environment

@@ -45,7 +45,7 @@ type bench struct {
 	saturationRepeats                          int
 	paced, soak                                time.Duration
 	repository, xtask, attach                  string
-	write, operator, referring                 bool
+	write, operator, referring, mirroring      bool
 	// The path of each contender's program.
 	programs map[string]*string
 	scratch  string
@@ -83,7 +83,8 @@ func parse() *bench {
 	flag.DurationVar(&b.soak, "soak", 0, "run the soak for this long, as in 30m, and nothing else")
 	flag.BoolVar(&b.operator, "operator", false, "measure a whole Go operator, native and hosted, and read sets, and nothing else")
 	flag.BoolVar(&b.referring, "referrers", false, "measure selected-by and refs with more and more referrers, and nothing else")
-	flag.StringVar(&b.attach, "attach", "", "a shell `COMMAND` to run during each run of saturation, sync, latency and objects, with the\ncontender in $PID. SIGINT ends it. Try 'perf record -g -p $PID'")
+	flag.BoolVar(&b.mirroring, "mirror", false, "measure a mirror controller, as a component and on controller-runtime, and nothing else")
+	flag.StringVar(&b.attach, "attach", "", "a shell `COMMAND` to run during each run of saturation, sync, latency and objects, and of\nthe mirror at rest, with the contender in $PID. SIGINT ends it. Try 'perf record -g -p $PID'")
 	flag.BoolVar(&b.write, "write", false, "write the figures into docs/benchmarks.md (default true if no option narrows the run)")
 	flag.StringVar(&b.repository, "repository", ".", "the root `FOLDER` of the repository")
 	flag.StringVar(&b.xtask, "xtask", "target/debug/xtask", "the `PATH` of xtask, which builds Rust programs and runs the control plane")
@@ -107,14 +108,14 @@ func parse() *bench {
 			b.saturationRepeats = b.repeats
 		}
 		stated = stated || option.Name == "write"
-		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "operator", "referrers"}, option.Name))
+		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "operator", "referrers", "mirror"}, option.Name))
 	})
 	if !stated {
 		b.write = whole
 	}
 	if b.soak > 0 {
 		b.contenders.picked = []string{report.Rewire}
-	} else if b.operator {
+	} else if b.operator || b.mirroring {
 		b.contenders.picked = []string{report.Rewire, report.ControllerRuntime}
 	} else if b.referring {
 		b.contenders.picked = []string{report.Rewire}
@@ -146,6 +147,8 @@ func (b *bench) run() (err error) {
 	} else if b.operator {
 		b.wholeOperator(ctx)
 		b.readSets(ctx)
+	} else if b.mirroring {
+		b.mirror(ctx)
 	} else if b.referring {
 		b.referrers(ctx)
 	} else {

@@ -29,6 +29,8 @@ func (b *bench) build(ctx context.Context) error {
 				source := "peer"
 				if b.operator {
 					source = "operator"
+				} else if b.mirroring {
+					source = "mirror"
 				}
 				*path, _ = filepath.Abs(filepath.Join(b.repository, "target/bench", source))
 				command = exec.CommandContext(ctx, "go", "build", "-C", filepath.Join(b.repository, "bench/go"), "-o", *path, "./"+source)

@@ -83,5 +83,27 @@ func (r *Results) goals() (goals []goal) {
 	step("CPU for an event that wakes one key", ReadSets, EventCPU, 0, 1, 1.3)
 	step("CPU for an event of `selected-by`", SelectedBy, EventCPU, 0, 1, 2)
 	step("CPU for an event of `refs`", Refs, EventCPU, 0, 1, 2)
+
+	add("CPU for a reconcile that changes nothing", ControllerRuntime, versus(MirrorRest, Unchanged, ReconcileCPU, ControllerRuntime), 0.25)
+	add("Writes, in all steps", ControllerRuntime, r.mirrorWrites(Rewire)/r.mirrorWrites(ControllerRuntime), 1)
+	add("CPU for a plan at rest", "a restart that reconciles every parent",
+		r.Median(MirrorRest, PlanAtRest, Rewire, StepCPU)/r.Median(MirrorRest, Restart, Rewire, StepCPU), 2)
+	add("CPU for a plan of the first run", FirstRun,
+		r.Median(MirrorWrites, PlanOfFirstRun, Rewire, StepCPU)/r.Median(MirrorWrites, FirstRun, Rewire, StepCPU), 2)
 	return goals
+}
+
+// mirrorWrites adds up every run of every step. It is NaN if a step is void, or if the contender made none.
+func (r *Results) mirrorWrites(contender string) (total float64) {
+	for _, section := range []string{MirrorWrites, MirrorRest} {
+		for _, subject := range r.subjects(section) {
+			for _, writes := range r.values(section, subject, contender, Writes) {
+				total += writes
+			}
+		}
+	}
+	if total == 0 || len(r.Voids) > 0 {
+		return math.NaN()
+	}
+	return total
 }

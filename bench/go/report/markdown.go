@@ -27,6 +27,9 @@ var titles = map[string]string{
 	ReadSets:   "Read sets",
 	SelectedBy: "`selected-by`",
 	Refs:       "`referenced-by` with `refs`",
+
+	MirrorWrites: "While it writes",
+	MirrorRest:   "At rest",
 }
 
 // Markdown is the setting, the verdicts, and a table for each section.
@@ -85,15 +88,15 @@ func (r *Results) section(page *strings.Builder, section string) {
 	}
 	columns := slices.DeleteFunc(slices.Clone(Contenders), func(name string) bool { return !slices.Contains(present, name) })
 	for _, metric := range metrics {
-		for i, subject := range r.subjects(section) {
-			row := []string{"", subject}
-			if i == 0 {
-				row[0] = string(metric)
-			}
+		label := string(metric)
+		for _, subject := range r.subjects(section) {
+			row := []string{label, subject}
 			for _, contender := range columns {
 				row = append(row, r.cell(section, subject, contender, metric))
 			}
-			rows = append(rows, row)
+			if strings.Join(row[2:], "") != "" {
+				rows, label = append(rows, row), ""
+			}
 		}
 	}
 	table(page, append([]string{"", ""}, columns...), rows)
@@ -134,6 +137,8 @@ func (r *Results) Publish(docs string) error {
 		block = Operator
 	} else if section == SelectedBy || section == Refs {
 		block = "referrers"
+	} else if section == MirrorWrites || section == MirrorRest {
+		block = "mirror"
 	} else if chart := r.chart(); chart != "" {
 		text = "![CPU time and peak memory of rewire and its peers](benchmarks.svg)\n\n" + text
 		if err := os.WriteFile(filepath.Join(docs, "benchmarks.svg"), []byte(chart), 0o644); err != nil {

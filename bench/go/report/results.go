@@ -45,6 +45,18 @@ const (
 	ReadSets   = "read sets"
 	SelectedBy = "selected-by"
 	Refs       = "refs"
+
+	MirrorWrites = "mirror, writing"
+	MirrorRest   = "mirror, at rest"
+)
+
+// The subjects of MirrorWrites and MirrorRest that goals name.
+const (
+	FirstRun       = "the first run"
+	PlanOfFirstRun = "a plan of the first run"
+	Unchanged      = "reconciles that change nothing"
+	Restart        = "a restart"
+	PlanAtRest     = "a plan"
 )
 
 // The subjects of Operator.
@@ -84,6 +96,11 @@ const (
 	OperatorPeak  Metric = "the Go process's part of the peak, MiB"
 	OperatorCPU   Metric = "the Go process's part of the CPU, s"
 	ReadSetMemory Metric = "read sets in that, MiB"
+	ReconcileCPU  Metric = "CPU for each reconcile, µs"
+	StepCPU       Metric = "CPU, s"
+	Writes        Metric = "writes"
+	Refused       Metric = "refused writes in that"
+	DryRuns       Metric = "dry runs"
 )
 
 // MiB is the unit of memory.
