@@ -6,6 +6,7 @@ Each time is the processor time of the host and of the process that compiles for
 
 import argparse
 import json
+import os
 import re
 import resource
 import shutil
@@ -15,7 +16,9 @@ from pathlib import Path
 from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-LANGUAGES = ["Rust", "Python", "JavaScript"]
+LANGUAGES = ["Rust", "Go", "Python", "JavaScript"]
+# Two predicates of tests/go/plugins. The first should cost under a third of the second.
+GO_PREDICATES = {"metadata": "Go, a predicate on metadata alone", "decoding": "Go, a predicate that decodes both objects"}
 SETTINGS = {"label": "app"}
 # Each event goes through many watches, so that reading it counts for little.
 WATCHES = 20
@@ -35,6 +38,14 @@ def build(rewire: str, language: str, scratch: Path) -> Path:
     return folder / source
 
 
+def build_go_predicate(name: str, scratch: Path) -> Path:
+    module = scratch / f"{name}.wasm"
+    command = ["go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", str(module)]
+    environment = {**os.environ, "GOOS": "wasip1", "GOARCH": "wasm"}
+    subprocess.run(command, cwd=REPOSITORY / "tests/go/plugins" / name, env=environment, check=True)
+    return module
+
+
 def write_events(path: Path, count: int) -> None:
     """A Pod, and `count` updates of it that each change the label."""
     pod = json.loads((REPOSITORY / "bench/go/load/pod.json").read_text())
@@ -51,6 +62,8 @@ class Replay:
         self.scratch = scratch
         self.events = events
         self.runs = runs
+        # The seconds for an event, by the name of the row.
+        self.costs: dict[str, float] = {}
         write_events(scratch / "one.jsonl", 0)
         write_events(scratch / "many.jsonl", events)
 
@@ -65,6 +78,7 @@ class Replay:
         warm = self.seconds("one.jsonl")
         self.configure(source, role, WATCHES)
         each = (self.seconds("many.jsonl") - self.seconds("one.jsonl")) / self.events / WATCHES
+        self.costs[name] = each
         return f"| {name} | {report['size'] / 1e6:.2f} MB | {cold:.1f} s | {warm * 1e3:.0f} ms | {each * 1e6:.1f} µs |"
 
     def configure(self, source: str, role: dict[str, Any], watches: int) -> None:
@@ -107,12 +121,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         plugins = [(name, build(rewire, name, scratch), SETTINGS) for name in options.languages]
+        if "Go" in options.languages:
+            plugins += [(row, build_go_predicate(name, scratch), {}) for name, row in GO_PREDICATES.items()]
         plugins += [(name, Path(file).resolve(), json.loads(settings)) for name, file, settings in options.plugin]
         replay = Replay(rewire, scratch, options.events, options.runs)
         print("| Language | Size | First load | Later loads | An event |\n|---|--:|--:|--:|--:|")
         print(replay.row("the bundled `self`", "bundled:self", {}), flush=True)
         for name, path, settings in plugins:
             print(replay.row(name, str(path), settings), flush=True)
+        if "Go" in options.languages:
+            metadata, decoding = (replay.costs[row] for row in GO_PREDICATES.values())
+            print(f"\nThe Go predicate on metadata costs {metadata / decoding:.2g} of the one that decodes.")
 
 
 main()
