@@ -32,7 +32,7 @@ fn every_described_route_answers_and_every_reference_resolves() {
         assert!(api.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
     }
     let key = format!("{}/map", scene.namespace());
-    assert_eq!(api["paths"].as_object().unwrap().len(), 14);
+    assert_eq!(api["paths"].as_object().unwrap().len(), 16);
     for (path, methods) in api["paths"].as_object().unwrap() {
         let (method, operation) = methods.as_object().unwrap().iter().next().unwrap();
         let (query, body) = match operation["operationId"].as_str().unwrap() {

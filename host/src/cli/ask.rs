@@ -4,11 +4,14 @@ use kube_rewire_core::object::Key;
 use reqwest::Method;
 
 use super::client::Client;
-use super::output::Outcome;
+use super::output::{Format, Outcome, Output};
 use super::show;
 use crate::error::HostError;
 use crate::server::CONFIRM_LIMIT;
-use crate::server::api::{Approve, Audit, Done, Enqueue, Trigger};
+use crate::server::api::{Approve, Audit, Done, Enqueue, FailingView, Trigger};
+
+/// How many failing keys one request asks for.
+const FAILING_PAGE: usize = 1000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,6 +28,9 @@ pub enum Command {
         /// Ask from the object's end
         #[arg(long, value_name = "KIND/[NS/]NAME")]
         object: Option<String>,
+        /// Skip this many entries of each list
+        #[arg(long, value_name = "COUNT")]
+        offset: Option<usize>,
         #[command(flatten)]
         client: Client,
     },
@@ -37,17 +43,29 @@ pub enum Command {
         #[command(flatten)]
         client: Client,
     },
-    /// Show a controller's waiting keys, timers and hottest keys
+    /// Show a controller's waiting keys, timers and hottest keys, or its failing keys
     Queue {
         controller: String,
-        /// Entries of each list, at most 10,000
-        #[arg(long, value_name = "COUNT", default_value_t = 100)]
-        limit: usize,
+        /// List every key whose latest run failed, with its error, its attempts and its next retry
+        #[arg(long)]
+        failing: bool,
+        /// Entries of each list, at most 10,000 [default: 100, and all with --failing]
+        #[arg(long, value_name = "COUNT")]
+        limit: Option<usize>,
+        /// Skip this many entries of each list
+        #[arg(long, value_name = "COUNT")]
+        offset: Option<usize>,
         #[command(flatten)]
         client: Client,
     },
     /// Show how each shadow differs from its live watch
-    Shadow(Client),
+    Shadow {
+        /// Skip this many keys of each difference
+        #[arg(long, value_name = "COUNT")]
+        offset: Option<usize>,
+        #[command(flatten)]
+        client: Client,
+    },
     /// Print a running host's caches and recent events, as replay input
     Dump(Client),
     /// Queue keys, past every predicate and mapper
@@ -91,15 +109,18 @@ impl Command {
         };
         match self {
             Self::Status(client) => client.report(get(&client, &["status"])?, show::status).await?,
-            Self::Shadow(client) => client.report(get(&client, &["shadows"])?, show::shadows).await?,
-            Self::Dump(client) => client.stream(get(&client, &["dump"])?).await?,
-            Self::Explain { controller: Some(controller), key: Some(key), client, .. } => {
-                let request = get(&client, &["controllers", &controller, "explain"])?.query(&[("key", key.as_str())]);
-                client.report(request, show::key).await?;
+            Self::Shadow { offset, client } => {
+                client.report(get(&client, &["shadows"])?.query(&[("offset", offset)]), show::shadows).await?
             }
-            Self::Explain { controller, object, client, .. } => {
+            Self::Dump(client) => client.stream(get(&client, &["dump"])?).await?,
+            Self::Explain { controller: Some(controller), key: Some(key), offset, client, .. } => {
+                let request = get(&client, &["controllers", &controller, "explain"])?.query(&[("key", key.as_str())]);
+                let offsets = ["runsOffset", "missedOffset", "timersOffset", "readsOffset"].map(|name| (name, offset));
+                client.report(request.query(&offsets), show::key).await?;
+            }
+            Self::Explain { controller, object, offset, client, .. } => {
                 let request = get(&client, &["explain"])?.query(&[("object", object), ("controller", controller)]);
-                client.report(request, show::object).await?;
+                client.report(request.query(&[("offset", offset)]), show::object).await?;
             }
             Self::Audit { controller, confirm, mut client } => {
                 client.patience = if confirm { CONFIRM_LIMIT } else { client.patience };
@@ -113,8 +134,18 @@ impl Command {
                 let audit: Audit = serde_json::from_slice(&answer).map_err(HostError::failure)?;
                 return Ok(audit.controllers.iter().flat_map(|it| &it.stale).all(|key| key.confirmed != Some(true)));
             }
-            Self::Queue { controller, limit, client } => {
-                let request = get(&client, &["controllers", &controller, "queue"])?.query(&[("limit", limit)]);
+            Self::Queue { controller, failing: true, limit, offset, client } => {
+                let view = failing_keys(&client, &controller, offset, limit.unwrap_or(usize::MAX)).await?;
+                let mut out = Output::new();
+                match client.output.output {
+                    Format::Json => out.json(&view),
+                    Format::Text => show::failing(&view, &mut out),
+                }
+                out.finish()?;
+            }
+            Self::Queue { controller, limit, offset, client, .. } => {
+                let request = get(&client, &["controllers", &controller, "queue"])?
+                    .query(&[("limit", limit), ("offset", offset)]);
                 client.report(request, show::queue).await?;
             }
             Self::Enqueue { controller, keys, client } => {
@@ -149,5 +180,30 @@ impl Command {
             }
         }
         Ok(true)
+    }
+}
+
+/// Up to `limit` failing keys, from as many pages as that takes.
+async fn failing_keys(
+    client: &Client,
+    controller: &str,
+    offset: Option<usize>,
+    limit: usize,
+) -> Result<FailingView, HostError> {
+    let mut all = FailingView { controller: controller.into(), failing_count: 0, failing: Vec::new() };
+    loop {
+        let wanted = FAILING_PAGE.min(limit.saturating_sub(all.failing.len()));
+        let request = client.request(Method::GET, &["controllers", controller, "failing"])?.query(&[("limit", wanted)]);
+        let request = match all.failing.last() {
+            Some(last) => request.query(&[("after", &last.key)]),
+            None => request.query(&[("offset", offset)]),
+        };
+        let page: FailingView = client.fetch(request).await?;
+        let is_last = page.failing.len() < FAILING_PAGE;
+        all.failing_count = page.failing_count;
+        all.failing.extend(page.failing);
+        if is_last {
+            return Ok(all);
+        }
     }
 }

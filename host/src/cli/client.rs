@@ -68,9 +68,7 @@ impl Client {
         show: impl FnOnce(&T, &mut Output),
     ) -> Result<Vec<u8>, HostError> {
         let body = self.body(self.send(request).await?).await?;
-        let unreadable = |error| {
-            HostError::failure(format!("the answer from {} is not that of this version of rewire: {error}", self.admin))
-        };
+        let unreadable = |error| self.unreadable(&error);
         let mut out = Output::new();
         match self.output.output {
             Format::Json => {
@@ -79,6 +77,16 @@ impl Client {
             Format::Text => show(&serde_json::from_slice(&body).map_err(unreadable)?, &mut out),
         }
         out.finish().map(|()| body)
+    }
+
+    /// The answer, with nothing printed.
+    pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, HostError> {
+        let body = self.body(self.send(request).await?).await?;
+        serde_json::from_slice(&body).map_err(|error| self.unreadable(&error))
+    }
+
+    fn unreadable(&self, error: &serde_json::Error) -> HostError {
+        HostError::failure(format!("the answer from {} is not that of this version of rewire: {error}", self.admin))
     }
 
     pub async fn stream(&self, request: RequestBuilder) -> Result<(), HostError> {

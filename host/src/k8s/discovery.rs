@@ -15,6 +15,7 @@ pub struct Served {
     /// `/api/v1`, or `/apis/GROUP/VERSION`.
     root: String,
     pub plural: String,
+    pub short_names: Vec<String>,
     pub scope: Scope,
     /// Whether it has a status subresource.
     pub has_status: bool,
@@ -27,6 +28,7 @@ impl Served {
         Self {
             root: root(api_version),
             plural,
+            short_names: cache.short_names.lock().clone(),
             scope: cache.scope().unwrap_or_default(),
             has_status: cache.has_status(),
         }
@@ -68,7 +70,8 @@ impl Cluster {
         }
         let scope = if found.namespaced { Scope::Namespaced } else { Scope::Cluster };
         let has_status = list.resources.iter().any(|it| it.name.strip_suffix("/status") == Some(&found.name));
-        Ok(Served { root, plural: found.name.clone(), scope, has_status })
+        let short_names = found.short_names.clone().unwrap_or_default();
+        Ok(Served { root, plural: found.name.clone(), short_names, scope, has_status })
     }
 
     /// The apiVersion and the name of every kind that can be watched and patched. A group that fails is left out.

@@ -8,7 +8,7 @@ use kube_rewire_core::time::Moment;
 
 use super::{Controllers, Refused, Reloads, Running};
 use crate::reconciler::Reconciler;
-use crate::reconciler::apply::Applier;
+use crate::reconciler::apply::{Applier, HeldPlan};
 
 /// A parent on which a new version fails, and the live one does not.
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ impl Controllers {
                 }
             }
         }
-        next.version.judge(trial.prunes, next.spec.config.delete_budget);
+        next.version.judge(trial.prunes, trial.writes, next.spec.config.delete_budget);
         Ok(())
     }
 
@@ -60,6 +60,12 @@ impl Controllers {
     /// What waits for an approval. A reload's version comes first, since it would replace the one that runs.
     pub fn hold(&self, running: &Running) -> Option<Hold> {
         self.held_candidate(&running.config.name).map_or_else(|| running.applier.hold(), |next| next.version.hold())
+    }
+
+    /// [`Self::hold`], with all that it holds.
+    pub fn held_plan(&self, running: &Running) -> Option<HeldPlan> {
+        self.held_candidate(&running.config.name)
+            .map_or_else(|| running.applier.held_plan(), |next| next.version.held_plan())
     }
 
     /// Approves the hold that has this id, and returns how many deletes that allows.

@@ -16,6 +16,7 @@ mod controllers;
 mod deletions;
 pub mod descriptors;
 pub mod events;
+pub mod failing_keys;
 mod holds;
 mod hot_keys;
 mod lagging;

@@ -20,6 +20,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::k8s::election::Leadership;
+use crate::manager::failing_keys::FailingKeys;
 use crate::manager::hot_keys::{HotKeys, LoopingKey};
 use crate::manager::lagging;
 use crate::manager::run_counts::RunCounts;
@@ -41,6 +42,8 @@ pub struct Workers {
     /// Once cancelled, no more keys are handed out.
     pub stopping: CancellationToken,
     pub stats: RunCounts,
+    /// Its lock is taken before the queue's.
+    pub failing: Mutex<FailingKeys>,
     warnings: Mutex<RateLimit>,
     hot_keys: Mutex<HotKeys>,
     hot_key_warnings: Mutex<RateLimit>,
@@ -61,6 +64,7 @@ impl Workers {
             leadership,
             stopping,
             stats: RunCounts::default(),
+            failing: Mutex::default(),
             warnings: Mutex::new(RateLimit::new(100, Duration::from_millis(100))),
             hot_keys: Mutex::default(),
             hot_key_warnings: Mutex::new(RateLimit::new(10, Duration::from_secs(10))),
@@ -191,8 +195,14 @@ impl Workers {
             session.end(&run, result.is_ok(), now);
         }
         self.follow_up(&run, &report, &settings.applier, now);
-        let again_in = downstream.queue.finish(&run, outcome, now);
         let error = result.err().map(|error| error.to_string());
+        let again_in = {
+            // The lock is held across `finish`, so that the key's next run cannot be noted before this one.
+            let mut failing = self.failing.lock();
+            let again_in = downstream.queue.finish(&run, outcome, now);
+            failing.ran(&run.key, error.as_deref(), again_in, started + (now - started.instant));
+            again_in
+        };
         let ending = RunEnd {
             took: now - started.instant,
             outcome,

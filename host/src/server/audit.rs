@@ -1,5 +1,7 @@
 //! The audit's report, and its confirmation.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -9,14 +11,15 @@ use kube_rewire_core::time::Moment;
 use tokio::time::{Instant, timeout_at};
 
 use super::api::*;
+use super::paging::Page;
 use crate::manager::Running;
 
 const MAX_STALE: usize = 10_000;
 /// How long a confirmation waits for its runs. Keys that have not run by then stay unconfirmed.
 pub const CONFIRM_LIMIT: Duration = Duration::from_secs(120);
 
-pub fn report(controllers: &[Running]) -> Audit {
-    Audit { controllers: controllers.iter().map(of_controller).collect() }
+pub fn report(controllers: &[Running], asked: &AuditPageQuestion) -> Audit {
+    Audit { controllers: controllers.iter().map(|running| of_controller(running, asked)).collect() }
 }
 
 /// Runs the stale keys of `audit`, which is the report of `controllers`.
@@ -33,7 +36,7 @@ pub async fn confirm(controllers: &[Running], audit: &mut Audit) {
     join_all(confirmations).await;
 }
 
-fn of_controller(running: &Running) -> ControllerAudit {
+fn of_controller(running: &Running, asked: &AuditPageQuestion) -> ControllerAudit {
     let controller = running.controller();
     let stale = controller.stale_keys(Moment::now().instant);
     let totals = controller.downstream.reads.totals();
@@ -50,14 +53,42 @@ fn of_controller(running: &Running) -> ControllerAudit {
         confirmed: None,
         because: because.into_iter().map(cause).collect(),
     };
+    let stale = Vec::from_iter(stale.into_iter().map(view));
+    let is_asked =
+        |key: &StaleKey| asked.cause.as_ref().is_none_or(|id| key.because.iter().any(|it| cause_id(it) == *id));
     ControllerAudit {
         name: running.config.name.clone(),
         read_sets: totals.sets,
         stale_count: stale.len(),
-        stale: stale.into_iter().take(MAX_STALE).map(view).collect(),
+        causes: count_causes(&stale),
+        stale: Page::new(asked.offset, asked.limit, MAX_STALE).of(stale.into_iter().filter(is_asked)).collect(),
         watches,
         untracked: untracked.collect(),
     }
+}
+
+fn cause_id(StaleCause { kind, watches, dropped_by, .. }: &StaleCause) -> String {
+    format!("{kind}:{}:{}", watches.join(","), dropped_by.as_deref().unwrap_or_default())
+}
+
+fn count_causes(stale: &[StaleKey]) -> Vec<CauseCount> {
+    let mut counts = BTreeMap::<String, (&StaleCause, usize)>::new();
+    for key in stale {
+        for (id, cause) in BTreeMap::from_iter(key.because.iter().map(|cause| (cause_id(cause), cause))) {
+            counts.entry(id).or_insert((cause, 0)).1 += 1;
+        }
+    }
+    let mut causes = Vec::from_iter(counts.into_iter().map(|(id, (cause, keys))| CauseCount {
+        id,
+        kind: cause.kind.clone(),
+        why: cause.why,
+        dropped_by: cause.dropped_by.clone(),
+        watches: cause.watches.clone(),
+        remedy: cause.remedy.clone(),
+        keys,
+    }));
+    causes.sort_by_key(|cause| Reverse(cause.keys));
+    causes
 }
 
 fn cause(Because { change, why }: Because) -> StaleCause {

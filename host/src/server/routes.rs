@@ -30,7 +30,7 @@ type Answer<T> = Result<Json<T>, Refused>;
 
 pub fn router() -> Router<HostView> {
     Router::new()
-        .route("/v1/status", get(async |State(host): Host| Json(host.status())))
+        .route("/v1/status", get(status))
         .route("/v1/shadows", get(shadows))
         .route("/v1/explain", get(explain_object))
         .route("/v1/audit", get(audit))
@@ -39,6 +39,8 @@ pub fn router() -> Router<HostView> {
         .route("/v1/openapi.json", get(async || Json(openapi())))
         .route("/v1/controllers/{controller}/explain", get(explain_key))
         .route("/v1/controllers/{controller}/queue", get(queue))
+        .route("/v1/controllers/{controller}/failing", get(failing))
+        .route("/v1/controllers/{controller}/hold", get(hold))
         .route("/v1/controllers/{controller}/enqueue", post(enqueue))
         .route("/v1/controllers/{controller}/trigger", post(trigger))
         .route("/v1/controllers/{controller}/sweep", post(sweep))
@@ -72,8 +74,14 @@ fn body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refused> {
     serde_json::from_slice(bytes).map_err(|error| Refused::Invalid(format!("bad request body: {error}")))
 }
 
-async fn shadows(State(host): Host) -> Answer<Shadows> {
-    heavy(move || Ok(explain::shadows(&host.controllers))).await
+async fn status(State(host): Host, asked: Result<Query<StatusQuestion>, QueryRejection>) -> Answer<Status> {
+    Ok(Json(host.status(&query(asked)?)))
+}
+
+async fn shadows(State(host): Host, asked: Result<Query<ShadowQuestion>, QueryRejection>) -> Answer<Shadows> {
+    let asked = query(asked)?;
+    let controllers = chosen(&host, asked.controller.clone())?;
+    heavy(move || Ok(explain::shadows(&controllers, &asked))).await
 }
 
 /// The controller of this name, or all of them.
@@ -81,16 +89,17 @@ fn chosen(host: &HostView, name: Option<String>) -> Result<Vec<Running>, Refused
     name.map_or_else(|| Ok(host.controllers.all()), |name| host.controllers.get(&name).map(|one| vec![one]))
 }
 
-async fn audit(State(host): Host, asked: Result<Query<AuditQuestion>, QueryRejection>) -> Answer<Audit> {
-    let controllers = chosen(&host, query(asked)?.controller)?;
-    heavy(move || Ok(super::audit::report(&controllers))).await
+async fn audit(State(host): Host, asked: Result<Query<AuditPageQuestion>, QueryRejection>) -> Answer<Audit> {
+    let asked = query(asked)?;
+    let controllers = chosen(&host, asked.controller.clone())?;
+    heavy(move || Ok(super::audit::report(&controllers, &asked))).await
 }
 
 async fn confirm(State(host): Host, asked: Result<Query<AuditQuestion>, QueryRejection>) -> Answer<Audit> {
     let controllers = chosen(&host, query(asked)?.controller)?;
     controllers.iter().try_for_each(|running| host.controllers.writable(&running.config.name).map(drop))?;
     let audited = controllers.clone();
-    let Json(mut audit) = heavy(move || Ok(super::audit::report(&audited))).await?;
+    let Json(mut audit) = heavy(move || Ok(super::audit::report(&audited, &AuditPageQuestion::default()))).await?;
     super::audit::confirm(&controllers, &mut audit).await;
     Ok(Json(audit))
 }
@@ -101,9 +110,11 @@ async fn explain_key(
     asked: Result<Query<KeyQuestion>, QueryRejection>,
 ) -> Answer<KeyStory> {
     let running = host.controllers.get(&controller)?;
-    let key = key(&query(asked)?.key)?;
+    let asked = query(asked)?;
+    let key = key(&asked.key)?;
     let Some(turn) = Turn::wait_for(running.controller()).await else {
-        return heavy(move || Ok(Evidence::gather(host.services, running, key).story(&Default::default()))).await;
+        return heavy(move || Ok(Evidence::gather(host.services, running, key).story(&Default::default(), &asked)))
+            .await;
     };
     let subject = key.clone();
     let gather = move || {
@@ -112,20 +123,21 @@ async fn explain_key(
     };
     let Json((questions, evidence)) = heavy(gather).await?;
     let answers = turn.ask(questions, &key).await;
-    heavy(move || Ok(evidence.story(&answers))).await
+    heavy(move || Ok(evidence.story(&answers, &asked))).await
 }
 
 async fn explain_object(
     State(host): Host,
     asked: Result<Query<ObjectQuestion>, QueryRejection>,
 ) -> Answer<ObjectStory> {
-    let ObjectQuestion { object, controller } = query(asked)?;
-    let malformed = || Refused::Invalid(format!("{} is not KIND/NAME or KIND/NAMESPACE/NAME", quote(&object)));
+    let asked = query(asked)?;
+    let object = &asked.object;
+    let malformed = || Refused::Invalid(format!("{} is not KIND/NAME or KIND/NAMESPACE/NAME", quote(object)));
     let (kind, name) = object.split_once('/').filter(|(kind, _)| !kind.is_empty()).ok_or_else(malformed)?;
     let kind = kind.to_owned();
     let key = name.parse::<Key>().map_err(|_| malformed())?;
-    let controllers = chosen(&host, controller)?;
-    heavy(move || Ok(explain::object(&host.services, &controllers, &kind, &key))).await
+    let controllers = chosen(&host, asked.controller.clone())?;
+    heavy(move || Ok(explain::object(&host.services, &controllers, &kind, &key, &asked))).await
 }
 
 async fn queue(
@@ -134,8 +146,29 @@ async fn queue(
     asked: Result<Query<QueueQuestion>, QueryRejection>,
 ) -> Answer<QueueView> {
     let running = host.controllers.get(&controller)?;
-    let limit = query(asked)?.limit;
-    heavy(move || Ok(explain::queue(&host.services, &running, limit))).await
+    let asked = query(asked)?;
+    heavy(move || Ok(explain::queue(&host.services, &running, &asked))).await
+}
+
+async fn failing(
+    State(host): Host,
+    Path(controller): Path<String>,
+    asked: Result<Query<FailingQuestion>, QueryRejection>,
+) -> Answer<FailingView> {
+    let running = host.controllers.get(&controller)?;
+    let asked = query(asked)?;
+    let after = asked.after.as_deref().map(key).transpose()?;
+    heavy(move || Ok(explain::failing(&running, after.as_ref(), &asked))).await
+}
+
+async fn hold(
+    State(host): Host,
+    Path(controller): Path<String>,
+    asked: Result<Query<HoldQuestion>, QueryRejection>,
+) -> Answer<HoldView> {
+    let running = host.controllers.get(&controller)?;
+    let asked = query(asked)?;
+    heavy(move || Ok(super::hold::view(controller, host.controllers.held_plan(&running), &asked))).await
 }
 
 async fn enqueue(State(host): Host, Path(controller): Path<String>, bytes: Bytes) -> Answer<Done> {

@@ -8,6 +8,7 @@ use kube_rewire_core::controller::ActiveWatch;
 use kube_rewire_core::controller::apply::Hold;
 use kube_rewire_core::time::{Moment, rfc3339};
 
+use super::paging::Page;
 use crate::k8s::election::LeaseName;
 use crate::manager::descriptors::Shortage;
 use crate::manager::{Controllers, Reloads, Running, Services};
@@ -32,7 +33,19 @@ impl HostView {
         reasons
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self, asked: &StatusQuestion) -> Status {
+        let all = self.controllers.all();
+        let filter = asked.filter.as_deref().unwrap_or_default().to_lowercase();
+        let watches = all
+            .iter()
+            .enumerate()
+            .flat_map(|(index, running)| running.controller().watches().into_iter().map(move |active| (index, active)));
+        let matching = Vec::from_iter(watches.filter(|(_, active)| matches(active, &filter)));
+        let listed = Vec::from_iter(Page::new(asked.offset, asked.limit, usize::MAX).of(&matching));
+        let controllers = all.iter().enumerate().map(|(index, running)| {
+            let own = listed.iter().filter(|(owner, _)| *owner == index).map(|(_, active)| active);
+            controller(running, own, self.controllers.hold(running))
+        });
         let waiting_for = self.waiting_for();
         let recorder = self.services.recorder.get();
         Status {
@@ -51,15 +64,40 @@ impl HostView {
             config: self.reloads.status(),
             recording: recorder
                 .map(|recorder| RecordingStatus { file: recorder.file.clone(), stopped: recorder.stopped() }),
-            controllers: self.controllers.all().iter().map(|it| controller(it, self.controllers.hold(it))).collect(),
+            controllers: controllers.collect(),
+            watch_count: matching.len(),
             stranded: self.controllers.stranded(),
         }
     }
 }
 
-fn controller(running: &Running, hold: Option<Hold>) -> ControllerStatus {
+/// `filter` is in lower case.
+fn matches(active: &ActiveWatch, filter: &str) -> bool {
+    if filter.is_empty() {
+        return true;
+    }
+    let policy = active.watch.policy();
+    let info = &policy.info;
+    let mut names = vec![info.controller.clone(), info.watch.clone(), info.mapper_names()];
+    names.extend(info.predicates.iter().map(|predicate| info.spell(&predicate.test)));
+    names.extend(policy.reads.iter().chain([&active.spec.source]).map(|grant| grant.cache.resource.to_string()));
+    let text = names.join(" ").to_lowercase();
+    filter.split_whitespace().all(|word| text.contains(word))
+}
+
+fn controller<'a>(
+    running: &Running,
+    watches: impl Iterator<Item = &'a ActiveWatch>,
+    hold: Option<Hold>,
+) -> ControllerStatus {
     let controller = running.controller();
     let sweeps = controller.sweeps();
+    let failing = running.workers.failing.lock().count();
+    let totals = controller.downstream.reads.totals();
+    let audited = |active: &ActiveWatch| {
+        let counts = totals.runs.get(&active.spec.name).copied().unwrap_or_default();
+        watch(active, counts.runs, counts.spare)
+    };
     let queue = controller.downstream.queue.stats(Moment::now().instant);
     ControllerStatus {
         name: running.config.name.clone(),
@@ -74,6 +112,8 @@ fn controller(running: &Running, hold: Option<Hold>) -> ControllerStatus {
         timers: queue.timers,
         reconciles: running.workers.stats.total(),
         failures: running.workers.stats.failures.load(Relaxed),
+        failing,
+        read_sets: totals.sets,
         sweeps: sweeps.count,
         last_sweep: sweeps.last.map(|(reason, at)| Sweep { at: rfc3339(at), reason }),
         sweep_due: controller.downstream.wanted_sweep(),
@@ -85,14 +125,15 @@ fn controller(running: &Running, hold: Option<Hold>) -> ControllerStatus {
             .as_ref()
             .map(|it| PluginName { name: it.config().name.clone(), digest: it.config().digest.clone() }),
         hold,
-        watches: controller.watches().iter().map(watch).collect(),
+        watches: watches.map(audited).collect(),
         reads: running.spec.reads.iter().map(cache).collect(),
     }
 }
 
-fn watch(ActiveWatch { watch, spec }: &ActiveWatch) -> WatchStatus {
+fn watch(ActiveWatch { watch, spec }: &ActiveWatch, runs: u64, spare_runs: u64) -> WatchStatus {
     let stats = &watch.stats;
     let policy = watch.policy();
+    let last_swap = *stats.last_swap.lock();
     let info = &policy.info;
     let backlog = watch.backlog();
     let last_failure = stats.last_failure.lock().clone();
@@ -105,7 +146,7 @@ fn watch(ActiveWatch { watch, spec }: &ActiveWatch) -> WatchStatus {
         name: watch.name.clone(),
         role: spec.settings.role,
         cache: cache(&spec.source),
-        events: stats.events.iter().map(|count| count.load(Relaxed)).sum(),
+        events: stats.event_count(),
         dropped: stats.dropped.load(Relaxed),
         requests: stats.requests.load(Relaxed),
         failures: stats.failures.load(Relaxed),
@@ -115,6 +156,14 @@ fn watch(ActiveWatch { watch, spec }: &ActiveWatch) -> WatchStatus {
         parked: stats.parked.load(Relaxed),
         discarded: stats.discarded.load(Relaxed),
         swaps: stats.swaps.load(Relaxed),
+        since_swap: last_swap.map(|then| SinceSwap {
+            at: rfc3339(then.unix_ms),
+            events: stats.event_count().saturating_sub(then.events),
+            requests: stats.requests.load(Relaxed).saturating_sub(then.requests),
+            failures: stats.failures.load(Relaxed).saturating_sub(then.failures),
+        }),
+        runs,
+        spare_runs,
         catching_up: stats.catching_up.load(Relaxed) > 0,
         shadowed: spec.shadow.is_some(),
         predicates: predicates.collect(),
@@ -131,6 +180,8 @@ fn cache(Grant { cache, optional }: &Grant) -> CacheStatus {
     CacheStatus {
         api_version: cache.resource.api_version.clone(),
         kind: cache.resource.kind.clone(),
+        informer: cache.id,
+        selection: cache.resource.selection(),
         optional: *optional,
         state: match (cache.phase(), troubles.first()) {
             (_, Some(trouble)) if trouble.refused => CacheState::Forbidden,

@@ -50,6 +50,8 @@ pub struct Cache {
     scope: Mutex<Option<Scope>>,
     /// The kind's name in URLs, once discovery has found it.
     pub plural: Mutex<Option<String>>,
+    /// The kind's short names, such as `cm`, once discovery has found them.
+    pub short_names: Mutex<Vec<String>>,
     /// Whether the kind has a status subresource. Until discovery tells, a custom kind is taken to have one.
     has_status: AtomicBool,
     pub progress: Progress,
@@ -210,6 +212,7 @@ impl Cache {
             resource,
             namespaces: OnceLock::new(),
             plural: Mutex::default(),
+            short_names: Mutex::default(),
             progress: Progress::default(),
             era: Arc::default(),
             relists: AtomicU64::new(0),

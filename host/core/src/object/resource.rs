@@ -72,6 +72,12 @@ impl Resource {
         [&self.labels, &self.namespace_labels] != [&Selector::default(); 2] || self.fields != FieldSelector::default()
     }
 
+    /// What narrows it, as in `in team-a with app=web`.
+    pub fn selection(&self) -> String {
+        let whole = Self::new(&self.api_version, &self.kind).to_string();
+        self.to_string()[whole.len()..].trim_start_matches([',', ' ']).to_owned()
+    }
+
     /// Whether the server would send `object`, which is whole and of this kind.
     pub fn selects(&self, object: &Object) -> bool {
         self.covers_namespace(object.key().namespace())

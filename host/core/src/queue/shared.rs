@@ -221,12 +221,18 @@ impl WorkQueue {
 
     /// The counts, and the first `limit` waiting keys and timers.
     pub fn contents(&self, limit: usize, now: Instant) -> QueueContents {
+        self.contents_from(0, limit, now)
+    }
+
+    /// As [`Self::contents`], less the first `offset` waiting keys and timers.
+    pub fn contents_from(&self, offset: usize, limit: usize, now: Instant) -> QueueContents {
         let queue = self.advanced(now);
         let mut running = Vec::from_iter(queue.running().map(|(key, since)| (key.clone(), now - *since)));
         running.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
         let blocked = running.iter().map(|(key, _)| key).chain(queue.held()).chain(queue.min_interval.keys());
         let again = blocked.filter_map(|key| Some((key, queue.waiting(key)?)));
-        let waiting = queue.next_up().chain(again).take(limit).map(|(key, it)| (key.clone(), it.clone())).collect();
+        let waiting =
+            queue.next_up().chain(again).skip(offset).take(limit).map(|(key, it)| (key.clone(), it.clone())).collect();
         let timers = queue.timers();
         let stats = QueueStats {
             waiting: queue.waiting_count(),
@@ -235,7 +241,7 @@ impl WorkQueue {
             adds: queue.added,
             timers_set: timers.set_count,
         };
-        QueueContents { stats, waiting, timers: timers.iter().take(limit).cloned().collect() }
+        QueueContents { stats, waiting, timers: timers.iter().skip(offset).take(limit).cloned().collect() }
     }
 
     pub fn key_state(&self, key: &Key, max_timers: usize, now: Instant) -> KeyState {

@@ -127,6 +127,7 @@ impl Runner {
             return Step::Closed;
         }
         if let Some((policy, on_swap)) = shared.inbox.swap.take() {
+            self.watch.stats.note_swap(now.unix_ms);
             shared.running = policy.clone();
             drop(shared);
             let step = self.switch(&policy, on_swap, now);

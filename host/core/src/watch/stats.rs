@@ -1,5 +1,6 @@
 //! The counts that a watch keeps, for `status` and the metrics.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
@@ -24,6 +25,29 @@ pub struct Stats {
     pub parked: AtomicUsize,
     pub catching_up: AtomicUsize,
     pub last_failure: Mutex<Option<LastFailure>>,
+    pub last_swap: Mutex<Option<LastSwap>>,
+}
+
+/// When the running version took over, and the watch's counts at that moment.
+#[derive(Clone, Copy)]
+pub struct LastSwap {
+    pub unix_ms: u64,
+    pub events: u64,
+    pub requests: u64,
+    pub failures: u64,
+}
+
+impl Stats {
+    /// First tries, of every kind of event.
+    pub fn event_count(&self) -> u64 {
+        self.events.iter().map(|count| count.load(Relaxed)).sum()
+    }
+
+    pub(super) fn note_swap(&self, unix_ms: u64) {
+        let requests = self.requests.load(Relaxed);
+        let failures = self.failures.load(Relaxed);
+        *self.last_swap.lock() = Some(LastSwap { unix_ms, events: self.event_count(), requests, failures });
+    }
 }
 
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use audit::audit;
 pub use explain::{key, object};
 use kube_rewire_core::time::go_duration;
-pub use queue::queue;
+pub use queue::{failing, queue};
 pub use shadows::shadows;
 pub use status::status;
 

@@ -8,7 +8,7 @@ use crate::server::api::{KeyDifference, ShadowReport, Shadows, SideReport};
 
 const EXAMPLES: usize = 10;
 
-pub fn shadows(Shadows { shadows }: &Shadows, out: &mut Output) {
+pub fn shadows(Shadows { shadows, .. }: &Shadows, out: &mut Output) {
     if shadows.is_empty() {
         out.line(
             "No watch has a shadow. To try a mapper beside the live one, add `shadow: {mapper: NAME}` to a watch.",

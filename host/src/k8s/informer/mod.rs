@@ -103,6 +103,7 @@ async fn follow(endpoint: &Endpoint<'_>, cache: &Arc<Cache>) {
     cache.set_scope(endpoint.served.scope);
     cache.set_has_status(endpoint.served.has_status);
     *cache.plural.lock() = Some(endpoint.served.plural.clone());
+    cache.short_names.lock().clone_from(&endpoint.served.short_names);
     let namespaces: Vec<Option<String>> = match endpoint.served.scope {
         Scope::Namespaced if !cache.resource.namespaces.is_empty() => {
             cache.set_trouble(None, None);

@@ -15,6 +15,7 @@ use kube_rewire_core::time::Moment;
 use super::changes::{Change, Report};
 use super::execution::Execution;
 use super::finalizing::finalize;
+use super::held::{HeldDelete, HeldPlan};
 use super::memory::Memory;
 use super::preview::Preview;
 use super::record::{ParentKind, Record, Records};
@@ -99,6 +100,18 @@ impl Applier {
     /// The deletes that wait for an approval: those of this version's plan, or else those beyond the budget.
     pub fn hold(&self) -> Option<Hold> {
         self.version.hold().or_else(|| self.memory.fuse.lock().hold())
+    }
+
+    /// [`Self::hold`], with all that it holds.
+    pub fn held_plan(&self) -> Option<HeldPlan> {
+        self.version.held_plan().or_else(|| {
+            let fuse = self.memory.fuse.lock();
+            let hold = fuse.hold()?;
+            let held = Vec::from_iter(fuse.held().map(|(parent, child)| (parent.clone(), child.clone())));
+            drop(fuse);
+            let deletes = held.into_iter().map(|(parent, child)| HeldDelete::cached(parent, child, self.planner()));
+            Some(HeldPlan { hold, deletes: deletes.collect(), writes: Arc::default() })
+        })
     }
 
     /// Lets the held version run. It is stored first, so that the other replicas follow.
@@ -234,7 +247,7 @@ impl Applier {
         let preview = self.preview();
         let trial = preview.trial(preview.parents(self.records.shard).await, drop).await;
         let controller = &self.spec.config.name;
-        match version.judge(trial.prunes, self.spec.config.delete_budget) {
+        match version.judge(trial.prunes, trial.writes, self.spec.config.delete_budget) {
             Some(hold) => tracing::warn!(controller, "{}", hold.advice(controller)),
             None => self.store_version().await,
         }

@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 
 use super::changes::{Change, Report};
 use super::execution::Execution;
+use super::held::Writes;
 use super::requests::Api;
 use crate::k8s::{Cluster, Informer, Informers};
 use crate::reconciler::answer::Question;
@@ -39,6 +40,7 @@ pub struct Preview {
 #[derive(Default)]
 pub struct Trial {
     pub prunes: Vec<Prune>,
+    pub writes: Writes,
     /// The parents whose run would fail, each with why.
     pub failures: Vec<(Object, String)>,
 }
@@ -116,7 +118,7 @@ impl Preview {
         let of_parent = async |parent: Object| {
             let mut report = Report::default();
             match self.plan(&parent).await {
-                Ok(plan) => self.try_out(plan, &parent, &mut report).await,
+                Ok(plan) => try_out(&self.api, plan, &parent, &mut report).await,
                 Err(error) => report.changes.push(Change::of(ChangeAction::Error, &parent, error.to_string())),
             }
             (parent.key().clone(), report.changes)
@@ -128,13 +130,22 @@ impl Preview {
     pub async fn trial(&self, parents: Vec<Object>, progress: impl Fn(usize)) -> Trial {
         let mut trial = Trial::default();
         let mut blocked = Vec::new();
+        let offline = Api::new(None, &self.spec.config);
         for (done, parent) in parents.into_iter().enumerate() {
             progress(done);
             match self.plan(&parent).await {
-                Ok(Plan { children, prunes, .. }) => match Vec::from_iter(children.iter().filter_map(conflict)) {
-                    conflicts if conflicts.is_empty() => trial.prunes.extend(prunes),
-                    conflicts => blocked.push(Blocked { parent, conflicts, prunes }),
-                },
+                Ok(mut plan) => {
+                    let prunes = std::mem::take(&mut plan.prunes);
+                    match Vec::from_iter(plan.children.iter().filter_map(conflict)) {
+                        conflicts if conflicts.is_empty() => trial.prunes.extend(prunes),
+                        conflicts => blocked.push(Blocked { parent: parent.clone(), conflicts, prunes }),
+                    }
+                    if !trial.writes.is_cut {
+                        let mut report = Report::default();
+                        try_out(&offline, plan, &parent, &mut report).await;
+                        trial.writes.add(parent.key(), report.changes);
+                    }
+                }
                 Err(error) => trial.failures.push((parent, error.to_string())),
             }
         }
@@ -156,17 +167,17 @@ impl Preview {
         reader.session.iter().for_each(|session| session.end(&run, true, Moment::now().instant));
         self.spec.planner.plan(parent, &answer?.desired, &Settled::default()).map_err(Error::of_reply)
     }
+}
 
-    async fn try_out(&self, mut plan: Plan, parent: &Object, report: &mut Report) {
-        let mut execution = Execution { api: &self.api, session: None, is_dry_run: true, report };
-        let mut settled = Settled::default();
-        if execution.children(&mut plan, parent, &mut settled).await {
-            for prune in &plan.prunes {
-                execution.prune(prune, "the reply no longer has it").await;
-            }
-            if let Some(status) = &mut plan.status {
-                execution.step(status, &mut settled).await;
-            }
+async fn try_out(api: &Api, mut plan: Plan, parent: &Object, report: &mut Report) {
+    let mut execution = Execution { api, session: None, is_dry_run: true, report };
+    let mut settled = Settled::default();
+    if execution.children(&mut plan, parent, &mut settled).await {
+        for prune in &plan.prunes {
+            execution.prune(prune, "the reply no longer has it").await;
+        }
+        if let Some(status) = &mut plan.status {
+            execution.step(status, &mut settled).await;
         }
     }
 }

@@ -10,6 +10,19 @@ pub struct AuditQuestion {
     pub controller: Option<String>,
 }
 
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuditPageQuestion {
+    /// Only this controller.
+    pub controller: Option<String>,
+    /// Only the stale keys that have the cause with this `id`.
+    pub cause: Option<String>,
+    /// Stale keys to skip, of each controller.
+    pub offset: Option<usize>,
+    /// Stale keys to give, of each controller: 10,000 by default, and at most.
+    pub limit: Option<usize>,
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Audit {
     pub controllers: Vec<ControllerAudit>,
@@ -22,11 +35,28 @@ pub struct ControllerAudit {
     /// The keys that have a read set. With none, the audit sees nothing.
     pub read_sets: usize,
     pub stale_count: usize,
-    /// The first 10,000.
+    /// The first 10,000 by default.
     pub stale: Vec<StaleKey>,
+    /// Why keys are stale, of all of them. The cause with the most keys comes first.
+    #[serde(default)]
+    pub causes: Vec<CauseCount>,
     pub watches: Vec<WatchAudit>,
     /// The kinds that runs read from elsewhere, whose changes the audit cannot see.
     pub untracked: Vec<UntrackedKind>,
+}
+
+/// One way in which changes to a kind fail to wake their readers.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CauseCount {
+    pub id: String,
+    pub kind: String,
+    pub why: StaleReason,
+    pub dropped_by: Option<String>,
+    pub watches: Vec<String>,
+    pub remedy: String,
+    /// The stale keys that have this cause.
+    pub keys: usize,
 }
 
 /// A key that has read something which has changed since, and for which no run is on its way.

@@ -6,19 +6,37 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct KeyQuestion {
     /// `NAME` or `NAMESPACE/NAME`.
     pub key: String,
+    /// Entries of each list, at most 10,000. By default 20 runs, 50 missed events, 50 timers and 100 reads.
+    pub limit: Option<usize>,
+    pub runs_offset: Option<usize>,
+    /// The most relevant events come on the first page.
+    pub missed_offset: Option<usize>,
+    pub timers_offset: Option<usize>,
+    pub reads_offset: Option<usize>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ObjectQuestion {
-    /// `KIND/NAME` or `KIND/NAMESPACE/NAME`.
+    /// `KIND/NAME` or `KIND/NAMESPACE/NAME`. The kind may be a plural or a short name, such as `cm`.
     pub object: String,
     /// Only this controller's watches.
     pub controller: Option<String>,
+    pub watches_offset: Option<usize>,
+    /// All by default.
+    pub watches_limit: Option<usize>,
+    /// Decisions to skip, of each watch.
+    pub offset: Option<usize>,
+    /// Decisions to give, of each watch: 50 by default, and at most 10,000.
+    pub limit: Option<usize>,
+    /// Only the decisions with this `eventId`.
+    pub event: Option<u64>,
+    /// Requests to skip, of each decision.
+    pub requests_offset: Option<usize>,
 }
 
 /// Why a key did or did not run.
@@ -36,16 +54,18 @@ pub struct KeyStory {
     pub waiting: Option<WaitingKey>,
     /// How long the controller's `minInterval` keeps it from starting again, if it does.
     pub paced_for_ms: Option<u64>,
+    #[serde(default)]
+    pub timer_count: usize,
     pub timers: Vec<TimerView>,
     /// What its runs have read through the host. Null if that is nothing.
     pub read_set: Option<ReadSet>,
     /// How many of its runs the journal holds.
     pub run_count: usize,
-    /// The latest 20.
+    /// The latest 20 by default.
     pub runs: Vec<RunView>,
     /// How many events that may concern the key did not wake it.
     pub missed_count: usize,
-    /// The latest 50.
+    /// The 50 most relevant by default.
     pub missed: Vec<Miss>,
     /// Dropped events of other objects that could not be put to a mapper: they are no longer kept, or time ran out.
     pub unexamined: usize,
@@ -57,7 +77,7 @@ pub struct ReadSet {
     pub count: usize,
     /// Whether the set was full, so that further reads count as reads of a whole namespace or kind.
     pub widened: bool,
-    /// Up to 100. The one that woke the key comes first, and then those that have changed.
+    /// 100 by default. The one that woke the key comes first, and then those that have changed.
     pub reads: Vec<ReadEntry>,
 }
 
@@ -86,6 +106,11 @@ pub struct ObjectStory {
     pub kind: String,
     pub object: String,
     pub notes: Vec<String>,
+    /// If the question had no namespace and several hold the name: up to 20 of those objects.
+    #[serde(default)]
+    pub candidates: Vec<String>,
+    #[serde(default)]
+    pub watch_count: usize,
     /// Each watch of the kind.
     pub watches: Vec<WatchStory>,
     pub horizon: Horizon,
@@ -100,7 +125,7 @@ pub struct WatchStory {
     pub notes: Vec<String>,
     /// How many decisions on the object the journal holds.
     pub decision_count: usize,
-    /// The latest 50.
+    /// The latest 50 by default.
     pub decisions: Vec<DecisionView>,
 }
 
@@ -235,13 +260,16 @@ pub struct PluginName {
 pub struct DecisionView {
     #[serde(flatten)]
     pub event: EventView,
+    /// The same for every try of one event.
+    #[serde(default)]
+    pub event_id: u64,
     pub pass: Pass,
     pub outcome: DecisionOutcome,
     pub dropped_by: Option<DroppedBy>,
     /// A plugin's failure.
     pub error: Option<String>,
     pub request_count: usize,
-    /// The first 20.
+    /// Up to 20, from `requestsOffset` on.
     pub requests: Vec<RequestView>,
 }
 

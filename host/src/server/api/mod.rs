@@ -4,6 +4,7 @@
 
 mod audit;
 mod explain;
+mod hold;
 mod openapi;
 mod queue;
 mod shadow;
@@ -11,6 +12,7 @@ mod status;
 
 pub use audit::*;
 pub use explain::*;
+pub use hold::*;
 pub use openapi::openapi;
 pub use queue::*;
 use schemars::JsonSchema;

@@ -11,11 +11,14 @@ pub fn openapi() -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut api = Api { types: settings.for_serialize().into_generator(), paths: json!({}) };
-    api.add::<Status>("get", "/v1/status", "status", "Watches, the digests that run, and the last reload");
-    api.add::<Shadows>("get", "/v1/shadows", "shadows", "How each shadow differs from its live watch");
+    api.add::<Status>("get", "/v1/status", "status", "Watches, the digests that run, and the last reload")
+        .query::<StatusQuestion>();
+    api.add::<Shadows>("get", "/v1/shadows", "shadows", "How each shadow differs from its live watch")
+        .query::<ShadowQuestion>();
     api.add::<ObjectStory>("get", "/v1/explain", "explainObject", "What became of an object's events")
         .query::<ObjectQuestion>();
-    api.add::<Audit>("get", "/v1/audit", "audit", "Stale keys, and each watch's spare runs").query::<AuditQuestion>();
+    api.add::<Audit>("get", "/v1/audit", "audit", "Stale keys, and each watch's spare runs")
+        .query::<AuditPageQuestion>();
     api.add::<Audit>("post", "/v1/audit/confirm", "confirm", "Run the stale keys, to see which had work to do")
         .query::<AuditQuestion>();
     api.add::<String>("get", "/v1/dump", "dump", "The caches and the recent events, as replay input").ndjson();
@@ -24,6 +27,10 @@ pub fn openapi() -> Value {
     api.add::<KeyStory>("get", &at("explain"), "explainKey", "Why a key did or did not run").query::<KeyQuestion>();
     api.add::<QueueView>("get", &at("queue"), "queue", "Waiting keys, timers and the hottest keys")
         .query::<QueueQuestion>();
+    api.add::<FailingView>("get", &at("failing"), "failing", "The keys whose latest run failed, with their errors")
+        .query::<FailingQuestion>();
+    api.add::<HoldView>("get", &at("hold"), "hold", "The changes that wait for an approval, with their diffs")
+        .query::<HoldQuestion>();
     api.add::<Done>("post", &at("enqueue"), "enqueue", "Queue keys").body::<Enqueue>();
     api.add::<Done>("post", &at("trigger"), "trigger", "Send a cached object through a watch as a generic event")
         .body::<Trigger>();

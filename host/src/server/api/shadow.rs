@@ -6,8 +6,28 @@ use serde::{Deserialize, Serialize};
 
 use super::{PluginFailure, PluginStatus};
 
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShadowQuestion {
+    /// Only this controller's shadows.
+    pub controller: Option<String>,
+    /// Only the shadows of watches with this name.
+    pub watch: Option<String>,
+    pub shadows_offset: Option<usize>,
+    /// All by default.
+    pub shadows_limit: Option<usize>,
+    /// Examples to skip, of each difference.
+    pub offset: Option<usize>,
+    /// Examples to give, of each difference: 100 by default.
+    pub limit: Option<usize>,
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Shadows {
+    /// How many there are on all pages.
+    #[serde(default)]
+    pub shadow_count: usize,
     pub shadows: Vec<ShadowReport>,
 }
 
@@ -56,7 +76,7 @@ pub struct KeyDifference {
     pub keys: usize,
     /// Whether there are more keys than were counted.
     pub more_keys: bool,
-    /// The 100 most frequent keys.
+    /// The most frequent keys first: 100 by default.
     pub examples: Vec<KeyExample>,
 }
 

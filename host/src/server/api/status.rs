@@ -13,6 +13,18 @@ use super::PluginName;
 use crate::manager::{ConfigStatus, LoopingKey};
 use crate::reconciler::apply::Stranded;
 
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StatusQuestion {
+    /// Only the watches that have each of these words, in any case, in their name or in that of their controller, a
+    /// kind, a selector or a plugin.
+    pub filter: Option<String>,
+    /// Watches to skip, counted over all controllers.
+    pub offset: Option<usize>,
+    /// Watches to give: all by default. Every controller is listed, also with no watch.
+    pub limit: Option<usize>,
+}
+
 /// What a host runs, and how it fares.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +48,9 @@ pub struct Status {
     /// Null without `--record`.
     pub recording: Option<RecordingStatus>,
     pub controllers: Vec<ControllerStatus>,
+    /// The watches that match `filter`, on all pages.
+    #[serde(default)]
+    pub watch_count: usize,
     /// The controllers that are gone, while objects still have their finalizer.
     #[serde(default)]
     pub stranded: Vec<Stranded>,
@@ -74,6 +89,12 @@ pub struct ControllerStatus {
     pub reconciles: u64,
     /// Reconciles that failed.
     pub failures: u64,
+    /// Keys whose latest run failed.
+    #[serde(default)]
+    pub failing: usize,
+    /// Keys that have a read set.
+    #[serde(default)]
+    pub read_sets: usize,
     pub sweeps: u64,
     pub last_sweep: Option<Sweep>,
     /// The reason of a sweep that is put off because the last was too recent.
@@ -134,6 +155,14 @@ pub struct WatchStatus {
     /// Events that went with a backlog that overflowed.
     pub discarded: u64,
     pub swaps: u64,
+    /// The part of the counts above that belongs to the running version. Null before the first swap.
+    pub since_swap: Option<SinceSwap>,
+    /// The runs that its events woke, as the audit counts them.
+    #[serde(default)]
+    pub runs: u64,
+    /// Those for which nothing in the key's read set had changed.
+    #[serde(default)]
+    pub spare_runs: u64,
     pub catching_up: bool,
     /// Whether it has a shadow.
     pub shadowed: bool,
@@ -144,12 +173,27 @@ pub struct WatchStatus {
     pub reads: Vec<CacheStatus>,
 }
 
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SinceSwap {
+    pub at: String,
+    pub events: u64,
+    pub requests: u64,
+    pub failures: u64,
+}
+
 /// The informer behind a watch or a read.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CacheStatus {
     pub api_version: String,
     pub kind: String,
+    /// Watches and reads that share an informer have the same number.
+    #[serde(default)]
+    pub informer: u64,
+    /// What narrows the informer, as in `in team-a with app=web`. Empty if nothing does.
+    #[serde(default)]
+    pub selection: String,
     pub optional: bool,
     pub state: CacheState,
     /// Why the informer is not getting through, with the verb and the kind.

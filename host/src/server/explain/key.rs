@@ -13,12 +13,13 @@ use super::mappers::{Answers, Questions};
 use super::notes::{horizon, trouble_notes, why_not_cached};
 use super::views::{self, WatchSnapshot};
 use crate::manager::{Running, Services};
-use crate::server::api::{KeyStory, Miss, Relevance};
+use crate::server::api::{KeyQuestion, KeyStory, Miss, Relevance};
+use crate::server::paging::Page;
 
-const MAX_RUNS: usize = 20;
-const MAX_MISSES: usize = 50;
-const MAX_TIMERS: usize = 50;
-const MAX_READS: usize = 100;
+const USUAL_RUNS: usize = 20;
+const USUAL_MISSES: usize = 50;
+const USUAL_TIMERS: usize = 50;
+const USUAL_READS: usize = 100;
 
 /// What the host knew of a key at one moment.
 pub struct Evidence {
@@ -37,7 +38,7 @@ impl Evidence {
     pub fn gather(services: Arc<Services>, running: Running, key: Key) -> Self {
         let controller = running.controller();
         let now = Moment::now();
-        let state = controller.downstream.queue.key_state(&key, MAX_TIMERS, now.instant);
+        let state = controller.downstream.queue.key_state(&key, usize::MAX, now.instant);
         let runs = services.journal.runs(&controller.name, |other| other == key.as_str());
         let entries = services.journal.decisions(0, |info, _| info.controller == *controller.name);
         // The snapshots are taken last, so that they have the event of every entry that is recent enough.
@@ -57,7 +58,9 @@ impl Evidence {
         questions
     }
 
-    pub fn story(self, answers: &Answers) -> KeyStory {
+    pub fn story(self, answers: &Answers, asked: &KeyQuestion) -> KeyStory {
+        let page = |offset, usual| Page::new(offset, asked.limit, usual);
+        let reads = page(asked.reads_offset, USUAL_READS);
         let Self { ref services, ref running, ref key, now, state, runs, entries, watches } = self;
         let KeyState { running_for, waiting, is_held, paced_for, timers } = state;
         let controller = running.controller();
@@ -93,7 +96,7 @@ impl Evidence {
         }
         notes.extend(watches.iter().flat_map(trouble_notes));
         let miss = |(entry, relevance): &(&Entry, Relevance)| Miss {
-            decision: views::decision(entry, &watches, |_, _| None),
+            decision: views::decision(entry, &watches, 0, |_, _| None),
             relevance: *relevance,
         };
         KeyStory {
@@ -104,12 +107,16 @@ impl Evidence {
             running_ms: running_for.map(millis),
             waiting: waiting.map(|waiting| views::waiting(key, &waiting, &watches, now.instant)),
             paced_for_ms: paced_for.map(millis),
-            timers: timers.iter().map(|timer| views::timer(timer, &watches, now)).collect(),
-            read_set: controller.downstream.reads.view(key, MAX_READS).map(views::read_set),
+            timer_count: timers.len(),
+            timers: page(asked.timers_offset, USUAL_TIMERS)
+                .of(&timers)
+                .map(|timer| views::timer(timer, &watches, now))
+                .collect(),
+            read_set: controller.downstream.reads.view(key, reads.end()).map(|set| views::read_set(set, reads)),
             run_count: runs.len(),
-            runs: runs.iter().take(MAX_RUNS).map(|run| views::run(run, &watches)).collect(),
+            runs: page(asked.runs_offset, USUAL_RUNS).of(&runs).map(|run| views::run(run, &watches)).collect(),
             missed_count: misses.len(),
-            missed: most_relevant(misses).iter().map(miss).collect(),
+            missed: most_relevant(misses, page(asked.missed_offset, USUAL_MISSES)).iter().map(miss).collect(),
             unexamined,
             horizon: horizon(services, &watches),
         }
@@ -172,11 +179,11 @@ fn misses<'a>(
     (misses, unexamined)
 }
 
-/// Keeps [`MAX_MISSES`] misses, in their order. The most relevant are chosen first, and among equals the newest.
-fn most_relevant(misses: Vec<(&Entry, Relevance)>) -> Vec<(&Entry, Relevance)> {
+/// Keeps a page of misses, in their order. The most relevant are chosen first, and among equals the newest.
+fn most_relevant(misses: Vec<(&Entry, Relevance)>, page: Page) -> Vec<(&Entry, Relevance)> {
     let mut ranked: Vec<_> = misses.into_iter().enumerate().collect();
     ranked.sort_by_key(|(age, (_, relevance))| (*relevance as u8, *age));
-    ranked.truncate(MAX_MISSES);
+    let mut ranked = Vec::from_iter(page.of(ranked));
     ranked.sort_by_key(|(age, _)| *age);
     ranked.into_iter().map(|(_, miss)| miss).collect()
 }

@@ -8,10 +8,11 @@ mod notes;
 mod object;
 mod queue;
 mod shadows;
+mod subject;
 mod views;
 
 pub use key::Evidence;
 pub use mappers::Turn;
 pub use object::object;
-pub use queue::queue;
+pub use queue::{failing, queue};
 pub use shadows::shadows;

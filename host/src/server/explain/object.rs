@@ -8,21 +8,38 @@ use kube_rewire_core::policy::Policy;
 use kube_rewire_core::text::suggest;
 
 use super::notes::{horizon, trouble_notes, why_not_cached};
+use super::subject;
 use super::views::{self, WatchSnapshot};
 use crate::manager::{Running, Services};
-use crate::server::api::{ObjectStory, WatchStory};
+use crate::server::api::{ObjectQuestion, ObjectStory, WatchStory};
+use crate::server::paging::Page;
 
-const MAX_DECISIONS: usize = 50;
+const USUAL_DECISIONS: usize = 50;
+const MAX_CANDIDATES: usize = 20;
 
-pub fn object(services: &Services, controllers: &[Running], kind: &str, key: &Key) -> ObjectStory {
+pub fn object(
+    services: &Services,
+    controllers: &[Running],
+    kind: &str,
+    key: &Key,
+    asked: &ObjectQuestion,
+) -> ObjectStory {
+    let active = Vec::from_iter(controllers.iter().flat_map(|running| running.controller().watches()));
+    let caches = Vec::from_iter(active.iter().flat_map(|active| active.spec.needs()).map(|need| &*need.cache));
+    let known = subject::kind(kind, &caches);
+    let namesakes = Vec::from_iter(subject::namesakes(key, known.unwrap_or(kind), &caches, &services.journal));
+    let (key, candidates) = match &namesakes[..] {
+        [only] => (only, &[][..]),
+        several => (key, several),
+    };
     let entries = services.journal.decisions(0, |_, object| object == key.as_str());
+    // The snapshots are taken last, so that they have the event of every entry that is recent enough.
     let all: Vec<WatchSnapshot> = controllers.iter().flat_map(WatchSnapshot::of).collect();
-    let kinds =
-        || all.iter().flat_map(|snapshot| snapshot.active.spec.needs()).map(|need| need.cache.resource.kind.as_str());
-    let known =
-        kinds().find(|known| known.eq_ignore_ascii_case(kind)).or_else(|| kinds().find(|known| is_plural(kind, known)));
 
     let mut notes = Vec::new();
+    if let [first, ..] = candidates {
+        notes.push(format!("{} namespaces have one of this name; say which, as in {kind}/{first}", candidates.len()));
+    }
     for snapshot in &all {
         let Policy { info, reads, .. } = &*snapshot.policy;
         let is_watched =
@@ -33,30 +50,44 @@ pub fn object(services: &Services, controllers: &[Running], kind: &str, key: &Ke
         }
     }
     if known.is_none() {
-        let advice = suggest(kind, kinds()).map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+        let advice = suggest(kind, caches.iter().map(|cache| cache.resource.kind.as_str()))
+            .map(|near| format!("; did you mean {near}?"))
+            .unwrap_or_default();
         notes.push(format!("no watch is of the kind {kind}, so its events never come{advice}"));
     }
     let kind = known.unwrap_or(kind).to_owned();
     let watches: Vec<WatchSnapshot> = all.into_iter().filter(|snapshot| snapshot.policy.info.kind == kind).collect();
+    let watch_count = watches.len();
+    let watches = Vec::from_iter(Page::new(asked.watches_offset, asked.watches_limit, usize::MAX).of(watches));
     ObjectStory {
         object: key.to_string(),
         notes,
-        watches: watches.iter().map(|snapshot| story(services, snapshot, key, &entries)).collect(),
+        candidates: candidates.iter().take(MAX_CANDIDATES).map(Key::to_string).collect(),
+        watch_count,
+        watches: watches.iter().map(|snapshot| story(services, snapshot, key, &entries, asked)).collect(),
         horizon: horizon(services, &watches),
         kind,
     }
 }
 
-fn story(services: &Services, snapshot: &WatchSnapshot, key: &Key, entries: &[Entry]) -> WatchStory {
+fn story(
+    services: &Services,
+    snapshot: &WatchSnapshot,
+    key: &Key,
+    entries: &[Entry],
+    asked: &ObjectQuestion,
+) -> WatchStory {
     let info = &snapshot.policy.info;
     let source = &snapshot.active.spec.source;
-    let entries: Vec<&Entry> = entries.iter().filter(|entry| snapshot.saw(&entry.summary)).collect();
+    let is_asked = |entry: &Entry| asked.event.is_none_or(|id| id == entry.summary.id);
+    let entries: Vec<&Entry> = entries.iter().filter(|entry| is_asked(entry) && snapshot.saw(&entry.summary)).collect();
     let mut starts = HashMap::<Key, Vec<u64>>::new();
     for run in services.journal.runs(&info.controller, |_| true).into_iter().rev() {
         starts.entry(run.key).or_default().push(run.started_ms);
     }
     let ran_at = |key: &Key, due: u64| starts.get(key)?.iter().copied().find(|started| *started >= due);
-    let view = |entry| views::decision(entry, std::slice::from_ref(snapshot), ran_at);
+    let view =
+        |entry| views::decision(entry, std::slice::from_ref(snapshot), asked.requests_offset.unwrap_or(0), ran_at);
     let cached = source.cache.get(key).is_some();
     WatchStory {
         controller: info.controller.clone(),
@@ -64,12 +95,9 @@ fn story(services: &Services, snapshot: &WatchSnapshot, key: &Key, entries: &[En
         cached,
         notes: (!cached).then(|| why_not_cached(source, key)).into_iter().chain(trouble_notes(snapshot)).collect(),
         decision_count: entries.len(),
-        decisions: entries.iter().copied().take(MAX_DECISIONS).map(view).collect(),
+        decisions: Page::new(asked.offset, asked.limit, USUAL_DECISIONS)
+            .of(entries.iter().copied())
+            .map(view)
+            .collect(),
     }
-}
-
-/// Whether `word` could be the plural of `kind`. People type kinds as kubectl takes them.
-fn is_plural(word: &str, kind: &str) -> bool {
-    let plurals = [format!("{kind}s"), format!("{kind}es"), format!("{}ies", kind.trim_end_matches('y'))];
-    plurals.iter().any(|plural| plural.eq_ignore_ascii_case(word))
 }

@@ -7,17 +7,23 @@ use kube_rewire_core::policy::PolicyInfo;
 use kube_rewire_core::policy::diff::Keys;
 use kube_rewire_core::time::rfc3339;
 
-use crate::manager::Controllers;
-use crate::server::api::{KeyDifference, KeyExample, PluginStatus, ShadowReport, Shadows, SideReport};
+use crate::manager::Running;
+use crate::server::api::{KeyDifference, KeyExample, PluginStatus, ShadowQuestion, ShadowReport, Shadows, SideReport};
+use crate::server::paging::Page;
 
-const MAX_EXAMPLES: usize = 100;
+const USUAL_EXAMPLES: usize = 100;
 
-pub fn shadows(controllers: &Controllers) -> Shadows {
-    let watches = controllers.all().into_iter().flat_map(|running| running.controller().watches());
-    Shadows { shadows: watches.filter_map(report).collect() }
+pub fn shadows(controllers: &[Running], asked: &ShadowQuestion) -> Shadows {
+    let watches = controllers.iter().flat_map(|running| running.controller().watches());
+    let is_asked = |active: &ActiveWatch| asked.watch.as_ref().is_none_or(|name| *name == active.watch.name);
+    let shadowed = Vec::from_iter(watches.filter(|active| is_asked(active) && active.watch.shadow().is_some()));
+    let shadow_count = shadowed.len();
+    let listed = Page::new(asked.shadows_offset, asked.shadows_limit, usize::MAX).of(shadowed);
+    let examples = Page::new(asked.offset, asked.limit, USUAL_EXAMPLES);
+    Shadows { shadow_count, shadows: listed.filter_map(|active| report(active, examples)).collect() }
 }
 
-fn report(ActiveWatch { watch, spec }: ActiveWatch) -> Option<ShadowReport> {
+fn report(ActiveWatch { watch, spec }: ActiveWatch, examples: Page) -> Option<ShadowReport> {
     let shadow = watch.shadow()?;
     let (backlog, skipped) = shadow.backlog();
     let findings = shadow.findings.lock().clone();
@@ -40,19 +46,19 @@ fn report(ActiveWatch { watch, spec }: ActiveWatch) -> Option<ShadowReport> {
         differing: totals.differing,
         skipped,
         backlog,
-        only_live: difference(&totals.lost),
-        only_shadow: difference(&totals.added),
-        changed: difference(&totals.changed),
+        only_live: difference(&totals.lost, examples),
+        only_shadow: difference(&totals.added, examples),
+        changed: difference(&totals.changed, examples),
         live: side(0, &spec.policy.info),
         shadow: side(1, &shadow.policy.info),
         last_failure: findings.last_failure.clone().map(Into::into),
     })
 }
 
-fn difference(keys: &Keys) -> KeyDifference {
+fn difference(keys: &Keys, page: Page) -> KeyDifference {
     let mut frequent = Vec::from_iter(&keys.kept);
     frequent.sort_by_key(|(_, (count, _))| Reverse(*count));
-    let examples = frequent.into_iter().take(MAX_EXAMPLES).map(|(key, (count, example))| KeyExample {
+    let examples = page.of(frequent).map(|(key, (count, example))| KeyExample {
         key: key.to_string(),
         count: *count,
         at: rfc3339(example.unix_ms),

@@ -14,6 +14,7 @@ use kube_rewire_core::time::{Moment, millis, rfc3339};
 
 use crate::manager::Running;
 use crate::server::api::*;
+use crate::server::paging::Page;
 
 const MAX_CAUSES: usize = 16;
 const MAX_PATHS: usize = 32;
@@ -76,18 +77,26 @@ pub fn causes(causes: &[Cause], watches: &[WatchSnapshot]) -> Vec<CauseView> {
     causes.iter().rev().take(MAX_CAUSES).map(view).collect()
 }
 
-/// `ran_at` gives the start of a key's first run from a time on.
-pub fn decision(entry: &Entry, watches: &[WatchSnapshot], ran_at: impl Fn(&Key, u64) -> Option<u64>) -> DecisionView {
+/// `ran_at` gives the start of a key's first run from a time on. The first `skipped` requests are left out.
+pub fn decision(
+    entry: &Entry,
+    watches: &[WatchSnapshot],
+    skipped: usize,
+    ran_at: impl Fn(&Key, u64) -> Option<u64>,
+) -> DecisionView {
     let info = &entry.summary.info;
     let passed = if let Verdict::Passed(passed) = &entry.verdict { Some(passed) } else { None };
-    let requests = passed.iter().flat_map(|passed| passed.requests()).take(MAX_REQUESTS).map(|request| RequestView {
-        key: request.key.to_string(),
-        priority: request.priority,
-        after_ms: millis(request.after),
-        ran_at: ran_at(&request.key, entry.summary.unix_ms + millis(request.after)).map(rfc3339),
+    let requests = passed.iter().flat_map(|passed| passed.requests()).skip(skipped).take(MAX_REQUESTS).map(|request| {
+        RequestView {
+            key: request.key.to_string(),
+            priority: request.priority,
+            after_ms: millis(request.after),
+            ran_at: ran_at(&request.key, entry.summary.unix_ms + millis(request.after)).map(rfc3339),
+        }
     });
     DecisionView {
         event: event(&entry.summary, watches),
+        event_id: entry.summary.id,
         pass: entry.pass,
         outcome: match &entry.verdict {
             Verdict::Dropped(_) => DecisionOutcome::Dropped,
@@ -149,7 +158,7 @@ pub fn timer(timer: &Timer, watches: &[WatchSnapshot], now: Moment) -> TimerView
     }
 }
 
-pub fn read_set(set: ReadSetView) -> ReadSet {
+pub fn read_set(set: ReadSetView, page: Page) -> ReadSet {
     let entry = |read: ReadView| ReadEntry {
         api_version: read.api_version,
         kind: read.kind,
@@ -160,7 +169,7 @@ pub fn read_set(set: ReadSetView) -> ReadSet {
         woke_last_run: read.woke_last_run,
         changed: read.is_changed,
     };
-    ReadSet { count: set.count, widened: set.is_widened, reads: set.reads.into_iter().map(entry).collect() }
+    ReadSet { count: set.count, widened: set.is_widened, reads: page.of(set.reads).map(entry).collect() }
 }
 
 fn dropped_by(info: &PolicyInfo, index: usize) -> DroppedBy {

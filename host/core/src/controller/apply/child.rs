@@ -173,7 +173,7 @@ fn check(mut body: Value, controller: &str, kinds: &[ChildKind], parent: &Object
 }
 
 impl ChildKind {
-    pub(super) fn is_for(&self, group: &str, kind: &str) -> bool {
+    pub fn is_for(&self, group: &str, kind: &str) -> bool {
         let resource = &self.grant.cache.resource;
         resource.kind == kind && kinds::group(&resource.api_version) == group
     }

@@ -138,6 +138,11 @@ impl Fuse {
         Some(Hold::new(HoldReason::Budget, since, since.clone(), self.held.values().flatten()))
     }
 
+    /// Each child whose delete is held, with its parent's key.
+    pub fn held(&self) -> impl Iterator<Item = (&Key, &ObjectId)> {
+        self.held.iter().flat_map(|(parent, deletes)| deletes.iter().map(move |(child, _)| (parent, child)))
+    }
+
     /// Lets the held deletes be made, and starts a new minute. Gives their keys, which must run again.
     pub fn approve(&mut self) -> Vec<Key> {
         let held = std::mem::take(self).held;
