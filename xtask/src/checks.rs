@@ -4,7 +4,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use rewire_harness::{Binaries, Tool, repository};
+use rewire_harness::{Binaries, Tool, javascript_tools, repository};
 
 use crate::{bench, cargo, plugins, toolchain};
 
@@ -18,6 +18,7 @@ pub fn test(filters: &[&str]) -> Result<()> {
     Tool::HELM.get()?;
     Tool::CHROMEDRIVER.get()?;
     Tool::PROMETHEUS.get()?;
+    javascript_tools()?;
     Tool::COSIGN_2.cached()?;
     Tool::COSIGN_3.cached()?;
     plugins::for_tests()?;

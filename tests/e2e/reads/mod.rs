@@ -11,13 +11,13 @@ use rewire_tests::{Call, Reply, Scene, merged, names};
 use serde_json::{Value, json};
 
 /// A controller of Widgets that may read the cache.
-fn controller(scene: &Scene, keys: Value) -> Value {
+pub fn controller(scene: &Scene, keys: Value) -> Value {
     let reconciler = merged(scene.reconciler.config(), json!({"http": {"cache": true}}));
     merged(json!({"reconciler": reconciler, "for": scene.watch(WIDGET)}), keys)
 }
 
 /// The path of the scene's ConfigMaps, followed by `rest`.
-fn maps(scene: &Scene, rest: &str) -> String {
+pub fn maps(scene: &Scene, rest: &str) -> String {
     format!("/api/v1/namespaces/{}/configmaps{rest}", scene.namespace())
 }
 
@@ -27,13 +27,13 @@ fn reads_of(call: &Call) -> Vec<String> {
 }
 
 /// Has each run read what its Widget lists.
-fn read_as_told(scene: &Scene) {
+pub fn read_as_told(scene: &Scene) {
     scene.reconciler.script(|call| Reply::done().reading(reads_of(call)));
 }
 
 /// Creates a Widget that reads these paths, and takes its first call.
 #[track_caller]
-fn reader(scene: &Scene, name: &str, reads: &[String]) -> Call {
+pub fn reader(scene: &Scene, name: &str, reads: &[String]) -> Call {
     scene.create(WIDGET, name, json!({"spec": {"reads": reads}}));
     let call = scene.reconciler.take(1).remove(0);
     assert_eq!(call.name, name);

@@ -1,99 +1,166 @@
-// Polls the admin API, and wires the page's controls.
+// Joins the parts. The URL says what to ask, two feeds keep the answers up to date, and each change draws the page.
 
-import { fill, h } from './dom.js';
-import { keyStory, objectStory } from './explain.js';
-import * as panels from './panels.js';
-import { drawWiring } from './wiring.js';
+import { access } from './api.js';
+import { audit } from './audit.js';
+import { h, patch } from './dom.js';
+import { explain } from './explain.js';
+import { Feed } from './feed.js';
+import { age, freshness, outage } from './freshness.js';
+import { banners, summary } from './header.js';
+import { hold } from './hold.js';
+import { go, here, linkTo } from './place.js';
+import { queue } from './queue.js';
+import { shadows } from './shadows.js';
+import { signInForm } from './sign-in.js';
+import { tabs } from './widgets.js';
+import { drawWires } from './wires.js';
+import { statusQuestion, wiring } from './wiring.js';
 
-const POLL_MS = 1000;
-/** Rates are taken over this many polls. */
-const WINDOW = 5;
+/**
+ * One of the views beside the wiring.
+ * @typedef {import('./place.js').Place} Place
+ * @typedef {import('./dom.js').Child} Child
+ * @typedef {object} Panel
+ * @property {string} title
+ * @property {boolean} needsController
+ * @property {(place: Place, controller: string) => ?import('./feed.js').Question} question
+ * @property {(place: Place, controller: string, status: any) => Child} [controls] What it shows before it has an answer.
+ * @property {(answer: any, place: Place) => Child} draw
+ */
 
+/** @type {Record<string, Panel>} */
+const PANELS = { explain, queue, audit, shadows, hold };
+/** Rates are taken over this many statuses. */
+const WINDOW = 6;
+/** How often ages are brought up to date. */
+const TICK_MS = 500;
+/** A view's question may be costly, so it takes at most a fifth of the host's time. */
+const REST_FACTOR = 4;
+
+const statusFeed = new Feed(onStatus, 0);
+const panelFeed = new Feed(draw, REST_FACTOR);
+/** The latest statuses of one run of the host, oldest first. @type {any[]} */
+let statuses = [];
+/** @type {import('./wires.js').Edge[][]} */
+let edges = [];
+/** When the view's answer on screen came. @type {number | undefined} */
+let shownAt;
+let isPausedByHand = false;
+let isPointerDown = false;
+
+/** @param {string} id */
 const element = (id) => document.getElementById(id);
-/** The latest statuses of one run of the host, oldest first. */
-let history = [];
-let questions = 0;
+/** @param {Place} place */
+const viewOf = (place) => (Object.hasOwn(PANELS, place.view ?? '') ? place.view : 'explain');
+/** @param {Place} place @returns {string | undefined} */
+const controllerOf = (place) => place.controller || statuses.at(-1)?.controllers[0]?.name;
 
-async function get(route, query = {}) {
-  const token = sessionStorage.getItem('token');
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
-  const response = await fetch(`v1/${route}?${new URLSearchParams(query)}`, { headers, signal: AbortSignal.timeout(30e3) });
-  const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-  return body;
+function onStatus() {
+  const status = statusFeed.answer?.data;
+  if (status && status !== statuses.at(-1)) {
+    statuses = [...statuses.filter((old) => old.startedAt === status.startedAt), status].slice(-WINDOW);
+  }
+  ask();
 }
 
-const ofController = (route) => `controllers/${encodeURIComponent(element('controller').value)}/${route}`;
+function ask() {
+  const place = here();
+  const panel = PANELS[viewOf(place)];
+  const controller = controllerOf(place);
+  const canAsk = statuses.length > 0 && access.state === 'open' && (controller || !panel.needsController);
+  statusFeed.follow(statusQuestion(place), place);
+  panelFeed.follow(canAsk ? panel.question(place, controller) : null, place);
+  draw();
+}
+
+function refresh() {
+  statusFeed.refresh();
+  panelFeed.refresh();
+  draw();
+}
+
+/** Why the page stands still, if it does. To draw would take away what the reader is about to copy. */
+function pause() {
+  if (isPausedByHand) return 'Paused';
+  return getSelection().isCollapsed ? null : 'Paused while text is selected';
+}
+
+function togglePause() {
+  isPausedByHand = !isPausedByHand;
+  getSelection().removeAllRanges();
+  draw();
+}
+
+/** Draws what says how old the rest is. That goes on during a pause. */
+function drawFreshness() {
+  const isOpen = access.state === 'open';
+  patch(element('freshness'), isOpen && freshness(statusFeed, pause(), isPausedByHand, togglePause));
+  patch(element('access'), isOpen ? outage(statusFeed) : signInForm(refresh));
+  if (element('age')) patch(element('age'), shownAt && age(shownAt));
+  document.body.classList.toggle('stale', statusFeed.isStale);
+  element('board').hidden = !isOpen || statuses.length === 0;
+}
 
 function draw() {
-  if (history.length > 0) drawWiring(element('wiring'), history.at(-1), history.length > 1 ? history[0] : null, element('filter').value);
-}
-
-async function refresh() {
-  const status = await get('status');
-  history = [...history.filter((old) => old.startedAt === status.startedAt).slice(-WINDOW), status];
-  document.querySelector('main').hidden = false;
-  element('sign-in').hidden = true;
-  document.body.classList.remove('stale');
-  fill(element('summary'), panels.summary(status));
-  fill(element('banners'), panels.banners(status));
-
-  const [select, names] = [element('controller'), status.controllers.map((controller) => controller.name)];
-  const chosen = select.value;
-  fill(select, names.map((name) => Object.assign(h('option', name), { value: name })));
-  if (names.includes(chosen)) select.value = chosen;
-  select.hidden = names.length === 0;
-  // Drawing would take away what the reader is about to copy.
-  const selection = getSelection();
-  if (selection.isCollapsed || !element('wiring').contains(selection.anchorNode)) draw();
-
-  const [queue, { shadows }] = await Promise.all([names.length > 0 && get(ofController('queue'), { limit: 5 }), get('shadows')]);
-  fill(element('queue'), panels.queue(queue));
-  fill(element('shadows'), panels.shadows(shadows));
-}
-
-async function poll() {
-  try {
-    if (!document.hidden) await refresh();
-  } catch (error) {
-    const needsToken = error.status === 401;
-    element('sign-in').hidden = !needsToken;
-    document.body.classList.add('stale');
-    const text = needsToken ? 'This host asks for its admin token.' : `The host does not answer, so this page is not up to date: ${error.message}`;
-    fill(element('banners'), h(needsToken ? 'p.banner.warn' : 'p.banner.bad', text));
+  // Between a press and its release nothing moves, so that the click lands where it was aimed.
+  if (isPointerDown) return;
+  const status = statuses.at(-1);
+  if (status && !pause()) {
+    const graphs = wiring(statuses, statusFeed.answer.place);
+    patch(element('summary'), summary(status));
+    patch(element('banners'), banners(status));
+    patch(element('panel'), panel(here(), status));
+    patch(element('graphs'), graphs.view);
+    edges = graphs.edges;
+    shownAt = panelFeed.answer?.at;
   }
-  setTimeout(poll, POLL_MS);
+  drawFreshness();
+  drawWires(element('graphs'), edges);
 }
 
-async function explain() {
-  const [subject, question] = [element('subject').value.trim(), ++questions];
-  const answer = element('mode').value === 'key'
-    ? get(ofController('explain'), { key: subject }).then(keyStory)
-    : get('explain', { object: subject }).then(objectStory);
-  const story = await answer.catch((error) => h('p.bad', error.message));
-  if (question === questions) fill(element('story'), story);
+/** @param {Place} place @param {any} status */
+function panel(place, status) {
+  const view = viewOf(place);
+  const { title, needsController, controls, draw } = PANELS[view];
+  const controller = controllerOf(place);
+  const { answer, error } = panelFeed;
+  const names = [...new Set([...status.controllers.map(({ name }) => name), controller].filter(Boolean))];
+  const onchange = ({ target }) => go(linkTo(view, { controller: target.value, key: place.key, object: place.object, list: place.list }));
+  return [
+    tabs('Views', Object.entries(PANELS).map(([name, { title }]) => ({ href: linkTo(name), text: title, isCurrent: name === view }))),
+    h('div.title',
+      h('h2', { id: 'panel-title' }, title),
+      h('div', { id: 'age', unmanaged: true }),
+      names.length > 0 && view !== 'shadows' && h('select', { id: 'controller', 'aria-label': 'Controller', value: controller, onchange },
+        names.map((name) => h('option', { key: name, value: name }, name)))),
+    h('div', { key: view, id: view },
+      needsController && !controller ? h('p.faint', 'No controller runs yet.') : controls?.(place, controller, status),
+      error && h('p.bad', { role: 'alert' }, error),
+      h('div', { id: 'answer' }, answer && draw(answer.data, answer.place))),
+  ];
 }
 
-function showMode() {
-  element('subject').placeholder = element('mode').value === 'key' ? 'namespace/name' : 'Kind/namespace/name';
+addEventListener('hashchange', () => {
+  isPausedByHand = false;
+  if (pause()) getSelection().removeAllRanges();
+  const earlier = panelFeed.answer;
+  ask();
+  // A link far down the page, or below the view on a phone, must not open its answer out of sight.
+  if (earlier !== panelFeed.answer && element('panel').getBoundingClientRect().top < 0) element('panel').scrollIntoView();
+});
+addEventListener('pointerdown', ({ button, target }) => {
+  // A menu swallows the release.
+  isPointerDown = button === 0 && !target.closest('select');
+});
+for (const type of ['pointerup', 'pointercancel', 'contextmenu', 'keydown', 'blur']) {
+  addEventListener(type, () => {
+    isPointerDown = false;
+  });
 }
-
-element('ask').addEventListener('submit', (event) => {
-  event.preventDefault();
-  explain();
+addEventListener('pointermove', ({ buttons }) => {
+  isPointerDown &&= buttons !== 0;
 });
-element('sign-in').addEventListener('submit', (event) => {
-  event.preventDefault();
-  sessionStorage.setItem('token', element('token').value.trim());
-});
-document.addEventListener('click', ({ target }) => {
-  if (!target.matches('button.key')) return;
-  [element('controller').value, element('mode').value, element('subject').value] = [target.dataset.controller, 'key', target.dataset.key];
-  showMode();
-  explain();
-  element('ask').scrollIntoView({ block: 'nearest' });
-});
-element('mode').addEventListener('change', showMode);
-element('filter').addEventListener('input', draw);
-addEventListener('resize', draw);
-poll();
+addEventListener('resize', () => drawWires(element('graphs'), edges));
+document.addEventListener('visibilitychange', refresh);
+setInterval(() => isPointerDown || drawFreshness(), TICK_MS);
+ask();

@@ -1,112 +1,134 @@
-// The wiring as a graph for each controller: kinds, then watches, then the queue, with rates on the edges.
+// The wiring as a graph for each controller: informers, then watches, then the queue, with rates on the edges.
 
-import { count, digest, h, number } from './dom.js';
+import { url } from './api.js';
+import { h } from './dom.js';
+import { count, digest, number, perSecond, percent, time } from './format.js';
+import { go, here, linkTo, linkWith, offset } from './place.js';
+import { pager } from './widgets.js';
 
-const SVG = 'http://www.w3.org/2000/svg';
-/** Edges meet a node at the height of its first line. */
-const ANCHOR = 16;
+/** @typedef {import('./place.js').Place} Place */
+/** @typedef {import('./wires.js').Edge} Edge */
 
-/** `earlier` is an older status to take rates against, if there is one. */
-export function drawWiring(container, status, earlier, filter) {
-  const seconds = earlier ? (new Date(status.now) - new Date(earlier.now)) / 1000 : 0;
-  const graphs = status.controllers.flatMap((controller) => {
-    const before = earlier?.controllers.find((other) => other.name === controller.name);
-    const matches = (watch) => `${controller.name} ${watch.name} ${watch.kind}`.toLowerCase().includes(filter.toLowerCase());
-    const watches = controller.watches.filter(matches);
-    return watches.length > 0 ? [graph(controller, watches, before, seconds)] : [];
-  });
-  const empty = status.controllers.length > 0 ? 'No watch matches the filter.' : 'No controller runs yet.';
-  const scrolled = [...container.children].map((card) => card.scrollLeft);
-  container.replaceChildren(...(graphs.length > 0 ? graphs.map(({ card }) => card) : [h('p.card.faint', empty)]));
-  // All that is measured comes before all that is drawn, so that the page is laid out once.
-  graphs.map(({ card, edges }) => [card.firstChild, lines(card.firstChild, edges)]).forEach(([area, svg]) => area.append(svg));
-  [...container.children].forEach((card, index) => { card.scrollLeft = scrolled[index] ?? 0; });
+const PAGE = 50;
+/** The filter applies once typing has rested for this long. */
+const TYPING_MS = 150;
+let typing = 0;
+
+/** The host filters and pages, so a refresh is no larger with many watches. @param {Place} place @returns {import('./feed.js').Question} */
+export function statusQuestion(place) {
+  return { topic: 'status', url: url('status', { filter: place.filter, offset: offset(place, 'watches'), limit: PAGE }) };
 }
 
-function graph(controller, watches, before, seconds) {
-  const rate = (now, then) => (seconds > 0 && now >= then ? (now - then) / seconds : null);
-  const queue = queueNode(controller, rate(controller.reconciles, before?.reconciles));
-  queue.style.gridRow = `1 / span ${watches.length}`;
-  const [area, edges, kinds] = [h('div.graph', queue), [], new Map()];
-  const identity = (cache) => `${cache.apiVersion} ${cache.kind} ${cache.objects} ${cache.state}`;
-  const cells = watches.map((watch) => {
-    const isNew = !kinds.has(identity(watch));
-    if (isNew) kinds.set(identity(watch), kindNode(watch));
-    return h('div.kinds', isNew && kinds.get(identity(watch)));
-  });
-  watches.forEach((watch, row) => {
-    const [node, old] = [watchNode(watch), before?.watches.find((other) => other.name === watch.name)];
-    for (const read of watch.reads) {
-      if (!kinds.has(identity(read))) kinds.set(identity(read), cells[row].appendChild(kindNode(read)));
-      edges.push({ from: kinds.get(identity(read)), to: node, read: true });
-    }
-    edges.push({ from: kinds.get(identity(watch)), to: node, rate: rate(watch.events, old?.events), unit: 'ev/s', atEnd: true });
-    edges.push({ from: node, to: queue, rate: rate(watch.requests, old?.requests), unit: 'keys/s' });
-    cells[row].style.gridRow = node.style.gridRow = row + 1;
-    area.append(cells[row], node);
-  });
-  return { card: h('div.card', area), edges };
+/**
+ * @param {any[]} statuses The latest, oldest first. @param {Place} place The one that asked for the last of them.
+ * @returns {{view: import('./dom.js').Child, edges: Edge[][]}}
+ */
+export function wiring(statuses, place) {
+  const status = statuses.at(-1);
+  const graphs = status.controllers.filter(({ watches }) => watches.length > 0).map((controller) => graph(controller, statuses));
+  const empty = status.controllers.length === 0 ? 'No controller runs yet.' : status.watchCount === 0 && 'No watch matches the filter.';
+  const view = [
+    h('div.title',
+      h('h2', { id: 'wiring-title' }, 'Wiring'),
+      h('input', { id: 'filter', type: 'search', placeholder: 'Watch, kind or plugin', 'aria-label': 'Filter watches', value: here().filter, oninput })),
+    pager({ name: 'watches', label: 'watches', place, size: PAGE, total: status.watchCount }),
+    h('div', { id: 'wiring' }, graphs.map(({ card }) => card), empty && h('p.card.faint', empty)),
+  ];
+  return { view, edges: graphs.map(({ edges }) => edges) };
 }
 
-function kindNode(cache) {
-  const fine = cache.state === 'synced' || (cache.state === 'missing' && cache.optional);
-  const node = h(fine ? 'div.node' : 'div.node.troubled',
-    h('div', h('strong', cache.kind)),
-    h(fine ? 'div.faint' : 'div.bad', cache.state === 'synced' ? count(cache.objects, 'object') : cache.state));
-  node.title = cache.trouble ?? cache.apiVersion;
-  return node;
+/** @param {InputEvent} event */
+function oninput({ target }) {
+  clearTimeout(typing);
+  typing = setTimeout(() => go(linkWith({ filter: target.value, watches: null }), { replace: true }), TYPING_MS);
 }
 
-function watchNode(watch) {
+/** How fast a count of a controller grows, or null if that is not known yet. @param {any[]} statuses @param {string} name @param {(controller: any) => number | undefined} pick */
+function rate(statuses, name, pick) {
+  const samples = statuses.flatMap(({ now, controllers }) =>
+    controllers.filter((controller) => controller.name === name).map((controller) => ({ at: Date.parse(now), value: pick(controller) })))
+    .filter(({ value }) => value != null);
+  const [first, last] = [samples[0], samples.at(-1)];
+  return last.at > first.at && last.value >= first.value ? 1000 * (last.value - first.value) / (last.at - first.at) : null;
+}
+
+/** @param {any} controller @param {any[]} statuses */
+function graph(controller, statuses) {
+  /** @type {Edge[]} */
+  const edges = [];
+  const drawn = new Set();
+  const watched = new Set(controller.watches.map(({ informer }) => informer));
+  const rows = controller.watches.map((watch, index) => {
+    const [events, keys] = [['events', 'ev/s'], ['requests', 'keys/s']].map(([member, unit]) => {
+      const value = rate(statuses, controller.name, ({ watches }) => watches.find(({ name }) => name === watch.name)?.[member]);
+      return { isBusy: value > 0, above: value == null ? null : `${perSecond(value)} ${unit}` };
+    });
+    const spare = controller.readSets > 0 && watch.runs > 0 ? `${percent(watch.spareRuns, watch.runs)} spare` : null;
+    const node = `watch ${watch.name}`;
+    edges.push(
+      { from: `informer ${watch.informer}`, to: node, kind: 'events', ...events },
+      { from: node, to: 'queue', kind: 'keys', ...keys, below: spare },
+      ...watch.reads.map((read) => ({ from: `informer ${read.informer}`, to: node, kind: 'read' })));
+    // An informer stands beside its first watch, or else beside its first reader.
+    const informers = [watch, ...watch.reads.filter(({ informer }) => !watched.has(informer))]
+      .filter(({ informer }) => !drawn.has(informer) && drawn.add(informer));
+    const reads = watch.reads.map(({ kind }) => `reads ${kind}`);
+    const flow = [`from ${watch.kind}`, ...reads, events.above, keys.above, spare].filter(Boolean).join(' · ');
+    return [
+      informers.length > 0 && h('div.informers', { key: `informers ${watch.name}`, '--row': index + 1 }, informers.map(informerNode)),
+      watchNode(watch, { key: node, 'data-node': node, '--row': index + 1 }, flow),
+    ];
+  });
+  const queue = queueNode(controller, rate(statuses, controller.name, ({ reconciles }) => reconciles));
+  const card = h('div.card', { key: controller.name },
+    h('div.graph', { '--rows': rows.length }, queue, rows, h('svg', { unmanaged: true, 'aria-hidden': 'true' })));
+  return { card, edges };
+}
+
+/** @param {any} cache */
+function informerNode({ informer, apiVersion, kind, selection, state, optional, objects, trouble }) {
+  const isFine = state === 'synced' || (state === 'missing' && optional);
+  return h(isFine ? 'div.node.informer' : 'div.node.informer.troubled', { key: informer, 'data-node': `informer ${informer}`, title: trouble ?? apiVersion },
+    h('div', h('strong', kind)),
+    selection && h('div.faint', selection),
+    h(isFine ? 'div.faint' : 'div.bad', state === 'synced' ? count(objects, 'object') : state));
+}
+
+/** @param {any} watch @param {import('./dom.js').Props} props @param {string} flow What its edges say, for where they are not seen. */
+function watchNode(watch, props, flow) {
+  const { sinceSwap, lastFailure } = watch;
   const mappers = watch.plugins.filter((plugin) => plugin.role === 'mapper');
   const alerts = [[watch.backlog, 'in the backlog'], [watch.retrying, 'retrying'], [watch.parked, 'parked'], [watch.discarded, 'discarded']];
   const tags = [watch.role, watch.shadowed && 'shadowed', watch.catchingUp && 'catching up'].filter(Boolean);
-  return h(watch.parked > 0 ? 'div.node.watch.troubled' : 'div.node.watch',
-    h('div.row', h('span', h('strong', watch.name), h('span.faint', ` ${tags.join(', ')}`)), h('span.faint', count(watch.events, 'event'))),
+  const isOldFailure = sinceSwap?.failures === 0;
+  return h(watch.parked > 0 ? 'div.node.watch.troubled' : 'div.node.watch', props,
+    h('div.row', h('span', h('strong', watch.name), h('span.faint', ` ${tags.join(', ')}`)),
+      h('span.faint', count(watch.events, 'event'), sinceSwap && ` in ${watch.swaps + 1} versions`)),
+    h('div.flow.faint', flow),
+    sinceSwap && h('div.row.version', h('span', `Version ${watch.swaps + 1}, since ${time(sinceSwap.at)}`), h('span', count(sinceSwap.events, 'event'))),
     watch.predicates.map((predicate) => h('div.row',
       h('span', h('span.faint', 'if '), predicate.test, predicate.controllerWide && h('span.faint', ' (controller)')),
-      h(predicate.dropped > 0 ? 'span.warn' : 'span.faint', `${number(predicate.dropped)} dropped`))),
+      h(predicate.dropped > 0 ? 'span.warn' : 'span.faint', `${number(predicate.dropped)} dropped`, sinceSwap && ' by this version'))),
     mappers.map((mapper) => h('div.row', h('span', h('span.faint', 'map '), mapper.name), h('code.faint', digest(mapper.digest)))),
-    alerts.filter(([amount]) => amount > 0).map(([amount, what]) => h('div.warn', `${number(amount)} ${what}`)),
-    watch.lastFailure && h('div.bad', `${count(watch.failures, 'failure')}; on ${watch.lastFailure.object}: ${watch.lastFailure.message.slice(0, 300)}`),
+    alerts.map(([amount, what]) => amount > 0 && h('div.warn', `${number(amount)} ${what}`)),
+    lastFailure && h(isOldFailure ? 'div.faint' : 'div.bad',
+      count(watch.failures, 'failure'), sinceSwap && `, ${number(sinceSwap.failures)} of them in this version`,
+      `; on ${lastFailure.object} at ${time(lastFailure.at)}: ${lastFailure.message}`),
     watch.trouble && h(watch.optional ? 'div.faint' : 'div.bad', watch.trouble));
 }
 
-function queueNode(controller, rate) {
-  const row = (name, value) => h('div.row', h('span.faint', name), h('span', value));
-  return h('div.node.queue',
-    h('div', h('strong', controller.name), controller.state !== 'running' && h('span.warn', ` ${controller.state}`)),
-    row('runs/s', rate == null ? '–' : perSecond(rate)),
-    row('waiting', number(controller.waiting)),
-    row('running', `${controller.running} of ${controller.workers}`),
-    row('timers', number(controller.timers)),
-    controller.failures > 0 && h('div.row.bad', h('span', 'failed'), h('span', number(controller.failures))));
-}
-
-const perSecond = (rate) => number(rate >= 10 ? Math.round(rate) : Number(rate.toFixed(1)));
-
-function lines(area, edges) {
-  const [origin, svg, labels] = [area.getBoundingClientRect(), document.createElementNS(SVG, 'svg'), []];
-  const shape = (tag, attributes) => {
-    const element = document.createElementNS(SVG, tag);
-    Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
-    return element;
-  };
-  for (const { from, to, read, rate, unit, atEnd } of edges) {
-    const [a, b] = [from.getBoundingClientRect(), to.getBoundingClientRect()];
-    const [x1, x2] = [a.right - origin.left, b.left - origin.left];
-    const [y1, y2] = [a.top - origin.top + ANCHOR, b.top - origin.top + ANCHOR].map((y) => y + (read ? 18 : 0));
-    // The bend keeps to one end of the gap, and the label to the other.
-    const [bend, state] = [atEnd ? x1 + 10 : read ? x1 + 20 : x2 - 10, read ? 'read' : rate > 0 ? 'busy' : 'idle'];
-    const turn = Math.max(-6, Math.min(6, (y2 - y1) / 2));
-    const d = `M${x1},${y1} H${bend - 6} q6,0 6,${turn} V${y2 - turn} q0,${turn} 6,${turn} H${x2}`;
-    // Edges share their bends, and a busy one must not hide behind an idle one.
-    svg[state === 'busy' ? 'append' : 'prepend'](shape('path', { class: state, d }));
-    if (rate != null) {
-      const place = atEnd ? { x: x2 - 5, y: y2 - 5, 'text-anchor': 'end' } : { x: x1 + 5, y: y1 - 5 };
-      labels.push(Object.assign(shape('text', { class: state, ...place }), { textContent: `${perSecond(rate)} ${unit}` }));
-    }
-  }
-  svg.append(...labels);
-  return svg;
+/** @param {any} controller @param {?number} runsPerSecond */
+function queueNode({ name, state, waiting, running, workers, timers, failing, failures, reconciler, reads }, runsPerSecond) {
+  const row = (label, value) => h('div.row', h('span.faint', label), h('span', value));
+  const listed = (list, value) => row(h('a', { href: linkTo('queue', { controller: name, list }) }, list), value);
+  return h('div.node.queue', { 'data-node': 'queue' },
+    h('div', h('strong', name), state !== 'running' && h('span.warn', ` ${state}`)),
+    reconciler && h('div.faint', `${reconciler.name} `, h('code', digest(reconciler.digest))),
+    row('runs/s', runsPerSecond == null ? '–' : perSecond(runsPerSecond)),
+    listed('waiting', number(waiting)),
+    listed('running', `${running} of ${workers}`),
+    listed('timers', number(timers)),
+    failing > 0 && listed('failing', h('strong.bad', number(failing))),
+    failures > 0 && row('failed runs', number(failures)),
+    reads.map((read) => h(read.trouble && !read.optional ? 'div.bad' : 'div.faint', `reads ${read.kind}`, read.trouble && `: ${read.trouble}`)));
 }
