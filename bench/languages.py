@@ -18,7 +18,10 @@ from typing import Any
 REPOSITORY = Path(__file__).resolve().parent.parent
 LANGUAGES = ["Rust", "Go", "Python", "JavaScript"]
 # Two predicates of tests/go/plugins. The first should cost under a third of the second.
-GO_PREDICATES = {"metadata": "Go, a predicate on metadata alone", "decoding": "Go, a predicate that decodes both objects"}
+GO_PREDICATES = {
+    "metadata": "Go, a predicate on metadata alone",
+    "decoding": "Go, a predicate that decodes both objects",
+}
 SETTINGS = {"label": "app"}
 # Each event goes through many watches, so that reading it counts for little.
 WATCHES = 20
