@@ -172,7 +172,8 @@ impl Applier {
             }
         }
         // The finalizer's cache may have seen a deletion that this one has yet to see.
-        let parent = cached.as_ref().filter(|parent| !parent.deleting() && !self.memory.deletions.lock().has(parent));
+        let is_going = |parent: &Object| parent.deleting() || self.memory.deletions.lock().has(parent);
+        let parent = cached.as_ref().filter(|parent| !is_going(parent));
         if parent.is_none() {
             self.forget(key, &mut execution).await?;
         } else if !self.is_cleared().await {
@@ -187,7 +188,7 @@ impl Applier {
             return Ok(action);
         }
         // The reconciler may have seen a later state than `parent`, and the reply must not be taken for another object's.
-        let present = self.planner().parents.get(key).filter(|present| self.planner().is_living_parent(present));
+        let present = self.planner().parents.get(key).filter(|it| self.planner().is_living_parent(it) && !is_going(it));
         match (parent, present) {
             (Some(parent), Some(present)) if parent.uid() == present.uid() => {
                 self.apply(parent, &desired, &mut execution).await?

@@ -41,7 +41,7 @@ impl Applier {
             execution.has_failed = true;
             return;
         };
-        let present = self.planner.parents.get(key).filter(|present| self.planner.is_living_parent(present));
+        let present = self.planner.parents.get(key).filter(|it| self.planner.is_living_parent(it) && !is_going(it));
         match present {
             Some(present) if present.uid() == parent.uid() => self.apply(&parent, reply, execution).await,
             _ => execution.runs_again = present.is_some(),
