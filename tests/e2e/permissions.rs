@@ -66,13 +66,13 @@ fn prove_least(scene: &Scene, config: &str, flags: &[&str]) {
             (role["metadata"]["name"].as_str().unwrap(), role["rules"].as_array().cloned().unwrap_or_default());
         for rule in &rules {
             api.patch(kind, name, json!({"rules": rules.iter().filter(|other| *other != rule).collect::<Vec<_>>()}));
-            let words = [&rule["resources"][0], &rule["verbs"][0]].map(|word| word.as_str().unwrap());
+            // Another rule may grant some of its verbs too.
+            let names_it = |line: &str| {
+                let has = |word: &Value| line.contains(word.as_str().unwrap());
+                has(&rule["resources"][0]) && rule["verbs"].as_array().unwrap().iter().any(has)
+            };
             eventually(|| match Finished::run(&mut check) {
-                Finished { code: Some(1), stderr, .. }
-                    if stderr.lines().any(|line| words.iter().all(|word| line.contains(word))) =>
-                {
-                    Ok(())
-                }
+                Finished { code: Some(1), stderr, .. } if stderr.lines().any(names_it) => Ok(()),
                 other => Err(format!("{rule} is not missed: {other:#?}")),
             });
             api.patch(kind, name, json!({"rules": rules}));

@@ -42,7 +42,8 @@ impl Rule {
     /// Whether it allows all that `other` does.
     pub(super) fn covers(&self, other: &Self) -> bool {
         (self.namespace.is_none() || self.namespace == other.namespace)
-            && (&self.group, &self.resource, self.verbs) == (&other.group, &other.resource, other.verbs)
+            && (&self.group, &self.resource) == (&other.group, &other.resource)
+            && other.verbs.iter().all(|verb| self.verbs.contains(verb))
             && (self.names.is_empty() || !other.names.is_empty() && self.names.is_superset(&other.names))
     }
 }
