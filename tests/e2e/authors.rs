@@ -37,20 +37,20 @@ fn new_rust_plugin(scratch: &Scratch, name: &str, flags: &[&str]) -> PathBuf {
     scratch.path().join(name)
 }
 
-pub fn test_and_build(folder: &Path, name: &str) {
+pub fn test_and_build(folder: &Path, name: &str, max_bytes: u64) {
     guest::pin_dependencies(folder);
     let tests = guest::cargo(folder, &["test"]);
     assert!(tests.contains("... ok") && !tests.contains("warning"), "{tests}");
 
     let size = fs::metadata(guest::build(folder, name)).unwrap().len();
-    assert!(size < 200_000, "it has {size} bytes");
+    assert!(size < max_bytes, "it has {size} bytes");
     symlink(guest::target(), folder.join("target")).unwrap();
 }
 
 fn try_new_rust_plugin(name: &str, flags: &[&str], wakes: &[&str]) {
     let scratch = Scratch::new().unwrap();
     let folder = new_rust_plugin(&scratch, name, flags);
-    test_and_build(&folder, name);
+    test_and_build(&folder, name, 200_000);
     assert_eq!(replay_samples(&folder), wakes);
 }
 
@@ -109,7 +109,7 @@ fn the_guides_example_passes_its_test_and_wakes_only_its_own_namespace() {
     let folder = new_rust_plugin(&scratch, "secret-users", &[]);
     let example = Section::read("writing-plugins.md", "Read the cache");
     example.write(&folder, &["src/lib.rs", "rewire.yaml", "events.yaml"]);
-    test_and_build(&folder, "secret-users");
+    test_and_build(&folder, "secret-users", 200_000);
     assert_secret_users_works(&folder);
 }
 

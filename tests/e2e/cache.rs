@@ -70,7 +70,7 @@ fn a_restore_whose_revision_has_caught_up_is_found_by_a_list_of_metadata() {
     scene.create(CONFIG_MAP, "vanished", json!({}));
     assert_eq!(names(&scene.reconciler.take(3)), ["edited", "untouched", "vanished"]);
 
-    let _down = proxy.inject_once(Fault::Status(503), |_| true);
+    let _down = proxy.inject_once(Fault::Status(503), |request| request.concerns(CONFIG_MAP));
     let held = proxy.inject(Fault::Hold, |_| true);
     cluster.plane.restore(&snapshot).unwrap();
     scene.patch(CONFIG_MAP, "edited", labelled("edited", "yes"));
@@ -92,7 +92,7 @@ fn a_cache_that_is_verified_after_an_outage_is_not_listed_again_and_misses_nothi
     proxy.wait_open_watches(CONFIG_MAP, 1);
 
     proxy.set_page_size(2);
-    let _down = proxy.inject_once(Fault::Status(503), |_| true);
+    let _down = proxy.inject_once(Fault::Status(503), |request| request.concerns(CONFIG_MAP));
     proxy.cut_watches(CONFIG_MAP);
     scene.create(CONFIG_MAP, "meanwhile", json!({}));
     assert_eq!(names(&scene.settle(CONFIG_MAP)), ["meanwhile"]);

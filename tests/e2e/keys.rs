@@ -119,7 +119,9 @@ fn cel_takes_the_escapes_of_kubernetes_and_no_misspelled_member() {
         replay(json!({"for": merged(CONFIG_MAP.header(), mapper)}), &[object(CONFIG_MAP.header(), Some("a"), "x")])
     };
     assert_eq!(last_keys(&mapped("[object.metadata.?__namespace__.orValue('absent')]")), json!([["a", "a"]]));
-    let typo = mapped("[{'namepace': 'b', 'name': 'x'}]");
+    mapped("[{'namepace': 'b', 'name': 'x'}]").assert_refused(&["namepace"]);
+    // A member's name that is computed shows only when the expression runs.
+    let typo = mapped("[{'name' + 'pace': 'b', 'name': 'x'}]");
     assert_eq!(typo.code, Some(1));
     assert_says(typo.json()[0]["error"].as_str().unwrap(), &["namepace"]);
 }

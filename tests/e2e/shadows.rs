@@ -54,7 +54,7 @@ fn a_shadow_shows_lost_keys_first_queues_nothing_and_can_be_promoted() {
 
     host.reload(&config(&scene, candidate)).unwrap();
     assert_eq!(names(&scene.reconciler.take(1)), ["extra"]);
-    assert_eq!(host.ask(&["shadow"]).json(), [json!({"shadows": []})]);
+    assert_eq!(host.ask(&["shadow"]).json(), [json!({"shadowCount": 0, "shadows": []})]);
 }
 
 /// Gives the shadow's report once the live side has run 30 keys, each once.

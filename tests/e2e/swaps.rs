@@ -51,6 +51,8 @@ fn fifty_swaps_under_steady_writes_lose_and_double_nothing() {
     scene.create(CONFIG_MAP, "timed", json!({}));
     scene.reconciler.take(1);
     proxy.wait_open_watches(CONFIG_MAP, 1);
+    // A host reads this once, soon after its start.
+    proxy.wait_requests(1, |request| request.path.ends_with("/rewire-state"));
     let requests = proxy.requests(|_| true).len();
 
     let created = under_traffic(&scene, Duration::from_millis(20), || {

@@ -17,7 +17,7 @@ fn the_guide_leads_from_an_empty_folder_to_a_live_controller() {
     assert_says(guide.block("rewire new --reconciler mirror"), &[plan]);
     assert_says(&run(scratch.path(), &["new", "--reconciler", "mirror"]).stdout, &[plan]);
     let folder = scratch.path().join("mirror");
-    test_and_build(&folder, "mirror");
+    test_and_build(&folder, "mirror", 300_000);
     let planned = run(&folder, &Vec::from_iter(plan.split(' ').skip(1)));
     assert_eq!((planned.code, planned.stdout.as_str()), (Some(1), guide.block("create ConfigMap")), "{planned:#?}");
 

@@ -145,7 +145,7 @@ impl Resolver<'_> {
         let problem = match entry.get()? {
             Shape::Name(name) if name == "log" => return Some(Reconciler::Log),
             Shape::Name(name) if name != "http" => {
-                format!("{}; for a plugin, write `{{plugin: NAME}}`", unknown("reconciler", name, &["log", "http"]))
+                format!("{} (for a plugin, write `{{plugin: NAME}}`)", unknown("reconciler", name, &["log", "http"]))
             }
             Shape::Full(file::Reconciler { log, http, plugin, settings }) => {
                 match [log.is_stated, http.is_stated, plugin.is_stated, settings.is_stated] {
