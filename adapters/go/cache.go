@@ -30,7 +30,13 @@ type hostedCache struct {
 	live    client.Client
 	// The runs that are under way.
 	runs sync.Map
+	// Never touched, so it takes no memory itself. See heapFloor.
+	ballast []byte
 }
+
+// Go collects garbage each time the heap has doubled. With no cache the heap is a few megabytes, so that would be every
+// few dozen runs, and take a quarter of the CPU. A ballast of this size lets as much more garbage gather.
+const heapFloor = 12 << 20
 
 func newHostedCache(config *rest.Config, options cache.Options) (*hostedCache, error) {
 	live, err := client.New(config, client.Options{HTTPClient: options.HTTPClient, Scheme: options.Scheme, Mapper: options.Mapper})
@@ -45,7 +51,7 @@ func newHostedCache(config *rest.Config, options cache.Options) (*hostedCache, e
 		}
 		byKind[gvk] = own
 	}
-	return &hostedCache{scopes: scopes{options, byKind}, indexes: indexes{scheme: options.Scheme, all: map[indexKey]index{}}, live: live}, nil
+	return &hostedCache{scopes: scopes{options, byKind}, indexes: indexes{scheme: options.Scheme, all: map[indexKey]index{}}, live: live, ballast: make([]byte, heapFloor)}, nil
 }
 
 // read is one Get or List.

@@ -54,7 +54,7 @@ func (r *hostedRun) fetch(ctx context.Context, mapping *meta.RESTMapping, namesp
 		return failed(err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	body, err := readAll(io.LimitReader(response.Body, maxAnswer), response.ContentLength)
 	if err != nil {
 		return failed(err)
 	}

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -82,7 +83,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the body must be application/json", http.StatusUnsupportedMediaType)
 		return
 	}
-	run, err := readRequest(http.MaxBytesReader(w, r.Body, maxBody))
+	run, err := readRequest(http.MaxBytesReader(w, r.Body, maxBody), r.ContentLength)
 	if err != nil {
 		http.Error(w, "cannot read the request: "+err.Error(), http.StatusBadRequest)
 		return
@@ -100,15 +101,27 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // readRequest takes the body to its end: only then does the server notice that rewire hangs up.
-func readRequest(body io.Reader) (run request, err error) {
-	text, err := io.ReadAll(body)
-	if err == nil {
-		err = json.Unmarshal(text, &run)
+func readRequest(body io.Reader, length int64) (run request, err error) {
+	text, err := readAll(body, length)
+	if err != nil {
+		return run, err
 	}
+	// The object comes last. To decode it with the rest would scan it twice more.
+	if head, object, found := bytes.Cut(text, []byte(`,"object":`)); found {
+		text, run.Object = append(head, '}'), bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}"))
+	}
+	err = json.Unmarshal(text, &run)
 	if err == nil && run.Name == "" {
 		err = errors.New("it has no name")
 	}
 	return run, err
+}
+
+// readAll makes one buffer for a body whose length is known, where io.ReadAll would grow it several times.
+func readAll(body io.Reader, length int64) ([]byte, error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), maxBody)+bytes.MinRead))
+	_, err := buffer.ReadFrom(body)
+	return buffer.Bytes(), err
 }
 
 func (h *handler) run(ctx context.Context, run request) (_ reconcile.Result, err error) {
