@@ -8,10 +8,12 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod waiting;
 
 pub use causes::{Cause, Causes, WatchId};
 pub use pacing::Debounce;
 pub use shard::{Shard, ShardError};
 pub use shared::{KeyState, QueueContents, QueueStats, Requester, WorkQueue};
-pub use state::{Backoff, Outcome, Run, Waiting};
+pub use state::{Backoff, Outcome, Run};
 pub use timers::{Source, Timer};
+pub use waiting::Waiting;

@@ -99,7 +99,7 @@ impl WorkQueue {
         let source = || Source::Object(from.watch, from.event.object.clone());
         let room = MAX_OUTSTANDING.saturating_sub(queue.outstanding(from.watch));
         let is_new = |request: &&KeyRequest| match (request.after.is_zero(), from.debounce) {
-            (true, None) => queue.waiting(&request.key).is_none(),
+            (true, None) => !queue.is_waiting(&request.key),
             (true, Some(_)) => queue.timers().get(&request.key, &Source::Debounce(from.watch)).is_none(),
             (false, _) => queue.timers().get(&request.key, &source()).is_none(),
         };
@@ -177,7 +177,7 @@ impl WorkQueue {
         }
         items.retain(|item| {
             let (key, event) = key_and_event(item);
-            queue.waiting(key).is_none() && !queue.is_running(key) && latest.get(key).is_none_or(|set| *set < event)
+            !queue.is_waiting(key) && !queue.is_running(key) && latest.get(key).is_none_or(|set| *set < event)
         });
     }
 
@@ -212,7 +212,7 @@ impl WorkQueue {
 
     /// How many keys wait at each priority. It walks them all.
     pub fn depths(&self, now: Instant) -> BTreeMap<i32, usize> {
-        self.advanced(now).depths()
+        self.advanced(now).waiting.depths()
     }
 
     pub fn stats(&self, now: Instant) -> QueueStats {
@@ -230,15 +230,15 @@ impl WorkQueue {
         let mut running = Vec::from_iter(queue.running().map(|(key, since)| (key.clone(), now - *since)));
         running.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
         let blocked = running.iter().map(|(key, _)| key).chain(queue.held()).chain(queue.min_interval.keys());
-        let again = blocked.filter_map(|key| Some((key, queue.waiting(key)?)));
-        let waiting =
-            queue.next_up().chain(again).skip(offset).take(limit).map(|(key, it)| (key.clone(), it.clone())).collect();
+        let again = blocked.filter_map(|key| queue.waiting.get(key));
+        let page = queue.waiting.next_up().chain(again).skip(offset).take(limit);
+        let waiting = page.map(|entry| (entry.key.clone(), entry.to_waiting())).collect();
         let timers = queue.timers();
         let stats = QueueStats {
             waiting: queue.waiting_count(),
             timers: timers.len(),
             running,
-            adds: queue.added,
+            adds: queue.waiting.added,
             timers_set: timers.set_count,
         };
         QueueContents { stats, waiting, timers: timers.iter().skip(offset).take(limit).cloned().collect() }
@@ -248,7 +248,7 @@ impl WorkQueue {
         let queue = self.advanced(now);
         KeyState {
             running_for: queue.running().find(|(other, _)| *other == key).map(|(_, since)| now - *since),
-            waiting: queue.waiting(key).cloned(),
+            waiting: queue.waiting.get(key).map(|entry| entry.to_waiting()),
             is_held: queue.held().contains(key),
             paced_for: queue.min_interval.allowed_at(key).map(|allowed_at| allowed_at - now),
             timers: queue.timers().iter().filter(|timer| timer.key == *key).take(max_timers).cloned().collect(),

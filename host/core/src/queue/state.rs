@@ -1,7 +1,5 @@
 //! The workqueue's rules: deduplication, priorities without starvation, timers for each source, backoff and pacing.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
@@ -9,14 +7,13 @@ use hashbrown::{HashMap, HashSet};
 use super::causes::{MAX_CAUSES, MAX_KEPT_CAUSES};
 use super::pacing::MinInterval;
 use super::timers::Timers;
+use super::waiting::{Entry, Waiting, WaitingKeys};
 use super::{Cause, Causes, Debounce, Shard, Source, Timer, WatchId};
 use crate::object::Key;
 use crate::time::YEAR;
 
 /// At least one in this many keys handed out is the one that has waited longest.
 const FAIR_SHARE: u32 = 10;
-/// The table of waiting keys is shrunk only when its capacity is above this.
-const KEPT_CAPACITY: usize = 1024;
 
 /// The wait before a failed key runs again. It doubles with each failure in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,10 +37,7 @@ pub struct Queue {
     pub keeps_causes: bool,
     pub(super) min_interval: MinInterval,
     /// Keys that are to run, also those that must first end their present run.
-    waiting: HashMap<Key, Waiting>,
-    /// The waiting keys that may be handed out, by sequence number. `by_priority` holds the same numbers.
-    by_age: BTreeMap<u64, Key>,
-    by_priority: BTreeSet<(Reverse<i32>, u64)>,
+    pub(super) waiting: WaitingKeys,
     /// The running keys, each with the time at which its run began.
     running: HashMap<Key, Instant>,
     /// The waiting keys that are not handed out until they are released.
@@ -55,19 +49,6 @@ pub struct Queue {
     outstanding: HashMap<WatchId, usize>,
     /// How many keys in a row were handed out ahead of the one that has waited longest.
     overtaken: u32,
-    /// How often a key has begun to wait. Each waiting key takes its sequence number from this count.
-    pub(super) added: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct Waiting {
-    sequence: u64,
-    pub priority: i32,
-    pub since: Instant,
-    last_added: Instant,
-    pub causes: Causes,
-    /// The watch that added it first.
-    watch_id: Option<WatchId>,
 }
 
 /// A key that was handed out. It does not run again until this goes back to [`Queue::finish`].
@@ -125,8 +106,8 @@ impl Queue {
     /// Drops the waiting keys that nothing has added for `age`. It is for a standby, whose queue nothing else empties.
     pub fn forget_idle(&mut self, age: Duration, now: Instant) {
         self.advance(now);
-        let idle = self.waiting.iter().filter(|(_, waiting)| waiting.last_added + age < now);
-        for key in idle.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+        let idle = self.waiting.iter().filter(|entry| entry.last_added + age < now);
+        for key in idle.map(|entry| entry.key.clone()).collect::<Vec<_>>() {
             self.remove_waiting(&key);
         }
     }
@@ -160,11 +141,11 @@ impl Queue {
     /// Hands out the next key.
     pub fn pop(&mut self, now: Instant) -> Option<Run> {
         self.advance(now);
-        let oldest = *self.by_age.first_key_value()?.0;
-        let sequence = if self.overtaken + 1 >= FAIR_SHARE { oldest } else { self.by_priority.first()?.1 };
-        self.overtaken = if sequence == oldest { 0 } else { self.overtaken + 1 };
-        let key = self.by_age.get(&sequence)?.clone();
-        let waiting = self.remove_waiting(&key)?;
+        let (oldest, first) = self.waiting.oldest_and_first()?;
+        let next = if self.overtaken + 1 >= FAIR_SHARE { oldest } else { first };
+        self.overtaken = if next == oldest { 0 } else { self.overtaken + 1 };
+        let entry = self.waiting.remove(next);
+        let (key, waiting) = self.stop_waiting(entry);
         let attempt = self.failures.get(&key).map_or(1, |failures| failures.saturating_add(1));
         let mut causes = waiting.causes;
         // This run stands in for the retry, and so must see what the failed one was to see.
@@ -255,24 +236,12 @@ impl Queue {
         self.outstanding.get(&watch_id).copied().unwrap_or(0)
     }
 
-    pub fn waiting(&self, key: &Key) -> Option<&Waiting> {
-        self.waiting.get(key)
-    }
-
-    /// The waiting keys that may start, by priority and then by age.
-    pub fn next_up(&self) -> impl Iterator<Item = (&Key, &Waiting)> {
-        self.by_priority.iter().filter_map(|(_, sequence)| self.waiting.get_key_value(self.by_age.get(sequence)?))
+    pub fn is_waiting(&self, key: &Key) -> bool {
+        self.waiting.find(key).is_some()
     }
 
     pub fn waiting_count(&self) -> usize {
         self.waiting.len()
-    }
-
-    /// How many keys wait at each priority.
-    pub fn depths(&self) -> BTreeMap<i32, usize> {
-        let mut depths = BTreeMap::new();
-        self.waiting.values().for_each(|waiting| *depths.entry(waiting.priority).or_default() += 1);
-        depths
     }
 
     /// The running keys, each with the time at which its run began.
@@ -289,25 +258,14 @@ impl Queue {
     }
 
     fn make_wait(&mut self, key: &Key, priority: i32, causes: Causes, watch_id: Option<WatchId>, now: Instant) {
-        let cause_limit = self.cause_limit();
-        if let Some(waiting) = self.waiting.get_mut(key) {
-            waiting.causes.merge_within(cause_limit, causes);
-            waiting.last_added = now.max(waiting.last_added);
-            if priority > waiting.priority {
-                if self.by_priority.remove(&(Reverse(waiting.priority), waiting.sequence)) {
-                    self.by_priority.insert((Reverse(priority), waiting.sequence));
-                }
-                waiting.priority = priority;
-            }
-            return;
+        let waiting = Waiting { priority, since: now, causes };
+        if let Some(at) = self.waiting.find(key) {
+            return self.waiting.merge(at, waiting, self.cause_limit());
         }
-        self.added += 1;
         self.count_outstanding(watch_id);
-        let waiting = Waiting { sequence: self.added, priority, since: now, last_added: now, causes, watch_id };
-        self.waiting.insert(key.clone(), waiting);
+        let at = self.waiting.insert(key, waiting, watch_id);
         if !self.is_blocked(key) {
-            self.by_age.insert(self.added, key.clone());
-            self.by_priority.insert((Reverse(priority), self.added));
+            self.waiting.line_up(at);
         }
     }
 
@@ -321,22 +279,19 @@ impl Queue {
 
     /// Lets `key` be handed out, if it waits and may start.
     fn line_up(&mut self, key: &Key) {
-        if let Some(waiting) = self.waiting.get(key).filter(|_| !self.is_blocked(key)) {
-            self.by_age.insert(waiting.sequence, key.clone());
-            self.by_priority.insert((Reverse(waiting.priority), waiting.sequence));
+        if let Some(at) = self.waiting.find(key).filter(|_| !self.is_blocked(key)) {
+            self.waiting.line_up(at);
         }
     }
 
     fn remove_waiting(&mut self, key: &Key) -> Option<Waiting> {
-        let waiting = self.waiting.remove(key)?;
-        self.by_age.remove(&waiting.sequence);
-        self.by_priority.remove(&(Reverse(waiting.priority), waiting.sequence));
-        self.uncount_outstanding(waiting.watch_id);
-        // An initial list leaves a large table, in which each later key would land on cold memory.
-        if self.waiting.capacity() > KEPT_CAPACITY.max(16 * self.waiting.len()) {
-            self.waiting.shrink_to_fit();
-        }
-        Some(waiting)
+        let entry = self.waiting.remove(self.waiting.find(key)?);
+        Some(self.stop_waiting(entry).1)
+    }
+
+    fn stop_waiting(&mut self, entry: Entry) -> (Key, Waiting) {
+        self.uncount_outstanding(entry.watch_id);
+        entry.into_parts()
     }
 
     fn count_outstanding(&mut self, watch_id: Option<WatchId>) {

@@ -294,7 +294,7 @@ fn each_key_waits_and_has_timers_on_one_shard_alone() {
             add(&mut queue, name, 0, now);
             queue.set_timer(timer(name, name, 1, now + SECOND, 0));
         }
-        assert!(queue.next_up().all(|(key, _)| first.of(key) == shard));
+        assert!(queue.waiting.next_up().all(|entry| first.of(&entry.key) == shard));
         assert_eq!((queue.timers().len(), queue.outstanding(1)), (queue.waiting_count(), 2 * queue.waiting_count()));
         queue.waiting_count()
     });
