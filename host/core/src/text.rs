@@ -19,7 +19,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 /// Compact JSON with what [`plain`] spells out as `\u` escapes. It stands for the same value.
 pub fn plain_json(json: Vec<u8>) -> Vec<u8> {
     // JSON escapes what is below a space by itself.
-    if json.iter().fold(0, |highest, byte| highest.max(*byte)) < 0x7f {
+    if json.is_ascii() && memchr::memchr(0x7f, &json).is_none() {
         return json;
     }
     let mut safe = String::with_capacity(json.len() + 8);

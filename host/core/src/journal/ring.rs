@@ -1,4 +1,4 @@
-//! A bounded log of rows, kept as bytes in blocks. Writing one allocates nothing, and forgetting frees a whole block.
+//! A bounded log of rows, kept as bytes in blocks. A full block is compressed, and forgetting frees a whole one.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,8 +9,6 @@ use crate::policy::PolicyInfo;
 
 /// A block is sealed once it has this many bytes.
 const BLOCK: usize = 16 << 10;
-/// Room for the row that fills a block, unless it is a long one.
-const SLACK: usize = 512;
 
 #[derive(Default)]
 pub struct RingBuffer {
@@ -18,7 +16,7 @@ pub struct RingBuffer {
     min_rows: usize,
     max_bytes: usize,
     /// The full blocks, oldest first.
-    sealed: VecDeque<Arc<Block>>,
+    sealed: VecDeque<Arc<Sealed>>,
     open: Block,
     sealed_rows: usize,
     sealed_bytes: usize,
@@ -26,13 +24,40 @@ pub struct RingBuffer {
     pub forgotten_until: Option<u64>,
 }
 
-#[derive(Clone, Default)]
-pub struct Block {
+#[derive(Default)]
+struct Block {
     bytes: Vec<u8>,
     /// The offset of each row. It is less than [`BLOCK`], so it fits in 16 bits.
     starts: Vec<u16>,
     infos: PolicyInfos,
     latest_ms: u64,
+}
+
+/// A block whose bytes are compressed.
+pub struct Sealed {
+    block: Block,
+    /// How many bytes it had before.
+    size: usize,
+}
+
+impl Sealed {
+    fn of(open: &Block) -> Arc<Self> {
+        let Block { starts, infos, latest_ms, .. } = open;
+        // The copy takes no more memory than it needs.
+        let bytes = lz4_flex::block::compress(&open.bytes).as_slice().into();
+        let block = Block { bytes, starts: starts.clone(), infos: infos.clone(), latest_ms: *latest_ms };
+        Arc::new(Self { block, size: open.bytes.len() })
+    }
+
+    fn open(&self) -> Arc<Block> {
+        let Block { bytes, starts, infos, latest_ms } = &self.block;
+        let bytes = lz4_flex::block::decompress(bytes, self.size).expect("the ring buffer compressed this block");
+        Arc::new(Block { bytes, starts: starts.clone(), infos: infos.clone(), latest_ms: *latest_ms })
+    }
+
+    fn rows(&self) -> usize {
+        self.block.starts.len()
+    }
 }
 
 /// The policies that a block's rows refer to. A row holds an index into this list.
@@ -68,25 +93,26 @@ impl RingBuffer {
     }
 
     /// A snapshot of the blocks, oldest first. It is read without the lock, so a slow reader delays no writer.
-    pub fn blocks(&self) -> Vec<Arc<Block>> {
-        self.sealed.iter().cloned().chain([Arc::new(self.open.clone())]).collect()
+    pub fn blocks(&self) -> Vec<Arc<Sealed>> {
+        self.sealed.iter().cloned().chain([Sealed::of(&self.open)]).collect()
     }
 
     fn seal(&mut self) {
-        let bytes = Vec::with_capacity(BLOCK + SLACK);
-        let starts = Vec::with_capacity(self.open.starts.len());
-        let mut block = std::mem::replace(&mut self.open, Block { bytes, starts, ..Block::default() });
-        block.bytes.shrink_to(BLOCK + SLACK);
-        self.sealed_rows += block.starts.len();
-        self.sealed_bytes += block.bytes.len();
-        self.sealed.push_back(Arc::new(block));
+        let full = Sealed::of(&self.open);
+        self.sealed_rows += full.rows();
+        self.sealed_bytes += full.size;
+        self.sealed.push_back(full);
+        let mut bytes = std::mem::take(&mut self.open).bytes;
+        bytes.clear();
+        bytes.shrink_to(2 * BLOCK);
+        self.open.bytes = bytes;
         while self.sealed.len() > 1
-            && (self.sealed_bytes > self.max_bytes || self.sealed_rows - self.sealed[0].starts.len() >= self.min_rows)
+            && (self.sealed_bytes > self.max_bytes || self.sealed_rows - self.sealed[0].rows() >= self.min_rows)
             && let Some(oldest) = self.sealed.pop_front()
         {
-            self.sealed_rows -= oldest.starts.len();
-            self.sealed_bytes -= oldest.bytes.len();
-            self.forgotten_until = self.forgotten_until.max(Some(oldest.latest_ms));
+            self.sealed_rows -= oldest.rows();
+            self.sealed_bytes -= oldest.size;
+            self.forgotten_until = self.forgotten_until.max(Some(oldest.block.latest_ms));
         }
     }
 }
@@ -110,11 +136,12 @@ impl RowRef {
 }
 
 /// The rows of `blocks`, newest first, less the oldest `skipped`.
-pub fn rows_of(blocks: &[Arc<Block>], skipped: usize) -> impl Iterator<Item = RowRef> {
-    let count = blocks.iter().map(|block| block.starts.len()).sum::<usize>().saturating_sub(skipped);
-    let newest_first =
-        blocks.iter().rev().flat_map(|block| block.starts.iter().rev().map(move |start| (block, *start)));
-    newest_first.take(count).map(|(block, start)| RowRef { block: block.clone(), start })
+pub fn rows_of(blocks: &[Arc<Sealed>], skipped: usize) -> impl Iterator<Item = RowRef> {
+    let count = blocks.iter().map(|block| block.rows()).sum::<usize>().saturating_sub(skipped);
+    let rows = |block: Arc<Block>| {
+        (0..block.starts.len()).rev().map(move |row| RowRef { start: block.starts[row], block: block.clone() })
+    };
+    blocks.iter().rev().map(|block| block.open()).flat_map(rows).take(count)
 }
 
 #[cfg(test)]
