@@ -17,6 +17,7 @@ mod check;
 mod children;
 #[cfg(target_os = "linux")]
 mod compiling;
+mod compression;
 mod containment;
 mod contention;
 mod contract;

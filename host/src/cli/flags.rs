@@ -93,12 +93,16 @@ pub struct ClusterFlags {
     /// How long a watch lasts before it is renewed, and so how long a silent connection can go unnoticed
     #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = positive)]
     watch_timeout: Duration,
+    /// How much JSON each informer keeps plain. Beyond that, it compresses the objects that are not in use
+    #[arg(long, value_name = "SIZE", env = "REWIRE_COMPRESS_ABOVE", default_value = "32Mi")]
+    #[arg(value_parser = crate::config::size)]
+    compress_above: usize,
 }
 
 impl ClusterFlags {
     pub fn options(&self) -> ClusterOptions {
-        let Self { kubeconfig, context, request_timeout, watch_timeout } = self.clone();
-        ClusterOptions { kubeconfig, context, request_timeout, watch_timeout }
+        let Self { kubeconfig, context, request_timeout, watch_timeout, compress_above } = self.clone();
+        ClusterOptions { kubeconfig, context, request_timeout, watch_timeout, compress_above }
     }
 }
 

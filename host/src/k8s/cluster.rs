@@ -27,6 +27,8 @@ pub struct ClusterOptions {
     pub request_timeout: Duration,
     /// How long a watch lasts before it is renewed.
     pub watch_timeout: Duration,
+    /// How much JSON an informer keeps plain, in bytes.
+    pub compress_above: usize,
 }
 
 pub struct Cluster {

@@ -3,6 +3,9 @@
 //! Changes, subscriptions and snapshots all take one lock, so a subscriber gets every state of every object in order
 //! and with no gap, and the cache and its indexes are up to date before any plugin runs. Nothing here does I/O.
 
+mod cached;
+mod cooling;
+mod entry;
 mod grants;
 mod index;
 mod progress;
@@ -21,10 +24,12 @@ mod writer;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+pub use cached::Cached;
+pub use cooling::Cooling;
 pub use grants::{Grant, ReadDenied, granted};
 pub use index::{IndexUser, Indexed};
 use parking_lot::{Mutex, RwLock};
@@ -61,6 +66,10 @@ pub struct Cache {
     pub relists: AtomicU64,
     /// The highest version of an event or a list in this era. Unlike `progress`, it rises before subscribers hear of it.
     pub newest: AtomicU64,
+    /// How much JSON stays plain. Beyond that, the objects that are not in use are compressed.
+    pub compress_above: AtomicUsize,
+    /// Each watch of the cache holds a clone, so that it can tell whether it is the only one.
+    pub(crate) watches: Arc<()>,
     scan_warnings: Mutex<RateLimit>,
     /// Notified when the phase or a trouble changes.
     status_changed: watch::Sender<()>,
@@ -113,9 +122,9 @@ impl State {
         !self.unlisted.is_empty() && namespace.is_none_or(|name| self.unlisted.contains_key(&Some(name.to_owned())))
     }
 
-    /// Whether subscribers are told of `object`.
-    fn shows(&self, object: &Object) -> bool {
-        self.phase == Phase::Synced && (self.unlisted.is_empty() || !self.lacks(object.key().namespace()))
+    /// Whether subscribers are told of the object with `key`.
+    fn shows(&self, key: &Key) -> bool {
+        self.phase == Phase::Synced && (self.unlisted.is_empty() || !self.lacks(key.namespace()))
     }
 }
 
@@ -165,7 +174,7 @@ pub trait Subscriber: Send + Sync {
 
 /// Cached objects, which become events one by one as a watch gets to them.
 pub struct Listing {
-    objects: std::vec::IntoIter<Object>,
+    objects: std::vec::IntoIter<Cached>,
     next_id: u64,
     pub occasion: Occasion,
     era: u32,
@@ -177,7 +186,7 @@ pub struct Listing {
 
 impl Listing {
     /// The objects that have yet to become events.
-    pub fn objects(&self) -> &[Object] {
+    pub fn objects(&self) -> &[Cached] {
         self.objects.as_slice()
     }
 
@@ -191,7 +200,7 @@ impl Iterator for Listing {
     type Item = Event;
 
     fn next(&mut self) -> Option<Event> {
-        let object = self.objects.next()?;
+        let object = self.objects.next()?.to_object();
         self.next_id += 1;
         Some(Event::from_cache(self.next_id - 1, self.occasion, object, self.era, self.at))
     }
@@ -217,6 +226,8 @@ impl Cache {
             era: Arc::default(),
             relists: AtomicU64::new(0),
             newest: AtomicU64::new(0),
+            compress_above: usize::MAX.into(),
+            watches: Arc::default(),
             scan_warnings: Mutex::new(RateLimit::new(1, Duration::from_secs(600))),
             status_changed,
         })
@@ -319,13 +330,13 @@ impl Cache {
     /// Up to `limit` cached objects, as a sweep would bring them.
     pub fn snapshot(&self, limit: usize, at: Moment) -> Listing {
         let state = self.state.read();
-        self.listing(&state, state.store.objects().take(limit), Occasion::Sweep, at)
+        self.listing(&state, state.store.all_cached().take(limit), Occasion::Sweep, at)
     }
 
     /// Gives `subscriber` the cache as an initial list, and every event from then on.
     pub fn subscribe(&self, subscriber: Arc<dyn Subscriber>, at: Moment) {
         let mut state = self.state.write();
-        self.listing(&state, state.store.objects(), Occasion::InitialList, at).send_to(&*subscriber);
+        self.listing(&state, state.store.all_cached(), Occasion::InitialList, at).send_to(&*subscriber);
         state.subscribers.retain(|other| !other.is_gone());
         state.subscribers.push(subscriber);
     }
@@ -341,36 +352,37 @@ impl Cache {
 
     pub fn sweep(&self, subscriber: &dyn Subscriber, at: Moment) {
         let state = self.state.read();
-        self.listing(&state, state.store.objects(), Occasion::Sweep, at).send_to(subscriber);
+        self.listing(&state, state.store.all_cached(), Occasion::Sweep, at).send_to(subscriber);
     }
 
     /// A sweep of some of the objects. `wanted` is called under the cache's lock.
     pub fn sweep_some(&self, subscriber: &dyn Subscriber, wanted: impl Fn(&Key) -> bool, at: Moment) {
         let state = self.state.read();
-        let objects = state.store.objects().filter(|object| wanted(object.key()));
+        let objects = state.store.all_cached().filter(|object| wanted(object.key()));
         self.listing(&state, objects, Occasion::Sweep, at).send_to(subscriber);
     }
 
     pub fn resync(&self, subscriber: &dyn Subscriber, slots: Range<usize>, at: Moment) {
         let state = self.state.read();
-        self.listing(&state, state.store.objects_in(slots), Occasion::Resync, at).send_to(subscriber);
+        self.listing(&state, state.store.cached_in(slots), Occasion::Resync, at).send_to(subscriber);
     }
 
     /// Sends a cached object as a generic event. Returns whether the object is cached.
     pub fn trigger(&self, subscriber: &dyn Subscriber, key: &Key, at: Moment) -> bool {
         let state = self.state.read();
-        let event = self.listing(&state, state.store.get(key).into_iter(), Occasion::Live, at).next();
+        let cached = state.store.get(key).cloned().map(Cached::Plain);
+        let event = self.listing(&state, cached.iter(), Occasion::Live, at).next();
         event.inspect(|event| subscriber.event(event)).inspect(|_| subscriber.wake()).is_some()
     }
 
     fn listing<'a>(
         &self,
         state: &State,
-        objects: impl Iterator<Item = &'a Object>,
+        objects: impl Iterator<Item = &'a Cached>,
         occasion: Occasion,
         at: Moment,
     ) -> Listing {
-        let objects: Vec<Object> = objects.filter(|object| state.shows(object)).cloned().collect();
+        let objects: Vec<Cached> = objects.filter(|cached| state.shows(cached.key())).cloned().collect();
         let next_id = Event::reserve_ids(objects.len());
         let era = self.era.load(Ordering::Relaxed);
         Listing { objects: objects.into_iter(), next_id, occasion, era, at, phase: state.phase, scope: self.scope() }

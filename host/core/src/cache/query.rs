@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Cache;
 use super::index::{Content, Index, IndexUser, Indexed, Reach};
 use super::slots::Slots;
 use super::store::Store;
+use super::{Cache, Cached};
 use crate::object::selector::{Requirement, SelectorError, Test, requirements, retain};
 use crate::object::{FieldSelector, Object, Path, PathError, Selector};
 
@@ -181,19 +181,21 @@ impl Cache {
             return Duration::ZERO;
         }
         let started = Instant::now();
-        let snapshot = Vec::from_iter((0..state.store.slot_count() as u32).map(|slot| state.store.at(slot).cloned()));
+        let snapshot =
+            Vec::from_iter((0..state.store.slot_count() as u32).map(|slot| state.store.cached(slot).cloned()));
         drop(state);
         let mut index = Index::new(what.owned(), reach);
-        (0..).zip(&snapshot).for_each(|(slot, object)| index.update(slot, None, object.as_ref()));
+        let object = |cached: Option<&Cached>| cached.map(Cached::to_object);
+        (0..).zip(&snapshot).for_each(|(slot, cached)| index.update(slot, None, object(cached.as_ref()).as_ref()));
         index.add_user(user);
         let store = &mut self.state.write().store;
         store.drop_unused_indexes();
         if wants_index(store, what, reach) {
             for slot in 0..store.slot_count().max(snapshot.len()) as u32 {
                 let then = snapshot.get(slot as usize).and_then(Option::as_ref);
-                let now = store.at(slot);
+                let now = store.cached(slot);
                 if !then.zip(now).is_some_and(|(then, now)| then.is(now)) {
-                    index.update(slot, then, now);
+                    index.update(slot, object(then).as_ref(), object(now).as_ref());
                 }
             }
             store.indexes.push(index);

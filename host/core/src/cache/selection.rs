@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use super::store::Store;
 use super::writer::{Via, Writer};
-use super::{Cache, Listing, Subscriber};
+use super::{Cache, Cached, Listing, Subscriber};
 use crate::event::{Event, EventKind};
 use crate::object::Object;
 use crate::time::Moment;
@@ -49,9 +49,9 @@ impl Writer<'_> {
         let state = &mut *self.state;
         let Some(selection) = state.selection.as_mut().filter(|it| it.is_preselected != is_preselected) else { return };
         selection.is_preselected = is_preselected;
-        let namespace = |object: &Object| object.key().namespace().map(str::to_owned);
+        let namespace = |cached: &Cached| cached.key().namespace().map(str::to_owned);
         let namespaces =
-            BTreeSet::from_iter(state.store.objects().chain(selection.hidden.objects()).filter_map(namespace));
+            BTreeSet::from_iter(state.store.all_cached().chain(selection.hidden.all_cached()).filter_map(namespace));
         namespaces.iter().for_each(|namespace| self.move_objects(namespace));
     }
 
@@ -81,7 +81,7 @@ fn transfer(from: &mut Store, to: &mut Store, namespace: &str) -> Vec<Object> {
     let take = |from: &mut Store, to: &mut Store, objects: &[Object]| {
         for object in objects {
             from.remove(object.key());
-            to.put(object, |_| false);
+            to.put(object, usize::MAX, |_| false);
         }
     };
     let mut moved = from.unconfirmed(Some(namespace));

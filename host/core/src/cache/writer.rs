@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::RwLockWriteGuard;
 
-use super::{Cache, Phase, Selection, State};
+use super::{Cache, Cached, Phase, Selection, State};
 use crate::event::{Event, EventKind, Occasion, Version};
 use crate::object::{Object, json};
 use crate::time::Moment;
@@ -45,8 +45,13 @@ impl Writer<'_> {
     }
 
     fn store(&mut self, object: Object, via: Via) {
+        // Most of what a list brings is never read again, and what has just changed may well be.
+        let compress_above = match via {
+            Via::List => self.cache.compress_above.load(Ordering::Relaxed),
+            Via::Watch => usize::MAX,
+        };
         if let Some(hidden) = self.state.hidden(object.key()) {
-            hidden.put(&object, |_| false);
+            hidden.put(&object, compress_above, |_| false);
             return;
         }
         // An equal version does not prove equal content. A CRD's new default changes what the server sends without a
@@ -55,7 +60,7 @@ impl Writer<'_> {
             let version = object.resource_version();
             !version.is_empty() && version == cached.resource_version() && json::equal(cached.text(), object.text())
         };
-        match self.state.store.put(&object, unchanged) {
+        match self.state.store.put(&object, compress_above, unchanged) {
             None => {}
             Some(None) => self.emit(via, EventKind::Create, object, None, None),
             Some(Some(old)) if same_uid(&old, &object) => self.emit(via, EventKind::Update, object, Some(old), None),
@@ -114,7 +119,7 @@ impl Writer<'_> {
             return self.sync_if_complete();
         }
         for slot in self.state.store.slots_in(namespace) {
-            let object = self.state.store.at(slot).cloned();
+            let object = self.state.store.cached(slot).map(Cached::to_object);
             object.into_iter().for_each(|object| self.emit(Via::List, EventKind::Create, object, None, None));
         }
         self.state.sync_count += 1;
@@ -141,7 +146,7 @@ impl Writer<'_> {
             self.state.phase = Phase::Synced;
             self.state.sync_count += 1;
             for subscriber in &self.state.subscribers {
-                let objects = self.state.store.objects();
+                let objects = self.state.store.all_cached();
                 self.cache.listing(&self.state, objects, Occasion::InitialList, self.at).send_to(&**subscriber);
             }
             self.cache.status_changed.send_replace(());
@@ -177,7 +182,7 @@ impl Writer<'_> {
 
     /// Sends an event to the subscribers. `version` is the change's resourceVersion, if that is not the object's own.
     pub(super) fn emit(&self, via: Via, kind: EventKind, object: Object, old: Option<Object>, version: Option<&str>) {
-        if !self.state.shows(&object) {
+        if !self.state.shows(object.key()) {
             return;
         }
         let era = self.cache.era.load(Ordering::Relaxed);

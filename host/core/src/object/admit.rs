@@ -1,11 +1,19 @@
 //! Copies an object from the server's answer into the form in which a cache keeps it.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::cell::RefCell;
 
 use super::header::{Scan, Span};
 use super::resource::MANAGED_FIELDS;
-use super::{Inner, Object, ObjectError, Path, Resource, json, path};
+use super::{Object, ObjectError, Path, Resource, json, path};
+
+/// The capacity that [`JOINED`] keeps.
+const KEPT_CAPACITY: usize = 64 << 10;
+
+thread_local! {
+    /// Where the parts of a text are joined. It stays in the processor's cache, so the second copy costs little.
+    static JOINED: RefCell<String> = RefCell::default();
+}
 
 impl Object {
     /// Parses the object at the start of `text`, less what `resource` drops. Also returns the position after it.
@@ -31,10 +39,10 @@ impl Object {
             return Ok((Self::parse(type_members() + &rest[1..])?, scan.end));
         }
 
-        // The usual case takes one copy, and keeps the header that the scan found.
+        // The usual case only copies, and keeps the header that the scan found.
         let cut = if drops_managed_fields { scan.managed_fields } else { Span::default() };
         let opening: Cow<'_, str> = if has_kind { "{".into() } else { type_members().into() };
-        let kept = [&opening, &text[1..cut.start.max(1) as usize], &text[cut.end.max(1) as usize..]].concat();
+        let kept = [&opening, &text[1..cut.start.max(1) as usize], &text[cut.end.max(1) as usize..]];
         let mut header = scan.header;
         header.shift(cut, opening.len() as u32 - 1);
         if !has_kind {
@@ -43,6 +51,12 @@ impl Object {
             header.api_version = Span { start: api_version as u32, end: end as u32 };
             header.kind = Span { start: (end + r#","kind":"#.len()) as u32, end: opening.len() as u32 - 1 };
         }
-        Ok((Self(Arc::new(Inner { text: kept.into(), key, header })), scan.end))
+        JOINED.with_borrow_mut(|joined| {
+            joined.extend(kept);
+            let object = Self::new(joined, key, header);
+            joined.clear();
+            joined.shrink_to(KEPT_CAPACITY);
+            Ok((object, scan.end))
+        })
     }
 }

@@ -56,6 +56,7 @@ pub(super) struct Header {
     pub resource_version: Span,
     pub labels: Span,
     pub annotations: Span,
+    pub owner_references: Span,
     /// The longest member of `spec` or `status`, so that no lookup has to scan it again.
     pub longest: Span,
     pub generation: Option<i64>,
@@ -73,7 +74,7 @@ impl Header {
     pub fn shift(&mut self, cut: Span, added: u32) {
         let Self { api_version, kind, metadata, spec, status, uid, resource_version, labels, annotations, .. } = self;
         let spans = [api_version, kind, metadata, spec, status, uid, resource_version, labels, annotations];
-        for span in spans.into_iter().chain([&mut self.longest]) {
+        for span in spans.into_iter().chain([&mut self.owner_references, &mut self.longest]) {
             for position in [&mut span.start, &mut span.end] {
                 *position = *position + added - if *position >= cut.end { cut.len() } else { 0 };
             }
@@ -157,6 +158,7 @@ impl Scan {
                 "resourceVersion" => header.resource_version = string(text, span, "metadata.resourceVersion")?,
                 "labels" => header.labels = span,
                 "annotations" => header.annotations = span,
+                "ownerReferences" => header.owner_references = span,
                 "deletionTimestamp" => header.deleting = value != "null",
                 "generation" if value != "null" => {
                     let bad = |_| ObjectError::Type("metadata.generation", "a whole number");

@@ -5,12 +5,14 @@
 
 mod admit;
 mod blocks;
+mod delta;
 mod diff;
 mod fields;
 mod header;
 pub mod json;
 mod key;
 pub mod kinds;
+mod packed;
 mod path;
 mod resource;
 mod selectable;
@@ -19,8 +21,8 @@ pub mod tests;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 
+pub use delta::Delta;
 pub use diff::changed_paths;
 pub use fields::{FieldSelector, FieldSelectorError};
 pub use header::ObjectError;
@@ -28,9 +30,11 @@ use header::{Header, Scan, Span};
 pub use key::{Key, KeyError};
 pub use kinds::Scope;
 pub use kube_rewire_sdk::syntax::{duration, selector};
+pub use packed::{Packed, Packer};
 pub use path::{Path, PathError, escape};
 pub use resource::Resource;
 pub use selector::Selector;
+use triomphe::{Arc, HeaderSlice};
 
 /// The paths of a Secret that are left out of recordings and HTTP bodies.
 pub const SECRET_PATHS: [&str; 3] =
@@ -49,29 +53,44 @@ pub fn select(text: &str, paths: &[Path]) -> String {
 
 /// One state of one object. Clones share it.
 #[derive(Clone)]
-pub struct Object(Arc<Inner>);
+pub struct Object(Arc<HeaderSlice<Head, str>>);
 
-struct Inner {
-    text: Box<str>,
+/// What stands ahead of the text, in the same allocation.
+struct Head {
+    /// It has an allocation of its own. One that borrowed would keep the whole text alive from the queue.
     key: Key,
     header: Header,
 }
 
 impl Object {
     /// Parses a whole object, and keeps its text unchanged.
-    pub fn parse(text: impl Into<Box<str>>) -> Result<Self, ObjectError> {
-        let text = text.into();
-        let scan = Scan::of(&text)?;
-        if json::skip_space(&text, scan.end) != text.len() {
+    pub fn parse(text: impl AsRef<str>) -> Result<Self, ObjectError> {
+        let text = text.as_ref();
+        let scan = Scan::of(text)?;
+        if json::skip_space(text, scan.end) != text.len() {
             return Err(ObjectError::Malformed);
         }
-        scan.header.api_version.of(&text).ok_or(ObjectError::Missing("apiVersion"))?;
-        scan.header.kind.of(&text).ok_or(ObjectError::Missing("kind"))?;
-        Ok(Self(Arc::new(Inner { key: scan.key(&text)?, header: scan.header, text })))
+        scan.header.api_version.of(text).ok_or(ObjectError::Missing("apiVersion"))?;
+        scan.header.kind.of(text).ok_or(ObjectError::Missing("kind"))?;
+        Ok(Self::new(text, scan.key(text)?, scan.header))
+    }
+
+    fn new(text: &str, key: Key, header: Header) -> Self {
+        Self(Arc::from_header_and_str(Head { key, header }, text))
+    }
+
+    /// Makes an object again from the very bytes that it had.
+    fn restore(bytes: &[u8], key: &Key) -> Self {
+        let text = simdutf8::basic::from_utf8(bytes).expect("the bytes were a text");
+        Self::new(text, key.clone(), Scan::of(text).expect("the text was an object").header)
+    }
+
+    fn header(&self) -> &Header {
+        &self.0.header.header
     }
 
     pub fn text(&self) -> &str {
-        &self.0.text
+        &self.0.slice
     }
 
     /// The text, less a Secret's data.
@@ -85,25 +104,25 @@ impl Object {
     }
 
     pub fn key(&self) -> &Key {
-        &self.0.key
+        &self.0.header.key
     }
 
     pub fn api_version(&self) -> Cow<'_, str> {
-        self.string(self.0.header.api_version)
+        self.string(self.header().api_version)
     }
 
     pub fn kind(&self) -> Cow<'_, str> {
-        self.string(self.0.header.kind)
+        self.string(self.header().kind)
     }
 
     /// The uid, or the empty string.
     pub fn uid(&self) -> Cow<'_, str> {
-        self.string(self.0.header.uid)
+        self.string(self.header().uid)
     }
 
     /// The resourceVersion, or the empty string.
     pub fn resource_version(&self) -> Cow<'_, str> {
-        self.string(self.0.header.resource_version)
+        self.string(self.header().resource_version)
     }
 
     /// The resourceVersion, if it is a number.
@@ -120,23 +139,23 @@ impl Object {
     }
 
     pub fn generation(&self) -> Option<i64> {
-        self.0.header.generation
+        self.header().generation
     }
 
     pub fn deleting(&self) -> bool {
-        self.0.header.deleting
+        self.header().deleting
     }
 
     pub fn label(&self, key: &str) -> Option<Cow<'_, str>> {
-        self.entry(self.0.header.labels, key)
+        self.entry(self.header().labels, key)
     }
 
     pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {
-        self.entry(self.0.header.annotations, key)
+        self.entry(self.header().annotations, key)
     }
 
     pub fn labels(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-        let labels = json::members(self.0.header.labels.of(self.text()).unwrap_or_default());
+        let labels = json::members(self.header().labels.of(self.text()).unwrap_or_default());
         labels.into_iter().filter_map(|(key, value)| Some((key, json::unquote(value)?)))
     }
 
@@ -163,11 +182,12 @@ impl Object {
     }
 
     fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a str)) {
-        let header = &self.0.header;
+        let header = self.header();
         let (span, rest) = match path::split_first(path.as_str()) {
             Some(("metadata", rest)) => match path::split_first(rest) {
                 Some(("labels", rest)) => (header.labels, rest),
                 Some(("annotations", rest)) => (header.annotations, rest),
+                Some(("ownerReferences", rest)) => (header.owner_references, rest),
                 _ => (header.metadata, rest),
             },
             Some(("spec", rest)) => (header.spec, rest),

@@ -74,6 +74,8 @@ impl Subscriber for Deletes {
 impl Informer {
     pub fn new(namespaces: Vec<Option<String>>, status_changed: tokio::sync::watch::Sender<()>) -> Self {
         let cache = Cache::new(Resource::new("test/v1", "Widget"), status_changed);
+        // All that a list brings is compressed.
+        cache.compress_above.store(0, std::sync::atomic::Ordering::Relaxed);
         let deletes = Arc::<Deletes>::default();
         cache.subscribe(deletes.clone(), Moment::now());
         let (server, streams, told, unlisted) = Default::default();

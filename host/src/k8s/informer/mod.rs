@@ -9,10 +9,12 @@ mod stream;
 mod watch;
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use futures::stream::{FuturesUnordered, StreamExt};
-use kube_rewire_core::cache::{Cache, Reflector, Trouble};
+use kube_rewire_core::cache::{Cache, Cooling, Reflector, Trouble};
 use kube_rewire_core::object::{Resource, Scope};
 use kube_rewire_core::time::Moment;
 use parking_lot::Mutex;
@@ -26,12 +28,14 @@ use super::{Cluster, RequestError};
 
 /// How many of one informer's namespaces are verified at a time.
 const VERIFICATIONS: usize = 4;
+/// An object is cold once nobody has changed or read it for this long.
+const COOLING_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Informer {
     pub cache: Arc<Cache>,
     /// The informer of the Namespaces that its `namespaceSelector` selects.
     pub namespaces: Option<Arc<Informer>>,
-    task: OnceLock<AbortOnDropHandle<()>>,
+    tasks: OnceLock<[AbortOnDropHandle<()>; 2]>,
 }
 
 #[derive(Default)]
@@ -50,7 +54,7 @@ impl Informers {
         running.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| {
             let cache = Cache::new(resource.clone(), self.status_changed.clone());
             namespaces.iter().for_each(|namespaces| cache.select_by(&namespaces.cache));
-            let informer = Arc::new(Informer { cache, namespaces, task: OnceLock::new() });
+            let informer = Arc::new(Informer { cache, namespaces, tasks: OnceLock::new() });
             running.insert(resource.clone(), Arc::downgrade(&informer));
             informer
         })
@@ -60,12 +64,26 @@ impl Informers {
 impl Informer {
     /// An informer that nobody shares, for a cache that exists.
     pub fn of(cache: Arc<Cache>) -> Self {
-        Self { cache, namespaces: None, task: OnceLock::new() }
+        Self { cache, namespaces: None, tasks: OnceLock::new() }
     }
 
     pub fn start(&self, cluster: &Arc<Cluster>) {
         self.namespaces.iter().for_each(|namespaces| namespaces.start(cluster));
-        self.task.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(run(cluster.clone(), self.cache.clone()))));
+        self.cache.compress_above.store(cluster.options.compress_above, Relaxed);
+        self.tasks.get_or_init(|| {
+            let following = tokio::spawn(run(cluster.clone(), self.cache.clone()));
+            [following, tokio::spawn(cool(self.cache.clone()))].map(AbortOnDropHandle::new)
+        });
+    }
+}
+
+async fn cool(cache: Arc<Cache>) {
+    loop {
+        tokio::time::sleep(COOLING_PERIOD).await;
+        let mut round = Cooling::default();
+        while round.step(&cache) {
+            tokio::task::yield_now().await;
+        }
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use kube_rewire_core::cache::{Cache, Phase};
+use kube_rewire_core::cache::{Cache, Cached, Phase};
 use kube_rewire_core::event::{Event, EventKind};
-use kube_rewire_core::object::{Key, Object};
+use kube_rewire_core::object::Key;
 use kube_rewire_core::policy::PolicyInfo;
 use kube_rewire_core::time::Moment;
 
@@ -33,7 +33,7 @@ pub fn dump(
     for cache in caches {
         let informer = cache.id;
         let snapshot = cache.snapshot(usize::MAX, now);
-        let mut objects: BTreeMap<Key, Object> =
+        let mut objects: BTreeMap<Key, Cached> =
             snapshot.objects().iter().map(|o| (o.key().clone(), o.clone())).collect();
         let own = || {
             events.values().filter(|(event, of, _)| *of == informer && event.kind != EventKind::Generic).map(|e| e.0)
@@ -44,7 +44,7 @@ pub fn dump(
             let key = event.object.key().clone();
             match event.kind {
                 EventKind::Create => objects.remove(&key),
-                _ => objects.insert(key, event.old.as_ref().unwrap_or(&event.object).clone()),
+                _ => objects.insert(key, Cached::Plain(event.old.as_ref().unwrap_or(&event.object).clone())),
             };
         }
         match snapshot.phase {
@@ -66,12 +66,13 @@ pub fn dump(
 }
 
 /// The cache is ahead of an object's last recent event while a later one waits in a backlog.
-fn step_to_present(informer: u64, last: &Event, cached: Option<&Object>) -> Option<Record> {
-    let (kind, object) = match (last.kind, cached) {
+fn step_to_present(informer: u64, last: &Event, cached: Option<&Cached>) -> Option<Record> {
+    let cached = cached.map(Cached::to_object);
+    let (kind, object) = match (last.kind, &cached) {
         (EventKind::Delete, None) => return None,
         (EventKind::Delete, Some(cached)) => (EventKind::Create, cached),
         (_, None) => (EventKind::Delete, &last.object),
-        (_, Some(cached)) if cached.is(&last.object) => return None,
+        (_, Some(cached)) if cached.text() == last.object.text() => return None,
         (_, Some(cached)) => (EventKind::Update, cached),
     };
     Some(Record::Change { informer, kind, object: object.clone() })

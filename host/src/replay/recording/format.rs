@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use kube_rewire_core::cache::Cache;
+use kube_rewire_core::cache::Cached;
 use kube_rewire_core::event::{Event, EventKind};
 use kube_rewire_core::object::{Object, Resource, Scope};
 use kube_rewire_core::policy::PolicyInfo;
@@ -60,7 +61,7 @@ pub enum Record {
     /// A cache's first list.
     List {
         informer: u64,
-        objects: Vec<Object>,
+        objects: Vec<Cached>,
         scope: Option<Scope>,
     },
     State {
@@ -79,7 +80,7 @@ pub enum Record {
     },
     Resync {
         to: Arc<PolicyInfo>,
-        objects: Vec<Object>,
+        objects: Vec<Cached>,
     },
     Generic {
         to: Arc<PolicyInfo>,
@@ -157,7 +158,9 @@ impl Record {
                 line("WIRING", json!({"informers": informers, "watches": watches}), None)
             }
             Self::List { informer, objects, scope } => {
-                objects.iter().try_for_each(|o| line("LISTED", json!({"informer": informer}), Some(&o.redacted())))?;
+                objects
+                    .iter()
+                    .try_for_each(|o| line("LISTED", json!({"informer": informer}), Some(&o.to_object().redacted())))?;
                 line("STATE", json!({"informer": informer, "state": CacheState::Synced, "scope": scope}), None)
             }
             Self::State { informer, state } => line("STATE", json!({"informer": informer, "state": state}), None),
@@ -170,7 +173,9 @@ impl Record {
                 line(kind, json!({"informer": informer}), Some(&object.redacted()))
             }
             Self::Pass { to, sweep } => line(if *sweep { "SWEEP" } else { "START" }, target(to), None),
-            Self::Resync { to, objects } => objects.iter().try_for_each(|o| line("RESYNC", target(to), Some(&name(o)))),
+            Self::Resync { to, objects } => {
+                objects.iter().try_for_each(|o| line("RESYNC", target(to), Some(&name(&o.to_object()))))
+            }
             Self::Generic { to, object } => line("GENERIC", target(to), Some(&name(object))),
             Self::Stopped(reason) => line("STOPPED", json!({"reason": reason}), None),
         }

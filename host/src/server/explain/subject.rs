@@ -34,8 +34,9 @@ pub fn namesakes(key: &Key, kind: &str, caches: &[&Cache], journal: &Journal) ->
     if key.namespace().is_some() || distinct.is_empty() {
         return BTreeSet::new();
     }
-    let cached = distinct.values().flat_map(|cache| cache.snapshot(usize::MAX, Moment::now()));
-    let cached = cached.map(|event| event.object.key().clone()).filter(|other| other.name() == key.name());
+    let listings = Vec::from_iter(distinct.values().map(|cache| cache.snapshot(usize::MAX, Moment::now())));
+    let cached = listings.iter().flat_map(|listing| listing.objects()).map(|cached| cached.key());
+    let cached = cached.filter(|other| other.name() == key.name()).cloned();
     let has_name = |object: &str| object.split_once('/').is_some_and(|(_, name)| name == key.name());
     let recorded = journal.decisions(0, |info, object| info.kind == kind && has_name(object));
     cached.chain(recorded.into_iter().map(|entry| entry.summary.object)).collect()
