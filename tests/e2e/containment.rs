@@ -141,6 +141,37 @@ fn more_looping_watches_than_cores_hold_up_no_other_watch_probe_command_or_lease
     assert_eq!(host.wait_exit(), Some(0));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_quick_plugin_that_starts_to_loop_on_the_event_loop_holds_up_nothing_else() {
+    let scene = Scene::shared();
+    let mut config = config(&scene, json!({"does": {"wait-for": "go"}, "on": "slow"}), json!({}));
+    config["controllers"][0]["watches"] =
+        json!([scene.watch_with(CONFIG_MAP, json!({"name": "beside", "mapper": "self"}))]);
+    config["controllers"][0]["for"]["mapper"]["settings"]["prefix"] = json!("mapped-");
+    let host = scene.launch_with(&config).ready();
+    // On a busy machine, a plugin may not get to be quick at the first attempt.
+    let held_up_the_loop = |attempt: usize| {
+        let quick = numbered(&format!("quick-{attempt}"), 20);
+        scene.create_all(CONFIG_MAP, &quick, &json!({}));
+        quick.iter().for_each(|name| drop(scene.reconciler.wait_for(&format!("mapped-{name}"), 1)));
+        let [slow, later] = ["slow", "later"].map(|name| format!("{name}-{attempt}"));
+        for name in [&slow, &later] {
+            scene.create(CONFIG_MAP, name, json!({}));
+            scene.reconciler.wait_for(name, 1);
+        }
+        assert_eq!(host.get("health", "/readyz").0, 200);
+        let is_on_the_loop = (0..20).all(|_| host.is_busy("event-loop")) && !host.is_busy("watch");
+        // The plugin ends only once it finds this in the cache.
+        scene.create(CONFIG_MAP, "go", json!({}));
+        scene.reconciler.wait_for(&format!("mapped-{later}"), 1);
+        scene.delete(CONFIG_MAP, "go");
+        is_on_the_loop
+    };
+    assert!((0..50).any(held_up_the_loop));
+    assert_eq!(host.status().pointer(WATCH).unwrap()["failures"], 0);
+}
+
 #[test]
 fn a_plugin_that_loops_on_its_initial_list_does_not_keep_the_controller_from_starting() {
     let scene = Scene::shared();

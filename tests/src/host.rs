@@ -215,6 +215,14 @@ impl Host {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.process.lock().id())).unwrap()
     }
 
+    /// Whether the thread of this name is on a core, or waits for one.
+    #[cfg(target_os = "linux")]
+    pub fn is_busy(&self, thread: &str) -> bool {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.lock().id())).unwrap();
+        let mut stats = threads.filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("stat")).ok());
+        stats.any(|stat| stat.contains(&format!("({thread}) R ")))
+    }
+
     /// A number in the process's `status` file, such as `Threads`, or `VmRSS` in KiB.
     #[cfg(target_os = "linux")]
     pub fn usage(&self, name: &str) -> usize {

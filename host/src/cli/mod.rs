@@ -4,6 +4,8 @@ mod ask;
 mod check;
 mod client;
 mod completions;
+#[cfg(target_os = "linux")]
+mod event_loop;
 mod flags;
 mod graph;
 mod inspect;
@@ -71,40 +73,48 @@ enum Command {
 
 /// The binary's `main`.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    // Plugins have threads of their own. The rest fits on one, and more would only pass tasks and memory around.
-    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
-        Ok(runtime) => runtime,
-        Err(error) => return exit_with(&HostError::failure(format!("cannot start: {error}"))),
+    let outcome = match Cli::parse().command {
+        #[cfg(target_os = "linux")]
+        command @ Command::Run(_) => event_loop::EventLoop::start().map(|event_loop| {
+            let outcome = execute(command, &event_loop.handle);
+            (outcome, event_loop.stop())
+        }),
+        // Plugins have threads of their own. The rest fits on one, and more would only pass tasks and memory around.
+        command => (tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build())
+            .map(|runtime| (execute(command, runtime.handle()), Some(runtime))),
     };
-    let outcome = {
-        let _entered = runtime.enter();
-        if !matches!(command, Command::Run(_)) {
-            logging::install_for_command();
-            limits::adapt();
-        }
-        match command {
-            Command::Run(args) => runtime.block_on(Host::with(Ok(args.options()), true).run()).map(|()| true),
-            Command::Replay(args) => replay::run(&args),
-            Command::Plan(args) => plan::run(&args),
-            Command::Release(args) => runtime.block_on(release::run(args)),
-            Command::Check(args) => check::run(&args),
-            Command::Rbac(args) => rbac::run(&args),
-            Command::Graph(args) => graph::run(&args),
-            Command::Schema(args) => check::schema(&args),
-            Command::Push(args) => push::run(&args),
-            Command::Completions(args) => completions::run(&args, Cli::command()),
-            Command::New(args) => new::run(&args),
-            Command::Inspect(args) => inspect::run(&args),
-            Command::Plugins(flags) => plugins::run(&flags),
-            Command::Ask(command) => runtime.block_on(command.run()),
-        }
-    };
+    let (outcome, runtime) =
+        outcome.unwrap_or_else(|error| (Err(HostError::failure(format!("cannot start: {error}"))), None));
     // Dropping the tasks ends their child processes. A plugin's start or trial may still run, and is not waited for.
-    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    runtime.into_iter().for_each(|runtime| runtime.shutdown_timeout(std::time::Duration::from_secs(1)));
     match outcome {
         Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
         Err(error) => exit_with(&error),
+    }
+}
+
+/// Returns whether the command has succeeded.
+fn execute(command: Command, runtime: &tokio::runtime::Handle) -> Result<bool, HostError> {
+    let _entered = runtime.enter();
+    if !matches!(command, Command::Run(_)) {
+        logging::install_for_command();
+        limits::adapt();
+    }
+    match command {
+        Command::Run(args) => runtime.block_on(Host::with(Ok(args.options()), true).run()).map(|()| true),
+        Command::Replay(args) => replay::run(&args),
+        Command::Plan(args) => plan::run(&args),
+        Command::Release(args) => runtime.block_on(release::run(args)),
+        Command::Check(args) => check::run(&args),
+        Command::Rbac(args) => rbac::run(&args),
+        Command::Graph(args) => graph::run(&args),
+        Command::Schema(args) => check::schema(&args),
+        Command::Push(args) => push::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
+        Command::New(args) => new::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Plugins(flags) => plugins::run(&flags),
+        Command::Ask(command) => runtime.block_on(command.run()),
     }
 }
 

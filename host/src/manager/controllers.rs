@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use kube_rewire_core::controller::{ActiveWatch, Controller, Settings};
 use kube_rewire_core::object::Resource;
 use kube_rewire_core::time::{Moment, sleep_until};
-use kube_rewire_core::watch::Runner;
+use kube_rewire_core::watch::{Runner, WatchThread};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -19,9 +19,12 @@ use crate::config;
 use crate::error::HostError;
 use crate::k8s::{Cluster, Informer, Informers};
 use crate::reconciler::Context;
-use crate::reconciler::apply::{Applier, Records, Stranded};
+use crate::reconciler::apply::{Applier, ParentKind, Records, Stranded};
 use crate::replay::recording::Wiring;
 use crate::sources::ControllerSpec;
+
+/// A controller's name, and a kind whose objects were given its finalizer.
+pub(super) type Finalized = (String, ParentKind);
 
 pub struct Controllers {
     pub(super) cluster: Arc<Cluster>,
@@ -31,7 +34,7 @@ pub struct Controllers {
     pub(super) lifecycle: Arc<Lifecycle>,
     /// The controllers of the reload that is under way. One of them may be held.
     pub(super) candidates: Mutex<Vec<Weak<Applier>>>,
-    pub(super) stranded: Mutex<BTreeMap<super::stranded::Finalized, Stranded>>,
+    pub(super) stranded: Mutex<BTreeMap<Finalized, Stranded>>,
     live: Mutex<Live>,
 }
 
@@ -219,8 +222,9 @@ impl Controllers {
     /// Runs a watch on its own thread. Without the thread it would silently lose events, so a failure ends the host.
     fn spawn_watch(&self, runner: Runner) {
         let lifecycle = self.lifecycle.clone();
+        let thread = WatchThread::new(runner);
         let run = move || {
-            if catch_unwind(AssertUnwindSafe(|| runner.run())).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| thread.run())).is_err() {
                 lifecycle.fail(HostError::failure("a watch panicked"));
             }
         };

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::controllers::Finalized;
 use super::{Controllers, Refused};
 use crate::reconciler::apply::{ParentKind, Released, Stranded, finalized_parents, release};
 
 const POLL: Duration = Duration::from_millis(250);
 /// How often stranded parents are counted again.
 const RECOUNT: Duration = Duration::from_secs(10);
-
-/// A controller's name, and a kind whose objects were given its finalizer.
-pub type Finalized = (String, ParentKind);
 
 /// Keeps [`Controllers::stranded`] up to date. It never returns.
 pub async fn report(controllers: Arc<Controllers>) {

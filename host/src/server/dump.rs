@@ -30,8 +30,9 @@ pub async fn dump(State(host): State<HostView>) -> Result<Response, Refused> {
     let written = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         let watches = host.controllers.all().into_iter().flat_map(|running| running.controller().watches());
-        let watches: Vec<_> =
-            watches.map(|it| (it.spec.policy.info.clone(), it.watch.cache.clone(), it.watch.recent())).collect();
+        let watches: Vec<_> = watches
+            .map(|it| (it.spec.policy.info.clone(), it.watch.cache.clone(), it.watch.recent().to_vec()))
+            .collect();
         let mut out = BufWriter::with_capacity(64 << 10, Chunks(Some(chunks)));
         recording::dump(&host.controllers.caches(), &watches, &mut out).and_then(|()| out.flush())
     });

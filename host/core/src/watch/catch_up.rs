@@ -41,7 +41,7 @@ impl CatchUp {
             watch: watch.clone(),
             old: Some(Evaluator::new(old, Mode::DryRun)),
             new: Evaluator::new(new, Mode::DryRun),
-            events: watch.recent().into_iter().chain(watch.cache.snapshot(usize::MAX, now)),
+            events: watch.recent().to_vec().into_iter().chain(watch.cache.snapshot(usize::MAX, now)),
             guard: Arc::downgrade(&guard),
             complete: false,
             failed: false,

@@ -1,11 +1,12 @@
 //! A watch: takes one cache's events through its predicates and its mapper to the controller's queue.
 //!
 //! A [`Watch`] is the shared side. Informers, reloads and the admin API use it, and no method of it waits for a plugin.
-//! Its [`Runner`] calls the plugins, on a thread of its own, so a slow plugin delays its own watch only.
+//! Its [`Runner`] calls the plugins, on a thread of its own unless they are quick, so a slow one delays its own watch only.
 
 mod catch_up;
 mod downstream;
 mod inbox;
+mod inline;
 mod recent;
 mod resync;
 mod runner;
@@ -13,24 +14,29 @@ mod shadow;
 mod spec;
 mod stats;
 mod sweep;
+mod thread;
 mod trial;
 mod turns;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 pub use catch_up::CatchUp;
 pub use downstream::{Downstream, Evaluation, Observers, Recorder, Tracer};
 use inbox::Inbox;
+pub use inline::Inline;
+use inline::Offer;
 use parking_lot::{Condvar, Mutex};
 use recent::Recent;
+pub use recent::RecentEvents;
 pub use runner::{Runner, Step};
 pub use shadow::Shadow;
 pub use spec::{OnSwap, Role, WatchSettings, WatchSpec};
 pub use stats::{LastFailure, Stats, histogram};
 pub use sweep::SweepReason;
+pub use thread::WatchThread;
 pub use trial::TrialError;
 
 use crate::cache::{Cache, Listing, Subscriber};
@@ -46,7 +52,11 @@ pub struct Watch {
     downstream: Arc<Downstream>,
     shared: Mutex<Shared>,
     work_ready: Condvar,
-    recent: Recent,
+    /// Unset where its runner is stepped by hand.
+    thread: OnceLock<Weak<dyn Offer>>,
+    recent: Mutex<Recent>,
+    /// Its count tells how many watches the cache has.
+    cache_watches: Arc<()>,
     /// Whether the controller's workers need not wait for this watch's first list any more.
     listed: AtomicBool,
 }
@@ -59,6 +69,8 @@ struct Shared {
     shadow: Option<Arc<Shadow>>,
     /// Whether the runner has yet to see the latest settings and shadow.
     reconfigured: bool,
+    /// Whether its thread is to look at the runner again, since that was stepped elsewhere.
+    is_roused: bool,
     closing: Option<Closing>,
     /// The id of the event that the runner has in hand, or 0 if that is from a list.
     mapping: Option<u64>,
@@ -86,6 +98,7 @@ impl Watch {
             settings: spec.settings,
             shadow: spec.shadow.as_ref().map(|shadow| Shadow::start(shadow, &spec.policy)),
             reconfigured: true,
+            is_roused: false,
             closing: None,
             mapping: None,
         };
@@ -97,7 +110,9 @@ impl Watch {
             downstream,
             shared: Mutex::new(shared),
             work_ready: Condvar::new(),
-            recent: Recent::default(),
+            thread: OnceLock::new(),
+            recent: Mutex::default(),
+            cache_watches: spec.source.cache.watches.clone(),
             listed: AtomicBool::new(false),
         })
     }
@@ -111,8 +126,13 @@ impl Watch {
         self.shared.lock().inbox.backlog()
     }
 
-    pub fn recent(&self) -> Vec<Event> {
-        self.recent.to_vec()
+    pub fn recent(&self) -> RecentEvents {
+        self.recent.lock().snapshot()
+    }
+
+    fn remember(&self, event: Event) {
+        // The cache itself holds one count.
+        self.recent.lock().push(event, Arc::strong_count(&self.cache_watches) > 2);
     }
 
     pub fn is_listed(&self) -> bool {
@@ -166,12 +186,18 @@ impl Watch {
     /// Blocks until the runner has something to do, or until `deadline`.
     fn wait(&self, deadline: Option<Instant>) {
         let mut shared = self.shared.lock();
-        if shared.inbox.is_empty() && !shared.reconfigured && shared.closing.is_none() {
+        if shared.inbox.is_empty() && !shared.reconfigured && shared.closing.is_none() && !shared.is_roused {
             match deadline {
                 Some(deadline) => _ = self.work_ready.wait_until(&mut shared, deadline),
                 None => self.work_ready.wait(&mut shared),
             }
         }
+        shared.is_roused = false;
+    }
+
+    fn rouse(&self) {
+        self.shared.lock().is_roused = true;
+        self.work_ready.notify_one();
     }
 
     /// Cancels the timers of the objects that a removed watch leaves unwatched. Those of deleted objects still fire,
@@ -235,8 +261,9 @@ impl Subscriber for Watch {
     }
 
     fn wake(&self) {
-        self.work_ready.notify_one();
-        self.recent.release();
+        if !self.thread.get().and_then(Weak::upgrade).is_some_and(Inline::offer) {
+            self.work_ready.notify_one();
+        }
     }
 
     fn is_outpaced(&self, now: Instant) -> bool {

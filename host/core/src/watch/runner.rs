@@ -9,7 +9,6 @@ use opentelemetry::trace::SpanContext;
 
 use super::catch_up::{CatchUp, CatchUpGuard};
 use super::resync::Resync;
-use super::turns::Seat;
 use super::{Closing, Evaluation, LastFailure, OnSwap, Role, Shadow, SweepReason, Watch, WatchSettings};
 use crate::event::{Event, KeyRequest, LOW_PRIORITY, Occasion};
 use crate::journal::{MapOutcome, Pass};
@@ -27,7 +26,7 @@ const MAX_PARKED_BYTES: usize = 16 << 20;
 const EVENTS_PER_RETRY: u32 = 8;
 
 pub struct Runner {
-    watch: Arc<Watch>,
+    pub(super) watch: Arc<Watch>,
     evaluator: Evaluator,
     settings: WatchSettings,
     shadow: Option<Arc<Shadow>>,
@@ -67,8 +66,8 @@ pub enum Step {
     Worked,
     /// There is nothing to do until an event comes, or until this time.
     Idle(Option<Instant>),
-    /// The policy was swapped. The caller runs this catch-up beside the watch.
-    Swapped(Box<CatchUp>),
+    /// The policy was swapped. The caller runs the catch-up, if there is one, beside the watch.
+    Swapped(Option<Box<CatchUp>>),
     Closed,
 }
 
@@ -88,23 +87,6 @@ impl Runner {
             parked_bytes: 0,
             catch_up: None,
             warnings: RateLimit::new(100, Duration::from_millis(200)),
-        }
-    }
-
-    /// Runs the watch on the real clock until it is closed.
-    pub fn run(mut self) {
-        let mut seat = Seat::new();
-        loop {
-            seat.take_turn();
-            match self.step(Moment::now()) {
-                Step::Worked => {}
-                Step::Idle(deadline) => {
-                    seat.end_turn();
-                    self.watch.wait(deadline);
-                }
-                Step::Swapped(catch_up) => catch_up.spawn(),
-                Step::Closed => return,
-            }
         }
     }
 
@@ -192,7 +174,7 @@ impl Runner {
         }
         self.apply_decision(&event, decision, Attempt::fresh(Pass::First), now);
         if event.occasion == Occasion::Live {
-            self.watch.recent.push(event);
+            self.watch.remember(event);
         }
         failed
     }
@@ -318,15 +300,15 @@ impl Runner {
         self.publish_counts();
         self.catch_up = None;
         match on_swap {
-            OnSwap::None => Step::Worked,
+            OnSwap::None => Step::Swapped(None),
             OnSwap::All => {
                 self.watch.downstream.want_sweep(SweepReason::Swap);
-                Step::Worked
+                Step::Swapped(None)
             }
             OnSwap::Diff => {
                 let (catch_up, guard) = CatchUp::new(&self.watch, &old, policy, now);
                 self.catch_up = Some(guard);
-                Step::Swapped(Box::new(catch_up))
+                Step::Swapped(Some(Box::new(catch_up)))
             }
         }
     }

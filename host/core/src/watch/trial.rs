@@ -25,7 +25,7 @@ impl Watch {
     pub fn trial(&self, candidate: &Arc<Policy>, now: Moment, proceed: impl Fn() -> bool) -> Result<(), TrialError> {
         let mut live = Evaluator::new(&self.policy(), Mode::DryRun);
         let mut candidate = Evaluator::new(candidate, Mode::DryRun);
-        let events = self.recent().into_iter().rev().chain(self.cache.snapshot(CACHED_OBJECTS, now));
+        let events = self.recent().to_vec().into_iter().rev().chain(self.cache.snapshot(CACHED_OBJECTS, now));
         for event in events.take_while(|_| proceed()) {
             let decision = candidate.evaluate(&event);
             if let Some(plugin_output) = decision.error() {

@@ -39,12 +39,13 @@ impl Seat {
         Self { turn_ends: None, is_busy: false, is_lowered: false }
     }
 
-    /// Blocks until the thread may do its next piece of work.
-    pub fn take_turn(&mut self) {
+    /// Blocks until the thread may do its next piece of work. Returns whether it stood in line.
+    pub fn take_turn(&mut self) -> bool {
         if SEATS.load(Relaxed) <= CROWD {
-            return self.end_turn();
+            self.end_turn();
+            return false;
         } else if self.turn_ends.is_some_and(|end| Instant::now() < end) {
-            return;
+            return false;
         }
         self.end_turn();
         if !std::mem::replace(&mut self.is_lowered, true) {
@@ -63,6 +64,7 @@ impl Seat {
         }
         line.wake_next();
         self.turn_ends = Some(Instant::now() + TURN);
+        true
     }
 
     /// Call it before the thread waits for work.

@@ -7,6 +7,7 @@ use kube::api::WatchParams;
 use kube::client::Body;
 use kube_rewire_core::cache::Reflector;
 use kube_rewire_core::time::Moment;
+use kube_rewire_core::watch::Inline;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::backoff::Backoff;
@@ -57,21 +58,27 @@ impl Watch<'_> {
 
         let mut partial = Vec::new();
         let mut frames = Vec::new();
+        let mut since_yield = 0;
         // None until the first bookmark.
         let mut last_frame = None::<Instant>;
         let mut alarm = std::pin::pin!(tokio::time::sleep_until(deadline.min(Instant::now() + MAX_SILENCE)));
         let outcome = loop {
             // Whatever has already arrived joins the batch. It is applied before any wait.
-            let ready = if (1..BATCH).contains(&frames.len()) { next_chunk(&mut body).now_or_never() } else { None };
+            let ready = if !frames.is_empty() && since_yield + frames.len() < BATCH {
+                next_chunk(&mut body).now_or_never()
+            } else {
+                None
+            };
             let chunk = match ready {
                 Some(chunk) => chunk,
                 None => {
-                    let is_full = frames.len() >= BATCH;
+                    since_yield += frames.len();
                     if frames.iter().any(|frame| last_frame.is_some() || matches!(frame, Frame::Bookmark(_))) {
                         last_frame = Some(Instant::now());
                     }
                     self.apply(&mut frames);
-                    if is_full {
+                    if since_yield >= BATCH {
+                        since_yield = 0;
                         self.yield_to_others().await;
                     }
                     tokio::select! {
@@ -129,6 +136,7 @@ impl Watch<'_> {
     /// If a watch that is normally quick falls behind, the informer pauses and the burst waits in the socket. In the
     /// backlog it would take memory, drop out of the CPU's cache, and in the end overflow.
     async fn yield_to_others(&self) {
+        Inline::turn().await;
         if self.endpoint.cache.outpaces_subscribers(Instant::now().into_std()) {
             tokio::time::sleep(MAX_PAUSE).await;
         } else {

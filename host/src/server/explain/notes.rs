@@ -14,8 +14,8 @@ pub fn horizon(services: &Services, watches: &[WatchSnapshot]) -> Horizon {
     let recent_events = watches.iter().map(|snapshot| RecentEvents {
         controller: snapshot.policy.info.controller.clone(),
         watch: snapshot.active.watch.name.clone(),
-        count: snapshot.events.len(),
-        since: snapshot.events.first().map(|event| rfc3339(event.at.unix_ms)),
+        count: snapshot.events.count(),
+        since: snapshot.events.since().map(|at| rfc3339(at.unix_ms)),
     });
     Horizon {
         now: rfc3339(Moment::now().unix_ms),

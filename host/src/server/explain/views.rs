@@ -11,6 +11,7 @@ use kube_rewire_core::policy::{Condition, EventSummary, PluginInfo, Policy, Poli
 use kube_rewire_core::queue::{Cause, Outcome, Source, Timer, Waiting};
 use kube_rewire_core::reads::{ReadSetView, ReadView};
 use kube_rewire_core::time::{Moment, millis, rfc3339};
+use kube_rewire_core::watch::RecentEvents;
 
 use crate::manager::Running;
 use crate::server::api::*;
@@ -24,8 +25,7 @@ const MAX_REQUESTS: usize = 20;
 pub struct WatchSnapshot {
     pub active: ActiveWatch,
     pub policy: Arc<Policy>,
-    /// Oldest first.
-    pub events: Vec<Event>,
+    pub events: RecentEvents,
 }
 
 impl WatchSnapshot {
@@ -42,8 +42,7 @@ impl WatchSnapshot {
     /// The whole event: a recent one, or one that brought an object which the cache still holds in that state.
     pub fn event(&self, summary: &EventSummary) -> Option<Event> {
         if summary.occasion == Occasion::Live {
-            let index = self.events.binary_search_by_key(&summary.id, |event| event.id).ok()?;
-            return Some(self.events[index].clone());
+            return self.events.get(summary.id).cloned();
         }
         let at = Moment { unix_ms: summary.unix_ms, ..Moment::now() };
         let object = self.active.watch.cache.get(&summary.object)?;

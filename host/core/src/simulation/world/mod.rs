@@ -221,7 +221,7 @@ impl World {
         match runner.step(self.now) {
             Step::Worked => {}
             Step::Idle(deadline) => return Ok(deadline),
-            Step::Swapped(catch_up) => self.catch_ups.push(*catch_up),
+            Step::Swapped(catch_up) => self.catch_ups.extend(catch_up.map(|it| *it)),
             Step::Closed => simulated.runner = None,
         }
         let after = simulated.watch.policy();
