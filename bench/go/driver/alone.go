@@ -22,17 +22,17 @@ var host = entry{name: report.Rewire}
 func (b *bench) hasHost() bool { return len(b.among(report.Rewire)) > 0 }
 
 // growth measures a first sync, less that of a single object, and then the script's events.
-func (b *bench) growth(ctx context.Context, subject string, s *script) trial {
+func (b *bench) growth(ctx context.Context, subject string, s *script, e entry) trial {
 	bare := prepare(load.Status(1, sparse, load.Small), 0)
 	objects, size := len(s.load.Objects[s.load.For]), float64(s.cachedBytes())
-	return trial{subject, report.Rewire, func() ([]report.Figure, error) {
+	return trial{subject, e.name, func() ([]report.Figure, error) {
 		var base outcome
 		unprofiled := *b
 		unprofiled.attach = ""
-		if err := unprofiled.staged(ctx, bare, host, func(t *stage) error { base = t.synced; return nil }); err != nil {
+		if err := unprofiled.staged(ctx, bare, e, func(t *stage) error { base = t.synced; return nil }); err != nil {
 			return nil, err
 		}
-		return b.trial(ctx, subject, s, host, func(t *stage) ([]report.Figure, error) {
+		return b.trial(ctx, subject, s, e, func(t *stage) ([]report.Figure, error) {
 			figures := []report.Figure{
 				report.JSON.Of(size / report.MiB), report.Peak.Of(t.synced.peak / report.MiB),
 				report.Growth.Of((t.synced.peak - base.peak) / size),
@@ -53,19 +53,32 @@ func (b *bench) moreObjects(ctx context.Context) {
 	}
 	var trials []trial
 	for _, objects := range []int{b.objects * 3 / 10, b.objects, 10 * b.objects} {
-		trials = append(trials, b.growth(ctx, report.Of(objects, "objects"), prepare(makeLoad("status", objects, sparse), b.events)))
+		s := prepare(makeLoad("status", objects, sparse), b.events)
+		trials = append(trials, b.growth(ctx, report.Of(objects, "objects"), s, host))
+		if objects > b.objects {
+			plain := entry{name: report.Rewire, flags: []string{"--compress-above", "1Ti"}}
+			trials = append(trials, b.growth(ctx, report.Of(objects, "objects, none compressed"), s, plain))
+		}
 	}
 	b.interleave(report.Objects, b.repeats, trials)
 }
 
-func (b *bench) million(ctx context.Context) {
-	if b.hasHost() {
-		s := prepare(load.Status(100*b.objects, sparse, load.Small), 0)
-		b.interleave(report.Million, 1, []trial{b.growth(ctx, report.Of(100*b.objects, "objects"), s)})
+// withWatches gives each watch a controller of its own, so that each must reconcile what is woken.
+func withWatches(count int) entry {
+	e := host
+	for i := range count {
+		e.controllers = append(e.controllers, fmt.Sprint("bench-", i))
 	}
+	e.configure = func(wiring, _ string) (string, error) {
+		head, controller, _ := strings.Cut(wiring, "  - name: bench\n")
+		for _, name := range e.controllers {
+			head += "  - name: " + name + "\n" + controller
+		}
+		return head, nil
+	}
+	return e
 }
 
-// moreWatches gives each watch a controller of its own, so that each must reconcile what is woken.
 func (b *bench) moreWatches(ctx context.Context) {
 	if !b.hasHost() {
 		return
@@ -74,18 +87,7 @@ func (b *bench) moreWatches(ctx context.Context) {
 	b.results.Note(report.Watches, "%s objects and %s events.", report.Count(b.objects/10), report.Count(len(s.events)))
 	var trials []trial
 	for _, watches := range []int{1, 10, 100} {
-		e := host
-		for i := range watches {
-			e.controllers = append(e.controllers, fmt.Sprint("bench-", i))
-		}
-		e.configure = func(wiring, _ string) (string, error) {
-			head, controller, _ := strings.Cut(wiring, "  - name: bench\n")
-			for _, name := range e.controllers {
-				head += "  - name: " + name + "\n" + controller
-			}
-			return head, nil
-		}
-		trials = append(trials, b.trial(ctx, report.Of(watches, "on one informer"), s, e, func(t *stage) ([]report.Figure, error) {
+		trials = append(trials, b.trial(ctx, report.Of(watches, "on one informer"), s, withWatches(watches), func(t *stage) ([]report.Figure, error) {
 			p, err := t.saturate(s)
 			return []report.Figure{report.EventCPU.Of(p.cost), report.WatchCPU.Of(p.cost / float64(watches))}, err
 		}))

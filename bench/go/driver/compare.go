@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"rewire.test/bench/load"
@@ -140,11 +141,30 @@ func (b *bench) startup(ctx context.Context) {
 			report.Peak.Of(t.synced.peak / report.MiB),
 		}, nil
 	}
-	trials := b.trials(ctx, "warm", s, controllers, measure)
+	trials := b.trials(ctx, report.Warm, s, controllers, measure)
 	for _, name := range b.among(report.Rewire) {
-		trials = append(trials, b.trial(ctx, "cold", s, entry{name: name, coldCache: true}, measure))
+		trials = append(trials, b.trial(ctx, report.Cold, s, entry{name: name, coldCache: true}, measure))
+	}
+	for _, name := range b.among(report.Rewire) {
+		for _, subject := range []string{report.Warm, report.Cold} {
+			e := entry{name: name, coldCache: subject == report.Cold}
+			trials = append(trials, trial{subject, name, func() ([]report.Figure, error) {
+				e.treePeak = new(atomic.Int64)
+				err := b.staged(ctx, s, e, func(*stage) error { return nil })
+				return []report.Figure{report.TreePeak.Of(float64(e.treePeak.Load()) / report.MiB)}, err
+			}})
+		}
 	}
 	b.interleave(report.Startup, b.repeats, trials)
+}
+
+func (b *bench) million(ctx context.Context) {
+	s := prepare(load.Status(100*b.objects, sparse, load.Small), 0)
+	var trials []trial
+	for _, name := range b.among(controllers...) {
+		trials = append(trials, b.growth(ctx, report.Of(100*b.objects, "objects"), s, entry{name: name}))
+	}
+	b.interleave(report.Million, 1, trials)
 }
 
 // idle syncs each contender once, and takes its repeats one after another.

@@ -35,6 +35,8 @@ type entry struct {
 	version string
 	// The address of its metrics, if the driver reads them.
 	metrics string
+	// A peer's program, if that is not the usual one.
+	program string
 
 	// The rest is for rewire, and optional.
 
@@ -42,6 +44,11 @@ type entry struct {
 	configure   func(wiring, folder string) (string, error)
 	controllers []string
 	coldCache   bool
+	flags       []string
+	// The cores that it may run on, as taskset takes them. Empty for all.
+	cores string
+	// If set, it follows the memory of the process together with its children. That slows the process.
+	treePeak *atomic.Int64
 	// For a reconciler that does not print.
 	ledger *ledger
 	// Whether the reconciler is the Go operator, whose process counts too.
@@ -100,7 +107,9 @@ func (b *bench) start(ctx context.Context, at cluster, e entry) (c *contender, e
 			ctx = c.operator.ctx
 		}
 	}
-	c.process, err = spawn(ctx, command, c.folder)
+	if c.process, err = spawn(ctx, command, c.folder); err == nil && e.treePeak != nil {
+		go c.process.followTree(e.treePeak)
+	}
 	return c, err
 }
 
@@ -135,8 +144,12 @@ func (b *bench) command(at cluster, c *contender) (*exec.Cmd, error) {
 		}
 		command = exec.Command(*b.programs[c.name], "run", "--config", config, "--admin-bind-address", c.admin,
 			"--metrics-bind-address", cmp.Or(c.metrics, "127.0.0.1:0"), "--health-probe-bind-address", "127.0.0.1:0")
+		command.Args = append(command.Args, c.flags...)
+		if c.cores != "" {
+			command = exec.Command("taskset", append([]string{"--cpu-list", c.cores}, command.Args...)...)
+		}
 	default:
-		command = exec.Command(*b.programs[c.name], c.load.Wiring)
+		command = exec.Command(*b.programs[cmp.Or(c.program, c.name)], c.load.Wiring)
 		if c.metrics != "" {
 			command.Args = append(command.Args, c.metrics)
 		}

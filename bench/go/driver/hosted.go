@@ -12,8 +12,6 @@ import (
 	"os/exec"
 	"strings"
 	"time"
-
-	"rewire.test/bench/report"
 )
 
 // reconcileAt fills in the address of a wiring's HTTP reconciler.
@@ -23,7 +21,7 @@ func reconcileAt(address string) func(wiring, folder string) (string, error) {
 
 // startOperator starts the operator ahead of rewire, so that no run fails for want of it.
 func (b *bench) startOperator(ctx context.Context, c *contender, address string, environment []string, output *os.File) (err error) {
-	command := exec.Command(*b.programs[report.ControllerRuntime], c.load.Wiring, address)
+	command := exec.Command(*b.programs[operatorProgram], c.load.Wiring, address)
 	command.Env = environment
 	command.Stdout = output
 	if c.operator, err = spawn(ctx, command, c.folder); err != nil {

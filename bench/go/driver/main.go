@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -45,7 +44,7 @@ type bench struct {
 	saturationRepeats                          int
 	paced, soak                                time.Duration
 	repository, xtask, attach                  string
-	write, operator, referring, mirroring      bool
+	write, reading, referring, mirroring       bool
 	// The path of each contender's program.
 	programs map[string]*string
 	scratch  string
@@ -62,7 +61,7 @@ var sections = []section{
 	{report.Real, (*bench).real}, {report.Objects, (*bench).moreObjects}, {report.Watches, (*bench).moreWatches},
 	{report.Call, (*bench).call}, {report.Startup, (*bench).startup}, {report.Swaps, (*bench).swaps},
 	{report.HTTP, (*bench).http}, {report.Idle, (*bench).idle}, {report.Million, (*bench).million},
-	{report.Replay, (*bench).replay},
+	{report.Cores, (*bench).cores}, {report.Operator, (*bench).wholeOperator}, {report.Replay, (*bench).replay},
 }
 
 func parse() *bench {
@@ -81,14 +80,14 @@ func parse() *bench {
 	flag.IntVar(&b.rate, "rate", 0, "paced events a second (default half the slower peer's rate for latency, else 2000)")
 	flag.DurationVar(&b.paced, "paced", 2*time.Second, "how long a run of latency lasts; swaps and idle take twice as long")
 	flag.DurationVar(&b.soak, "soak", 0, "run the soak for this long, as in 30m, and nothing else")
-	flag.BoolVar(&b.operator, "operator", false, "measure a whole Go operator, native and hosted, and read sets, and nothing else")
+	flag.BoolVar(&b.reading, "read-sets", false, "measure what read sets cost, and nothing else")
 	flag.BoolVar(&b.referring, "referrers", false, "measure selected-by and refs with more and more referrers, and nothing else")
 	flag.BoolVar(&b.mirroring, "mirror", false, "measure a mirror controller, as a component and on controller-runtime, and nothing else")
-	flag.StringVar(&b.attach, "attach", "", "a shell `COMMAND` to run during each run of saturation, sync, latency and objects, and of\nthe mirror at rest, with the contender in $PID. SIGINT ends it. Try 'perf record -g -p $PID'")
+	flag.StringVar(&b.attach, "attach", "", "a shell `COMMAND` to run during each run of the play server, and of\nthe mirror at rest, with the contender in $PID. SIGINT ends it. Try 'perf record -g -p $PID'")
 	flag.BoolVar(&b.write, "write", false, "write the figures into docs/benchmarks.md (default true if no option narrows the run)")
 	flag.StringVar(&b.repository, "repository", ".", "the root `FOLDER` of the repository")
 	flag.StringVar(&b.xtask, "xtask", "target/debug/xtask", "the `PATH` of xtask, which builds Rust programs and runs the control plane")
-	for _, name := range []string{report.Rewire, report.ControllerRuntime, report.KubeRS} {
+	for _, name := range []string{report.Rewire, report.ControllerRuntime, report.KubeRS, operatorProgram} {
 		b.programs[name] = flag.String(name, "", "the `PATH` of a ready binary, in place of a build")
 	}
 	flag.Usage = func() {
@@ -108,16 +107,16 @@ func parse() *bench {
 			b.saturationRepeats = b.repeats
 		}
 		stated = stated || option.Name == "write"
-		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "operator", "referrers", "mirror"}, option.Name))
+		whole = whole && (b.programs[option.Name] != nil || slices.Contains([]string{"repository", "xtask", "soak", "read-sets", "referrers", "mirror"}, option.Name))
 	})
 	if !stated {
 		b.write = whole
 	}
 	if b.soak > 0 {
 		b.contenders.picked = []string{report.Rewire}
-	} else if b.operator || b.mirroring {
+	} else if b.mirroring {
 		b.contenders.picked = []string{report.Rewire, report.ControllerRuntime}
-	} else if b.referring {
+	} else if b.referring || b.reading {
 		b.contenders.picked = []string{report.Rewire}
 	}
 	return b
@@ -144,8 +143,7 @@ func (b *bench) run() (err error) {
 	b.results = &report.Results{Setting: b.setting()}
 	if b.soak > 0 {
 		b.runSoak(ctx)
-	} else if b.operator {
-		b.wholeOperator(ctx)
+	} else if b.reading {
 		b.readSets(ctx)
 	} else if b.mirroring {
 		b.mirror(ctx)
@@ -160,7 +158,7 @@ func (b *bench) run() (err error) {
 	b.results.Setting = append(b.results.Setting, "The run took "+time.Since(started).Round(time.Second).String()+".")
 	fmt.Print(b.results.Markdown())
 	if b.write {
-		if err := b.results.Publish(filepath.Join(b.repository, "docs")); err != nil {
+		if err := b.results.Publish(b.repository); err != nil {
 			return err
 		}
 	}

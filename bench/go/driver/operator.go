@@ -5,12 +5,26 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"rewire.test/bench/load"
 	"rewire.test/bench/report"
 )
 
+// operatorProgram is both sides of this section: the native operator, and the hosted one's reconciler.
+const operatorProgram = "operator"
+
+// A run takes many times as long as those of other sections.
+const maxOperatorRepeats = 3
+
+func (b *bench) hasOperator() bool {
+	return !b.mirroring && slices.Contains(b.sections.picked, report.Operator) && len(b.among(report.Rewire, report.ControllerRuntime)) == 2
+}
+
 func (b *bench) wholeOperator(ctx context.Context) {
+	if !b.hasOperator() {
+		return
+	}
 	b.compareOperators(ctx, report.Churn, prepare(load.Operator(b.objects, sparse), 5*b.events))
 	b.compareOperators(ctx, report.WorstCase, prepare(load.WorstCase(b.objects), b.events/2+1))
 }
@@ -22,8 +36,9 @@ type work struct {
 }
 
 func (b *bench) compareOperators(ctx context.Context, subject string, s *script) {
+	repeats := min(b.repeats, maxOperatorRepeats)
 	b.results.Note(report.Operator, "In the %s, %s Pods get %s events. Runs of each side: %d.",
-		subject, report.Count(b.objects), report.Count(len(s.events)), b.repeats)
+		subject, report.Count(b.objects), report.Count(len(s.events)), repeats)
 	var first work
 	measure := func(t *stage) ([]report.Figure, error) {
 		p, err := t.saturate(s)
@@ -49,7 +64,7 @@ func (b *bench) compareOperators(ctx context.Context, subject string, s *script)
 	}
 	var trials []trial
 	for _, name := range []string{report.Rewire, report.ControllerRuntime} {
-		trials = append(trials, b.trial(ctx, subject, s, entry{name: name, hosted: name == report.Rewire}, measure))
+		trials = append(trials, b.trial(ctx, subject, s, entry{name: name, program: operatorProgram, hosted: name == report.Rewire}, measure))
 	}
-	b.interleave(report.Operator, b.repeats, trials)
+	b.interleave(report.Operator, repeats, trials)
 }

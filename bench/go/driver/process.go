@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -105,6 +106,22 @@ func (p *process) runnable() bool {
 		}
 	}
 	return false
+}
+
+// followTree keeps in peak the most bytes that the process and its children have held at once. A page that they share
+// counts once.
+func (p *process) followTree(peak *atomic.Int64) {
+	for sleep(p.ctx, time.Millisecond) == nil {
+		total, _ := procField(p.file("smaps_rollup"), "Pss")
+		all, _ := filepath.Glob("/proc/[0-9]*")
+		for _, other := range all {
+			if parent, _ := procField(other+"/status", "PPid"); int(parent) == p.command.Process.Pid {
+				own, _ := procField(other+"/smaps_rollup", "Pss")
+				total += own
+			}
+		}
+		peak.Store(max(peak.Load(), int64(total)*1024))
+	}
 }
 
 // procField reads the number after "name:" in a file of /proc.

@@ -20,14 +20,18 @@ import (
 // build finds each picked contender's program, and builds those that no option names.
 func (b *bench) build(ctx context.Context) error {
 	b.programs[report.Streaming] = b.programs[report.ControllerRuntime]
-	for _, name := range b.among(report.Rewire, report.ControllerRuntime, report.Streaming, report.KubeRS) {
+	names := b.among(report.Rewire, report.ControllerRuntime, report.Streaming, report.KubeRS)
+	if b.hasOperator() {
+		names = append(names, operatorProgram)
+	}
+	for _, name := range names {
 		path := b.programs[name]
 		if *path == "" {
 			log.Print("building ", name)
 			command := exec.CommandContext(ctx, b.xtask, "bench", "provide", name)
-			if name == report.ControllerRuntime || name == report.Streaming {
+			if name != report.Rewire && name != report.KubeRS {
 				source := "peer"
-				if b.operator {
+				if name == operatorProgram {
 					source = "operator"
 				} else if b.mirroring {
 					source = "mirror"

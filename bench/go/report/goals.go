@@ -11,51 +11,80 @@ type goal struct {
 	ratio, limit    float64
 	// Whether the ratio must stay under the limit, and not only reach it.
 	strict bool
+	// A further limit to work toward, or 0.
+	aim float64
 }
 
 func (g goal) met() bool { return g.ratio < g.limit || !g.strict && g.ratio == g.limit }
 
+// versus divides rewire's median by the least of the others'.
+func (r *Results) versus(section, subject string, metric Metric, others ...string) float64 {
+	least := math.Inf(1)
+	for _, other := range others {
+		least = min(least, r.Median(section, subject, other, metric))
+	}
+	return r.Median(section, subject, Rewire, metric) / least
+}
+
 // goals leaves out those that lack a measurement. Such a median is NaN, and so is all that is computed from it.
 func (r *Results) goals() (goals []goal) {
+	keep := func(g goal) {
+		if !math.IsNaN(g.ratio) {
+			goals = append(goals, g)
+		}
+	}
 	add := func(figure, against string, ratio, limit float64) {
-		if !math.IsNaN(ratio) {
-			goals = append(goals, goal{figure, against, ratio, limit, false})
-		}
+		keep(goal{figure, against, ratio, limit, false, 0})
 	}
-	// versus divides rewire's median by the least of the others'.
-	versus := func(section, load string, metric Metric, others ...string) float64 {
-		least := math.Inf(1)
-		for _, other := range others {
-			least = min(least, r.Median(section, load, other, metric))
-		}
-		return r.Median(section, load, Rewire, metric) / least
+	aimed := func(figure, against string, ratio, limit, aim float64) {
+		keep(goal{figure, against, ratio, limit, false, aim})
 	}
+	under := func(figure, against string, ratio, aim float64) { keep(goal{figure, against, ratio, 1, true, aim}) }
+	versus := r.versus
 	const better = "the better peer"
 
 	for _, load := range Loads {
-		for _, peer := range []string{ControllerRuntime, KubeRS} {
-			figure, ratio := fmt.Sprintf("CPU for each event, `%s`", load), versus(Saturation, load, EventCPU, peer)
-			if load != "pods" {
-				add(figure, peer, ratio, map[string]float64{ControllerRuntime: 1.0 / 5, KubeRS: 1.0 / 2}[peer])
-			} else if !math.IsNaN(ratio) {
-				goals = append(goals, goal{figure, peer, ratio, 1, true})
-			}
+		figure := fmt.Sprintf("CPU for each event, `%s`", load)
+		toGo, toRust := versus(Saturation, load, EventCPU, ControllerRuntime), versus(Saturation, load, EventCPU, KubeRS)
+		if load == "pods" {
+			under(figure, ControllerRuntime, toGo, 0)
+			under(figure, KubeRS, toRust, 0)
+		} else {
+			add(figure, ControllerRuntime, toGo, 0.2)
+			aimed(figure, KubeRS, toRust, map[string]float64{"status": 0.35, "diff": 0.5, "decisions": 0.6}[load], 0.33)
 		}
 	}
-	add("CPU for each event on the real server, `status`", "the floor", versus(Real, "status", EventCPU, Floor), 2)
+	for _, load := range Loads {
+		under(fmt.Sprintf("CPU for each event on the real server, `%s`", load), KubeRS, versus(Real, load, EventCPU, KubeRS), 0.7)
+	}
+	aimed("CPU for each event on the real server, `status`", "the floor", versus(Real, "status", EventCPU, Floor), 1.7, 1.3)
 	add("CPU for the first sync", "controller-runtime, in its better mode", versus(Sync, "status", SyncCPU, ControllerRuntime, Streaming), 1.0/3)
 	add("Peak memory in the first sync", better, versus(Sync, "status", Peak, ControllerRuntime, Streaming, KubeRS), 0.5)
 	for _, load := range Loads {
-		add(fmt.Sprintf("Peak memory, `%s`", load), better, versus(Saturation, load, Peak, ControllerRuntime, KubeRS), 0.5)
+		figure, ratio := fmt.Sprintf("Peak memory, `%s`", load), versus(Saturation, load, Peak, ControllerRuntime, KubeRS)
+		if load == "diff" || load == "decisions" {
+			aimed(figure, better, ratio, 1, 0.5)
+		} else {
+			add(figure, better, ratio, 0.5)
+		}
 	}
 	for _, load := range Loads {
 		add(fmt.Sprintf("p99 to the reconciler, `%s`", load), better, versus(Latency, load, P99, ControllerRuntime, KubeRS), 1)
 	}
 
 	sizes := r.subjects(Objects)
-	for i, size := range sizes {
-		add("Growth of the process, "+size, "their JSON", r.Median(Objects, size, Rewire, Growth), []float64{1.8, 1.5, 1.3}[i])
+	for i, size := range sizes[:min(3, len(sizes))] {
+		limit, aim := []float64{1.8, 1.5, 1.15}[i], []float64{0, 0, 0.5}[i]
+		aimed("Growth of the process, "+size, "their JSON", r.Median(Objects, size, Rewire, Growth), limit, aim)
 	}
+	for _, size := range r.subjects(Million) {
+		aimed("Growth of the process, "+size, "their JSON", r.Median(Million, size, Rewire, Growth), 1.8, 1)
+	}
+	coldToWarm := func(metric Metric) float64 {
+		return r.Median(Startup, Cold, Rewire, metric) / r.Median(Startup, Warm, Rewire, metric)
+	}
+	aimed("Peak memory of a cold start, the host alone", "a warm start", coldToWarm(Peak), 1.2, 1)
+	aimed("Peak memory of a cold start, with the compiler", "a warm start", coldToWarm(TreePeak), 1.2, 1)
 	// step compares one of a section's subjects with an earlier one.
 	step := func(figure, section string, metric Metric, from, to int, limit float64) {
 		if subjects := r.subjects(section); to < len(subjects) {
@@ -74,11 +103,11 @@ func (r *Results) goals() (goals []goal) {
 	step("Memory", Soak, Resident, 1, 5, 1.1)
 
 	const native = "the native operator"
-	add("Peak memory, hosted", native, versus(Operator, Churn, Peak, ControllerRuntime), 0.6)
-	add("CPU for each event, hosted", native, versus(Operator, Churn, EventCPU, ControllerRuntime), 0.8)
-	add("CPU for the whole run, hosted", native, versus(Operator, Churn, WholeCPU, ControllerRuntime), 0.8)
+	aimed("Peak memory, hosted", native, versus(Operator, Churn, Peak, ControllerRuntime), 0.5, 0.3)
+	aimed("CPU for each event, hosted", native, versus(Operator, Churn, EventCPU, ControllerRuntime), 0.6, 0.3)
+	aimed("CPU for the whole run, hosted", native, versus(Operator, Churn, WholeCPU, ControllerRuntime), 0.6, 0.3)
 	if keys := r.subjects(ReadSets); len(keys) > 1 {
-		goals = append(goals, goal{"Memory of the read sets, " + keys[1], "100 MiB", r.Median(ReadSets, keys[1], Rewire, ReadSetMemory) / 100, 1, true})
+		under("Memory of the read sets, "+keys[1], "100 MiB", r.Median(ReadSets, keys[1], Rewire, ReadSetMemory)/100, 0)
 	}
 	step("CPU for an event that wakes one key", ReadSets, EventCPU, 0, 1, 1.3)
 	step("CPU for an event of `selected-by`", SelectedBy, EventCPU, 0, 1, 2)

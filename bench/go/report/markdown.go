@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -21,6 +19,7 @@ var titles = map[string]string{
 	HTTP:       "The HTTP reconciler",
 	Idle:       "Idle",
 	Million:    "A large cache of small objects",
+	Cores:      "One core and two",
 	Replay:     "Replay",
 	Soak:       "Memory after each relist",
 	Operator:   "One operator, hosted and native",
@@ -40,6 +39,11 @@ func (r *Results) Markdown() string {
 		fmt.Fprintf(&page, "\n**Void:** %s\n", void)
 	}
 	var verdicts [][]string
+	head := []string{"rewire's figure", "Against", "Ratio", "Goal", ""}
+	hasAims := slices.ContainsFunc(r.goals(), func(g goal) bool { return g.aim != 0 })
+	if hasAims {
+		head = append(head, "Further aim")
+	}
 	for _, goal := range r.goals() {
 		bound, verdict := "at most ", "**missed**"
 		if goal.strict {
@@ -48,9 +52,15 @@ func (r *Results) Markdown() string {
 		if goal.met() {
 			verdict = "met"
 		}
-		verdicts = append(verdicts, []string{goal.figure, goal.against, Number(goal.ratio), fmt.Sprintf("%s%.3g", bound, goal.limit), verdict})
+		row := []string{goal.figure, goal.against, Number(goal.ratio), fmt.Sprintf("%s%.3g", bound, goal.limit), verdict}
+		if hasAims && goal.aim == 0 {
+			row = append(row, "")
+		} else if hasAims {
+			row = append(row, fmt.Sprintf("%.3g, %s", goal.aim, map[bool]string{true: "met", false: "missed"}[goal.ratio <= goal.aim]))
+		}
+		verdicts = append(verdicts, row)
 	}
-	table(&page, []string{"rewire's figure", "Against", "Ratio", "Goal", ""}, verdicts)
+	table(&page, head, verdicts)
 
 	var sections []string
 	for _, sample := range r.Samples {
@@ -123,38 +133,4 @@ func table(page *strings.Builder, head []string, rows [][]string) {
 	for _, row := range rows {
 		fmt.Fprintf(page, "| %s |\n", strings.Join(row, " | "))
 	}
-}
-
-// Publish writes the results between their markers in the folder's benchmarks.md, and the chart beside it.
-func (r *Results) Publish(docs string) error {
-	if len(r.Samples) == 0 {
-		return fmt.Errorf("nothing was measured, so %s stays as it is", docs)
-	}
-	block, text := "figures", r.Markdown()
-	if section := r.Samples[0].Section; section == Soak {
-		block = Soak
-	} else if section == Operator || section == ReadSets {
-		block = Operator
-	} else if section == SelectedBy || section == Refs {
-		block = "referrers"
-	} else if section == MirrorWrites || section == MirrorRest {
-		block = "mirror"
-	} else if chart := r.chart(); chart != "" {
-		text = "![CPU time and peak memory of rewire and its peers](benchmarks.svg)\n\n" + text
-		if err := os.WriteFile(filepath.Join(docs, "benchmarks.svg"), []byte(chart), 0o644); err != nil {
-			return err
-		}
-	}
-	path := filepath.Join(docs, "benchmarks.md")
-	page, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	begin, end := "<!-- begin "+block+" -->\n", "<!-- end "+block+" -->"
-	head, rest, _ := strings.Cut(string(page), begin)
-	_, tail, found := strings.Cut(rest, end)
-	if !found {
-		return fmt.Errorf("%s lacks the lines %q and %q", path, strings.TrimSpace(begin), end)
-	}
-	return os.WriteFile(path, []byte(head+begin+"\n"+text+"\n"+end+tail), 0o644)
 }

@@ -39,6 +39,7 @@ const (
 	HTTP       = "http"
 	Idle       = "idle"
 	Million    = "million"
+	Cores      = "cores"
 	Replay     = "replay"
 	Soak       = "soak"
 	Operator   = "operator"
@@ -57,6 +58,12 @@ const (
 	Unchanged      = "reconciles that change nothing"
 	Restart        = "a restart"
 	PlanAtRest     = "a plan"
+)
+
+// The subjects of Startup.
+const (
+	Warm = "warm"
+	Cold = "cold"
 )
 
 // The subjects of Operator.
@@ -89,6 +96,7 @@ const (
 	P99           Metric = "p99, ms"
 	StartTime     Metric = "time to the first reconcile, ms"
 	StartCPU      Metric = "CPU, ms"
+	TreePeak      Metric = "peak with the compiler, MiB"
 	SwapCount     Metric = "swaps"
 	IdleCPU       Metric = "CPU, ms a second"
 	Time          Metric = "time, s"
