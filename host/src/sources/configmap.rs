@@ -41,7 +41,7 @@ impl FollowedConfigMap {
         let Some(object) = Key::new(Some(&at.namespace), &at.name).ok().and_then(|key| cache.get(&key)) else {
             return Fetched::Unavailable(format!("cannot read {at}: there is no such ConfigMap"));
         };
-        let known = self.last.take().filter(|(last, _)| last.is(&object));
+        let known = self.last.take().filter(|(last, _)| last.equals(&object));
         self.last.insert(known.unwrap_or_else(|| (object.clone(), entry(&object, at)))).1.clone()
     }
 }

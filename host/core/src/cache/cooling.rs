@@ -86,11 +86,13 @@ mod tests {
         assert_eq!(plain(&cache), "abc", "the third is the sample");
 
         cache.write(Moment::now()).put(object('d', 2));
-        cache.get(&"n/e".parse().unwrap());
+        let get = |key: &str, times| (0..times).for_each(|_| _ = cache.get(&key.parse().unwrap()));
+        get("n/e", 20);
+        get("n/f", 3);
         cache.snapshot(usize::MAX, Moment::now()).for_each(drop);
         round(&cache);
         assert_eq!(plain(&cache), "abcde");
-        cache.get(&"n/e".parse().unwrap());
+        get("n/e", 1);
         round(&cache);
         assert_eq!(plain(&cache), "abce");
         round(&cache);

@@ -11,11 +11,14 @@ const COLD: u8 = 0;
 /// It holds a plain object that nobody has changed or read since the last round of cooling.
 const IDLE: u8 = 1;
 const USED: u8 = 2;
+/// So many gets in one round leave an object compressed. A first sync gets each object a few times, and then no more.
+const PASSING_GETS: u8 = 8;
 
 #[derive(Default)]
 pub struct Entry {
     cached: Option<Cached>,
     warmth: AtomicU8,
+    gets: AtomicU8,
     /// Set when a list begins, and cleared when the list brings the object.
     pub unconfirmed: bool,
 }
@@ -39,6 +42,18 @@ impl Entry {
         })
     }
 
+    /// As [`Self::read`], but a compressed object counts as in use only once it is got often.
+    pub fn get(&self) -> Option<Object> {
+        match &self.cached {
+            Some(Cached::Packed(packed))
+                if self.warmth.load(Relaxed) == COLD && self.gets.fetch_add(1, Relaxed) < PASSING_GETS =>
+            {
+                Some(packed.peek())
+            }
+            _ => self.read().cloned(),
+        }
+    }
+
     pub fn set(&mut self, object: Option<&Object>) {
         self.cached = object.cloned().map(Cached::Plain);
         *self.warmth.get_mut() = if object.is_some() { USED } else { COLD };
@@ -46,6 +61,7 @@ impl Entry {
 
     /// The size of the plain JSON that compressing may free, and whether that was used since the last call.
     pub fn take_use(&mut self) -> Option<(usize, bool)> {
+        *self.gets.get_mut() = 0;
         let warmth = self.warmth.get_mut();
         let was = std::mem::replace(warmth, IDLE.min(*warmth));
         self.cached.as_ref().filter(|_| was != COLD).map(|cached| (cached.size(), was == USED))

@@ -318,13 +318,13 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Key) -> Option<Object> {
-        self.state.read().store.get(key).cloned()
+        self.state.read().store.get(key)
     }
 
     /// An object that the server has sent, whether or not `namespaceSelector` hides it.
     pub fn get_stored(&self, key: &Key) -> Option<Object> {
         let State { store, selection, .. } = &*self.state.read();
-        store.get(key).or_else(|| selection.as_ref()?.hidden.get(key)).cloned()
+        store.get(key).or_else(|| selection.as_ref()?.hidden.get(key))
     }
 
     /// Up to `limit` cached objects, as a sweep would bring them.
@@ -370,7 +370,7 @@ impl Cache {
     /// Sends a cached object as a generic event. Returns whether the object is cached.
     pub fn trigger(&self, subscriber: &dyn Subscriber, key: &Key, at: Moment) -> bool {
         let state = self.state.read();
-        let cached = state.store.get(key).cloned().map(Cached::Plain);
+        let cached = state.store.get(key).map(Cached::Plain);
         let event = self.listing(&state, cached.iter(), Occasion::Live, at).next();
         event.inspect(|event| subscriber.event(event)).inspect(|_| subscriber.wake()).is_some()
     }

@@ -37,8 +37,8 @@ impl Store {
         self.slots.len()
     }
 
-    pub fn get(&self, key: &Key) -> Option<&Object> {
-        self.at(self.slot_of(key)?)
+    pub fn get(&self, key: &Key) -> Option<Object> {
+        self.slots[self.slot_of(key)? as usize].get()
     }
 
     /// The object in a slot, which now counts as in use.

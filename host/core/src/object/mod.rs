@@ -181,6 +181,11 @@ impl Object {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Whether both have the same text. A cache may give a compressed object as a new copy each time.
+    pub fn equals(&self, other: &Self) -> bool {
+        self.is(other) || self.text() == other.text()
+    }
+
     fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a str)) {
         let header = self.header();
         let (span, rest) = match path::split_first(path.as_str()) {

@@ -85,7 +85,7 @@ impl Lookups {
                         && then.uid() == now.uid()
                         && !paths.iter().any(|path| then.differs(now, path))
                 };
-                then.is(now) || read.paths.as_ref().is_some_and(is_unchanged)
+                then.equals(now) || read.paths.as_ref().is_some_and(is_unchanged)
             };
             has_changed |= match (answer, session.read_from(&mut read.clone(), answerer)) {
                 (Ok(then), Ok(now)) => then.len() != now.len() || !then.iter().zip(&now).all(same),

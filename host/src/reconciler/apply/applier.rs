@@ -309,7 +309,8 @@ impl Applier {
             return Ok(());
         }
         // A reply to a state that is past may lack a child which the present one has.
-        let is_known = |present: &Object| present.is(&seen) || present.resource_version() == parent.resource_version();
+        let is_known =
+            |present: &Object| present.equals(&seen) || present.resource_version() == parent.resource_version();
         if !plan.prunes.is_empty()
             && (execution.report.runs_again || !planner.parents.get(parent.key()).is_some_and(|it| is_known(&it)))
         {

@@ -72,7 +72,7 @@ fn step_to_present(informer: u64, last: &Event, cached: Option<&Cached>) -> Opti
         (EventKind::Delete, None) => return None,
         (EventKind::Delete, Some(cached)) => (EventKind::Create, cached),
         (_, None) => (EventKind::Delete, &last.object),
-        (_, Some(cached)) if cached.text() == last.object.text() => return None,
+        (_, Some(cached)) if cached.equals(&last.object) => return None,
         (_, Some(cached)) => (EventKind::Update, cached),
     };
     Some(Record::Change { informer, kind, object: object.clone() })

@@ -111,7 +111,8 @@ impl Applier {
         if !execution.children(&mut plan, &parent, settled).await && self.bug != Some(Bug::PruneAfterFailure) {
             return;
         }
-        let is_known = |present: Object| present.is(seen) || present.resource_version() == parent.resource_version();
+        let is_known =
+            |present: Object| present.equals(seen) || present.resource_version() == parent.resource_version();
         if !plan.prunes.is_empty()
             && (execution.runs_again || !self.planner.parents.get(seen.key()).is_some_and(is_known))
         {
