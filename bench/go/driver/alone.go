@@ -19,6 +19,8 @@ import (
 
 var host = entry{name: report.Rewire}
 
+var noCompression = []string{"--compress-above", "1Ti"}
+
 func (b *bench) hasHost() bool { return len(b.among(report.Rewire)) > 0 }
 
 // growth measures a first sync, less that of a single object, and then the script's events.
@@ -56,7 +58,7 @@ func (b *bench) moreObjects(ctx context.Context) {
 		s := prepare(makeLoad("status", objects, sparse), b.events)
 		trials = append(trials, b.growth(ctx, report.Of(objects, "objects"), s, host))
 		if objects > b.objects {
-			plain := entry{name: report.Rewire, flags: []string{"--compress-above", "1Ti"}}
+			plain := entry{name: report.Rewire, flags: noCompression}
 			trials = append(trials, b.growth(ctx, report.Of(objects, "objects, none compressed"), s, plain))
 		}
 	}

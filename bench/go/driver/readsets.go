@@ -49,5 +49,7 @@ func (b *bench) stagedWithReader(ctx context.Context, s *script, reads map[strin
 	server := httptest.NewServer(reconciler)
 	defer server.Close()
 	e := entry{name: report.Rewire, ledger: reconciler.ledger, configure: reconcileAt(server.Listener.Addr().String())}
+	// Otherwise the run with no reads would have a smaller cache, and the difference would count as read sets.
+	e.flags = noCompression
 	return b.staged(ctx, s, e, measure)
 }
