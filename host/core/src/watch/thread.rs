@@ -14,7 +14,8 @@ use crate::time::Moment;
 
 /// A watch may run inline once this many of its steps in a row have each taken less than [`QUICK_STEP`].
 const QUICK_STREAK: u32 = 8;
-const QUICK_STEP: Duration = Duration::from_micros(500);
+/// A debug build is about ten times slower, and its tests are to take the way that a release does.
+const QUICK_STEP: Duration = Duration::from_micros(if cfg!(debug_assertions) { 5000 } else { 500 });
 
 pub struct WatchThread {
     watch: Arc<Watch>,
