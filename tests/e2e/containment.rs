@@ -161,12 +161,14 @@ fn a_quick_plugin_that_starts_to_loop_on_the_event_loop_holds_up_nothing_else() 
             scene.reconciler.wait_for(name, 1);
         }
         assert_eq!(host.get("health", "/readyz").0, 200);
-        let is_on_the_loop = (0..20).all(|_| host.is_busy("event-loop")) && !host.is_busy("watch");
+        let before = ["event-loop", "watch"].map(|thread| (thread, host.ticks(thread)));
+        let looping = || before.into_iter().find(|(thread, ticks)| host.ticks(thread) > ticks + 20);
+        let (thread, _) = eventually(|| looping().ok_or_else(|| "no thread is looping".to_owned()));
         // The plugin ends only once it finds this in the cache.
         scene.create(CONFIG_MAP, "go", json!({}));
         scene.reconciler.wait_for(&format!("mapped-{later}"), 1);
         scene.delete(CONFIG_MAP, "go");
-        is_on_the_loop
+        thread == "event-loop"
     };
     assert!((0..50).any(held_up_the_loop));
     assert_eq!(host.status().pointer(WATCH).unwrap()["failures"], 0);

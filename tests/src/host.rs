@@ -215,12 +215,15 @@ impl Host {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.process.lock().id())).unwrap()
     }
 
-    /// Whether the thread of this name is on a core, or waits for one.
+    /// The clock ticks that the threads of this name have spent outside the kernel.
     #[cfg(target_os = "linux")]
-    pub fn is_busy(&self, thread: &str) -> bool {
+    pub fn ticks(&self, thread: &str) -> u64 {
+        const USER_TIME: usize = 11;
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.lock().id())).unwrap();
-        let mut stats = threads.filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("stat")).ok());
-        stats.any(|stat| stat.contains(&format!("({thread}) R ")))
+        let stats = threads.filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("stat")).ok());
+        let ticks =
+            |stat: String| stat.split_once(&format!("({thread}) "))?.1.split(' ').nth(USER_TIME)?.parse::<u64>().ok();
+        stats.filter_map(ticks).sum()
     }
 
     /// A number in the process's `status` file, such as `Threads`, or `VmRSS` in KiB.
