@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube_rewire_core::cache::{Grant, IndexUser};
+use kube_rewire_core::cache::{Grant, IndexUser, Query};
 use kube_rewire_core::controller::apply::MAX_REPLY;
 use kube_rewire_core::event::{Event, KeyRequest};
 use kube_rewire_core::object::Key;
@@ -238,6 +238,7 @@ fn new_store(module: &Module, limits: Limits, grants: Arc<[Grant]>, log: Option<
         handles: Handles::default(),
         grants,
         index_user: IndexUser::default(),
+        last_query: Query::default(),
         readers: None,
         stopwatch: Stopwatch::new(limits.time),
         monotonic: MONOTONIC_START,

@@ -46,6 +46,29 @@ impl Query {
         Ok(Self { namespace, labels: labels.parse()?, fields, field_selector: FieldSelector::default() })
     }
 
+    /// As [`Self::parse`], in this query's memory. A mapper repeats one search with other values, and then nothing is
+    /// allocated.
+    pub fn reparse(
+        mut self,
+        namespace: Option<&str>,
+        labels: &str,
+        fields: &[(impl AsRef<str>, impl AsRef<str>)],
+    ) -> Result<Self, QueryError> {
+        let same_paths = self.fields.iter().zip(fields).take_while(|(own, new)| own.0.as_str() == new.0.as_ref());
+        self.fields.truncate(same_paths.count());
+        self.fields.reserve_exact(fields.len() - self.fields.len());
+        for (path, _) in &fields[self.fields.len()..] {
+            self.fields.push((Path::parse(path.as_ref())?, String::new()));
+        }
+        self.fields.iter_mut().zip(fields).for_each(|((_, own), (_, value))| value.as_ref().clone_into(own));
+        let namespace = namespace.map(|namespace| {
+            let mut own = self.namespace.unwrap_or_default();
+            namespace.clone_into(&mut own);
+            own
+        });
+        Ok(Self { namespace, labels: labels.parse()?, fields: self.fields, field_selector: FieldSelector::default() })
+    }
+
     /// Whether `object` meets every condition. Its namespace is not looked at.
     pub fn matches(&self, object: &Object) -> bool {
         let has = |(path, value): &(Path, String)| Indexed::Path(path).terms(object).iter().any(|term| term == value);

@@ -246,3 +246,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_query_that_is_parsed_again_keeps_nothing_of_the_last() {
+    let (mut rng, mut last) = (fastrand::Rng::with_seed(1), Query::default());
+    for _ in 0..2000 {
+        let namespace = rng.choice([None, Some("a"), Some("team-b")]).unwrap();
+        let labels = rng.choice(["", "tier=web", "!tier", "tier in ("]).unwrap();
+        let field = |rng: &mut fastrand::Rng| {
+            let path = rng.choice(["/a", "/a", "/a/*", "/b", "/b", "relative"]).unwrap();
+            (path.to_owned(), "é".repeat(rng.usize(..4)))
+        };
+        let fields = Vec::from_iter((0..rng.usize(..4)).map(|_| field(&mut rng)));
+        let again = last.reparse(namespace, labels, &fields).map_err(|error| error.to_string());
+        assert_eq!(again, Query::parse(namespace.map(Into::into), labels, fields).map_err(|error| error.to_string()));
+        last = again.unwrap_or_default();
+    }
+}

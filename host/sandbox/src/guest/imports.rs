@@ -1,33 +1,21 @@
-//! The host's side of the contract: objects, events, the cache and the log.
+//! The host's side of the contract: objects, events and the log. [`reads`] has the cache.
 
 use std::borrow::Cow;
-use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::Bytes;
-use kube_rewire_core::cache::{Cache, Candidates, Grant, Link, Query, ReadDenied, Referrers, granted};
 use kube_rewire_core::event::{Event, EventKind, Occasion};
-use kube_rewire_core::object::{Key, Object, Path, PathError, Scope, escape};
+use kube_rewire_core::object::{Key, Path, PathError, escape};
 use kube_rewire_core::policy::FaultKind;
-use kube_rewire_core::reads::{Read, ReadError, Target};
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime::{Result, StoreContextMut};
 
-use crate::bindings::rewire::plugin::{cache, log, readers, types};
+use crate::bindings::rewire::plugin::{log, readers, types};
 use crate::bindings::{CONTRACT, Plugin};
+use crate::guest::reads;
 use crate::guest::state::{ObjectHandle, State};
 use crate::limits::stop;
 
-/// Conditions on fields in one `find`.
-const MAX_FIELDS: usize = 64;
-/// Bytes in the selector of one `find`.
-const MAX_SELECTOR: usize = 16 << 10;
-/// Gets and finds in one call of a reconciler.
-const MAX_LOOKUPS: usize = 100_000;
-
 type EventHandle = Resource<types::Event>;
-/// The answer to a search. The outer error stops the plugin, and the inner one is given to it.
-type Found = Result<Result<Vec<ObjectHandle>, cache::Error>>;
 
 fn path(parsed: Result<Path, PathError>) -> Result<Path> {
     parsed.map_err(|error| stop(FaultKind::Trap, error))
@@ -40,7 +28,8 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
         Ok((store.data().shared_field(&object, at)?,))
     };
     let types = format!("rewire:plugin/types@{CONTRACT}");
-    linker.allow_shadowing(true).instance(&types)?.func_wrap("[method]object.field", field)
+    linker.allow_shadowing(true).instance(&types)?.func_wrap("[method]object.field", field)?;
+    linker.instance(&format!("rewire:plugin/cache@{CONTRACT}"))?.func_wrap("find", reads::find_in_place)
 }
 
 impl types::Host for State {}
@@ -116,24 +105,6 @@ impl State {
     fn event(&self) -> Result<&Event> {
         self.event.as_ref().ok_or_else(|| stop(FaultKind::Trap, "it used an event after its call"))
     }
-
-    fn readable(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Result<Arc<Cache>, cache::Error> {
-        // `configure` must give the same answer at any time, so outside an event a read only tells whether it is granted.
-        let open = |grant: &Grant| {
-            if self.event.is_some() { grant.check_readable(namespace) } else { Err(ReadDenied::Unavailable) }
-        };
-        if self.run.is_some() {
-            return Err(cache::Error::Invalid("a reconciler reads with `get` and `find` alone".into()));
-        } else if self.reads_any_kind {
-            return Err(cache::Error::Unavailable);
-        }
-        let grant = granted(&self.grants, api_version, kind, namespace);
-        grant.and_then(|grant| open(grant).map(|()| grant.cache.clone())).map_err(|refusal| match refusal {
-            ReadDenied::NotGranted => cache::Error::NotGranted,
-            ReadDenied::KindMissing => cache::Error::KindMissing,
-            ReadDenied::Unavailable => cache::Error::Unavailable,
-        })
-    }
 }
 
 impl types::HostEvent for State {
@@ -175,138 +146,6 @@ impl types::HostEvent for State {
     fn drop(&mut self, _: EventHandle) -> Result<()> {
         Ok(())
     }
-}
-
-impl cache::Host for State {
-    fn get(
-        &mut self,
-        api_version: String,
-        kind: String,
-        namespace: Option<String>,
-        name: String,
-    ) -> Result<Result<Option<ObjectHandle>, cache::Error>> {
-        let namespace = namespace.as_deref().filter(|namespace| !namespace.is_empty());
-        if self.run.is_some() {
-            let Ok(key) = Key::new(namespace, &name) else { return Ok(Ok(None)) };
-            return Ok(self.look_up(Read::new(&api_version, &kind, Target::Get(key)))?.map(|mut found| found.pop()));
-        }
-        let cache = match self.readable(&api_version, &kind, namespace) {
-            Ok(cache) => cache,
-            Err(error) => return Ok(Err(error)),
-        };
-        let namespace = namespace.filter(|_| cache.scope() != Some(Scope::Cluster));
-        let object = Key::new(namespace, &name).ok().and_then(|key| cache.get(&key));
-        Ok(Ok(object.map(|object| self.handles.give(object)).transpose()?))
-    }
-
-    fn find(
-        &mut self,
-        api_version: String,
-        kind: String,
-        namespace: Option<String>,
-        labels: Option<String>,
-        fields: Vec<(String, String)>,
-    ) -> Found {
-        if self.run.is_some() {
-            return match query(namespace.filter(|namespace| !namespace.is_empty()), &labels.unwrap_or_default(), fields)
-            {
-                Ok(query) => self.look_up(Read::new(&api_version, &kind, Target::List(query))),
-                Err(error) => Ok(Err(error)),
-            };
-        }
-        let prepared = self.searchable(&api_version, &kind, namespace);
-        match prepared
-            .and_then(|(cache, namespace)| Ok((cache, query(namespace, &labels.unwrap_or_default(), fields)?)))
-        {
-            Ok((cache, query)) => self.finish(cache.search(&query, &self.index_user)),
-            Err(error) => Ok(Err(error)),
-        }
-    }
-
-    fn selecting(
-        &mut self,
-        api_version: String,
-        kind: String,
-        namespace: Option<String>,
-        at: String,
-        target: ObjectHandle,
-        empty_selects: bool,
-    ) -> Found {
-        self.referrers(&api_version, &kind, namespace, at, &target, Link::Selector { empty_selects })
-    }
-
-    fn referring(&mut self, api_version: String, kind: String, at: String, target: ObjectHandle) -> Found {
-        self.referrers(&api_version, &kind, None, at, &target, Link::Reference)
-    }
-}
-
-impl State {
-    /// A reconciler's read. It goes to its controller's caches, and joins the key's read set.
-    fn look_up(&mut self, read: Read) -> Found {
-        let run = self.run.as_ref().ok_or_else(|| stop(FaultKind::Trap, "it read after its call"))?;
-        let started = Instant::now();
-        run.prepare.iter().for_each(|prepare| prepare(&read));
-        self.stopwatch.excuse(started.elapsed());
-        let mut lookups = run.lookups.lock();
-        if lookups.count() > MAX_LOOKUPS {
-            return Err(stop(FaultKind::Limit, format_args!("it made more than {MAX_LOOKUPS} reads in one call")));
-        }
-        let (lookup, found) = match lookups.read(read) {
-            Ok(found) => found,
-            Err(ReadError::NotGranted | ReadError::Partial) => return Ok(Err(cache::Error::NotGranted)),
-            Err(ReadError::KindMissing) => return Ok(Err(cache::Error::KindMissing)),
-            Err(ReadError::Unavailable | ReadError::RunIsOver) => return Ok(Err(cache::Error::Unavailable)),
-        };
-        self.stopwatch.check()?;
-        found.into_iter().map(|object| self.handles.give_from(object, Some(lookup))).collect::<Result<_>>().map(Ok)
-    }
-
-    /// The cache to search, and the namespace to search it in.
-    fn searchable(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: Option<String>,
-    ) -> Result<(Arc<Cache>, Option<String>), cache::Error> {
-        let namespace = namespace.filter(|namespace| !namespace.is_empty());
-        let cache = self.readable(api_version, kind, namespace.as_deref())?;
-        let namespace = namespace.filter(|_| cache.scope() != Some(Scope::Cluster));
-        Ok((cache, namespace))
-    }
-
-    fn referrers(
-        &mut self,
-        api_version: &str,
-        kind: &str,
-        namespace: Option<String>,
-        at: String,
-        target: &ObjectHandle,
-        link: Link,
-    ) -> Found {
-        let target = self.handles.get(target)?.clone();
-        let prepared = self.searchable(api_version, kind, namespace).and_then(|(cache, namespace)| {
-            let path = Path::parse(at).map_err(|error| cache::Error::Invalid(error.to_string()))?;
-            Ok((cache, Referrers { target, path, link, namespace }))
-        });
-        match prepared {
-            Ok((cache, search)) => self.finish(cache.referrers(&search, &self.index_user)),
-            Err(error) => Ok(Err(error)),
-        }
-    }
-
-    fn finish(&mut self, candidates: Candidates<impl Fn(&Object) -> bool>) -> Found {
-        self.stopwatch.excuse(candidates.indexing);
-        let found = candidates.finish(|| self.stopwatch.check())?;
-        found.into_iter().map(|object| self.handles.give(object)).collect::<Result<_>>().map(Ok)
-    }
-}
-
-fn query(namespace: Option<String>, labels: &str, fields: Vec<(String, String)>) -> Result<Query, cache::Error> {
-    if fields.len() > MAX_FIELDS || labels.len() > MAX_SELECTOR {
-        let limits = format!("a search has at most {MAX_FIELDS} fields, and a selector of {MAX_SELECTOR} bytes");
-        return Err(cache::Error::Invalid(limits));
-    }
-    Query::parse(namespace, labels, fields).map_err(|error| cache::Error::Invalid(error.to_string()))
 }
 
 impl readers::Host for State {

@@ -2,5 +2,6 @@
 
 pub mod imports;
 pub mod output;
+mod reads;
 pub mod state;
 pub mod wasi;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube_rewire_core::cache::{Grant, IndexUser};
+use kube_rewire_core::cache::{Grant, IndexUser, Query};
 use kube_rewire_core::event::Event;
 use kube_rewire_core::object::Object;
 use kube_rewire_core::policy::FaultKind;
@@ -33,6 +33,8 @@ pub struct State {
     pub handles: Handles,
     pub grants: Arc<[Grant]>,
     pub index_user: IndexUser,
+    /// The latest `find`. The next one reuses its memory.
+    pub last_query: Query,
     pub readers: Option<Readers>,
     pub stopwatch: Stopwatch,
     /// Where the monotonic clock stood when the last call ended.
