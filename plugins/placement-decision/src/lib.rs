@@ -5,6 +5,7 @@ use kube_rewire_sdk::prelude::*;
 use kube_rewire_sdk::settings::Kind;
 
 const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
+const PLACEMENT_PATH: &str = "/metadata/labels/cluster.open-cluster-management.io~1placement";
 const PLACEMENT_GROUP: &str = "cluster.open-cluster-management.io";
 const POLICY_GROUP: &str = "policy.open-cluster-management.io";
 const BINDING_VERSION: &str = "policy.open-cluster-management.io/v1";
@@ -37,12 +38,13 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Mapper for PlacementDecision {
     fn requests(&self, event: &Event) -> Result<Vec<Request>> {
-        let mut placements: Vec<_> = event.objects().filter_map(|decision| decision.label(PLACEMENT_LABEL)).collect();
-        placements.retain(|placement| !placement.is_empty());
-        placements.dedup();
+        // Each call to the host counts, and a decision seldom moves to another placement.
+        let old = event.changed(PLACEMENT_PATH).then(|| event.old()).flatten();
+        let decisions = std::iter::once(event.object()).chain(old);
+        let placements = decisions.filter_map(|decision| decision.label(PLACEMENT_LABEL));
         let namespace = event.object().namespace();
         let mut requests = Vec::new();
-        for placement in placements {
+        for placement in placements.filter(|placement| !placement.is_empty()) {
             let query = Query::new(BINDING_VERSION, BINDING_KIND)
                 .namespace(namespace.as_deref())
                 .field("/placementRef/name", placement)
