@@ -44,9 +44,10 @@ impl Leadership {
     }
 
     /// Runs `work`, and lets it take no further step once the term is over. The host then ends, which drops it.
-    pub async fn during_term<T>(self: Arc<Self>, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        std::future::poll_fn(|context| if self.leads() { work.as_mut().poll(context) } else { Poll::Pending }).await
+    pub fn during_term<T>(self: Arc<Self>, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        // A worker's future is large, and spawning it unboxed would copy it several times.
+        let mut work = Box::pin(work);
+        std::future::poll_fn(move |context| if self.leads() { work.as_mut().poll(context) } else { Poll::Pending })
     }
 
     pub fn state(&self) -> State {
