@@ -9,8 +9,9 @@ use crate::event::{Event, Occasion};
 use crate::policy::Policy;
 use crate::watch::OnSwap;
 
-/// The backlog from which the informer pauses to let a fast runner catch up.
-const PAUSE_BACKLOG: usize = 256;
+/// The backlog from which the informer pauses to let a fast runner catch up. It is a batch and a half, which one pause
+/// can clear. Only then does a watch that has moved to its own thread run inline again.
+const PAUSE_BACKLOG: usize = 96;
 /// A backlog may hold this many bytes for each event that it has room for, and at least [`MIN_BACKLOG_BYTES`].
 const BYTES_PER_EVENT: usize = 8 << 10;
 const MIN_BACKLOG_BYTES: usize = 64 << 20;

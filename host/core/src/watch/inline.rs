@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-/// No step begins later than this in one [`Inline::run`]. More work than that is worth the other cores.
-const SLICE: Duration = Duration::from_millis(1);
+/// No step begins later than this in one [`Inline::run`]. More work than that is worth the other cores. A mapper's
+/// whole batch must fit: on another thread, its objects are in no cache and its memory is another allocator's.
+const SLICE: Duration = Duration::from_millis(3);
 
 thread_local! {
     static OF_THIS_THREAD: OnceCell<Arc<Inline>> = const { OnceCell::new() };
