@@ -173,5 +173,7 @@ fn a_quiet_watch_that_gets_no_bookmarks_runs_its_full_time() {
     scene.settle(CONFIG_MAP);
     let watches = proxy.wait_requests(2, |request| request.watches(CONFIG_MAP));
     assert!((watches[1].at - watches[0].at).as_secs() >= 95, "{watches:#?}");
-    assert!(!host.lines(Stream::Stderr).iter().any(|line| line.contains("cannot watch")));
+    // With no bookmarks its version grows old while other tests write, so the server may rightly refuse the second.
+    let is_complaint = |line: &String| line.contains("cannot watch") && !line.contains("answers 410");
+    assert!(!host.lines(Stream::Stderr).iter().any(is_complaint));
 }
