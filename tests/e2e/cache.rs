@@ -165,7 +165,9 @@ fn a_watch_whose_headers_come_after_the_request_timeout_is_waited_for() {
 
 #[test]
 fn a_quiet_watch_that_gets_no_bookmarks_runs_its_full_time() {
-    let (scene, proxy) = (Scene::shared(), Proxy::to(Cluster::shared()));
+    // On the shared cluster, other tests' writes would make its version too old to resume from.
+    let cluster = Cluster::private();
+    let (scene, proxy) = (Scene::on(&cluster), Proxy::to(&cluster));
     proxy.withhold_bookmarks();
     let launch = scene.launch([json!({"for": scene.watch(CONFIG_MAP)})]).kubeconfig(proxy.kubeconfig());
     // That is longer than a watch with bookmarks may be silent.
@@ -173,7 +175,5 @@ fn a_quiet_watch_that_gets_no_bookmarks_runs_its_full_time() {
     scene.settle(CONFIG_MAP);
     let watches = proxy.wait_requests(2, |request| request.watches(CONFIG_MAP));
     assert!((watches[1].at - watches[0].at).as_secs() >= 95, "{watches:#?}");
-    // With no bookmarks its version grows old while other tests write, so the server may rightly refuse the second.
-    let is_complaint = |line: &String| line.contains("cannot watch") && !line.contains("answers 410");
-    assert!(!host.lines(Stream::Stderr).iter().any(is_complaint));
+    assert!(!host.lines(Stream::Stderr).iter().any(|line| line.contains("cannot watch")));
 }
